@@ -1,0 +1,1 @@
+//! Config, registry, pipeline, agent loop and approvals.

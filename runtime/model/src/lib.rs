@@ -1,0 +1,1 @@
+//! The model trait, hosted providers and the embedded model.

@@ -1,0 +1,1 @@
+//! Runs WebAssembly addons under pinned limits and grants.

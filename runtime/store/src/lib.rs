@@ -1,0 +1,1 @@
+//! Sessions, the event log and the state database.
