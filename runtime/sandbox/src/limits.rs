@@ -1,0 +1,40 @@
+//! What one call may use.
+
+use std::time::Duration;
+
+pub(crate) const MIB: u64 = 1 << 20;
+
+/// The defaults let a Python or JavaScript addon run untuned.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Limits {
+    /// About one unit an instruction. A long-lived instance gets this much every second.
+    pub fuel: u64,
+    /// Bytes, summed over all memories and tables. It also scales what the host holds for the guest.
+    pub memory: u64,
+    /// Not counting the wait for an approval.
+    pub timeout: Duration,
+    /// Bytes of the document that a call returns.
+    pub output: u64,
+    pub staged_bytes: u64,
+    pub staged_files: u64,
+    /// Bytes of one request body, response body or WebSocket message.
+    pub http_body: u64,
+    pub requests_per_minute: u32,
+    pub open_requests: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            fuel: 10_000_000_000,
+            memory: 256 * MIB,
+            timeout: Duration::from_secs(30),
+            output: 4 * MIB,
+            staged_bytes: 32 * MIB,
+            staged_files: 1000,
+            http_body: 24 * MIB,
+            requests_per_minute: 600,
+            open_requests: 8,
+        }
+    }
+}
