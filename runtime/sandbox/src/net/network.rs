@@ -1,0 +1,202 @@
+//! One call's use of the network: the checks that HTTP and WebSockets share, in order.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use http::{HeaderMap, Method};
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
+use wasmtime_wasi_http::Error;
+
+use super::error::{NetError, classify};
+use super::headers;
+use super::policy::{NetPolicy, Permit, denial};
+use super::rate::Rate;
+use super::target::{Protocol, Target};
+use crate::denial::Denials;
+use crate::{Denial, Failure, Held, Limits, Scrubber};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum NetMode {
+    /// Uses its grants without asking.
+    Connector,
+    ReadOnly,
+    /// Every write waits at the [`Gate`].
+    Mutating,
+}
+
+/// Returns once what is held has been approved.
+pub(crate) type Gate = Arc<dyn Fn(Held) -> BoxFuture<'static, Result<(), Failure>> + Send + Sync>;
+
+pub(crate) struct Network(pub(super) Arc<Call>);
+
+pub(super) struct Call {
+    pub(super) policy: Arc<NetPolicy>,
+    pub(super) scrubber: Scrubber,
+    pub(super) largest_body: u64,
+    mode: NetMode,
+    per_minute: u32,
+    open: Arc<Semaphore>,
+    /// Locked while the owner is asked, so that requests made together ask once.
+    approved_origins: Mutex<HashSet<String>>,
+    denials: Denials,
+    gate: Gate,
+}
+
+/// A request as it is matched and approved, with no secret in it.
+pub(super) struct Outgoing {
+    pub(super) target: Target,
+    pub(super) headers: HeaderMap,
+    pub(super) body: Vec<u8>,
+}
+
+impl Network {
+    pub(crate) fn new(
+        policy: Arc<NetPolicy>,
+        mode: NetMode,
+        limits: &Limits,
+        scrubber: Scrubber,
+        denials: Denials,
+        gate: Gate,
+    ) -> Self {
+        Self(Arc::new(Call {
+            scrubber: scrubber.including(policy.pins.values()),
+            policy,
+            largest_body: limits.http_body,
+            mode,
+            per_minute: limits.requests_per_minute,
+            open: Arc::new(Semaphore::new((limits.open_requests as usize).min(Semaphore::MAX_PERMITS))),
+            approved_origins: Mutex::default(),
+            denials,
+            gate,
+        }))
+    }
+}
+
+impl Call {
+    pub(super) fn prepare(
+        &self,
+        protocol: Protocol,
+        method: Method,
+        url: &str,
+        headers: &HeaderMap,
+    ) -> Result<Outgoing, NetError> {
+        let target = Target::new(protocol, method, url, headers).map_err(|problem| {
+            let denial = Denial {
+                capability: protocol.grant().to_owned(),
+                action: "a request that is not valid".to_owned(),
+                remedy: format!("{problem}; no grant can allow it"),
+            };
+            self.refuse(Error::HttpRequestUriInvalid, denial)
+        })?;
+        let headers = headers::outgoing(headers, self.policy.pins.trusts(&target));
+        Ok(Outgoing { target, headers, body: Vec::new() })
+    }
+
+    /// A place among the open requests, held until the response or socket ends.
+    pub(super) fn open(&self, target: &Target) -> Result<OwnedSemaphorePermit, NetError> {
+        self.open.clone().try_acquire_owned().map_err(|_| {
+            let action = format!("{} while too many requests are open", target.action());
+            self.refuse(Error::ConnectionLimitReached, self.policy.over_limit("open_requests", action))
+        })
+    }
+
+    /// Nothing leaves the machine before this returns, not even a name look-up.
+    pub(super) async fn admit(&self, request: &Outgoing) -> Result<Permit, NetError> {
+        let Outgoing { target, headers, body } = request;
+        let denied = |denial| self.refuse(Error::HttpRequestDenied, denial);
+        let permit = self.policy.judge(target, self.mode != NetMode::Connector).map_err(denied)?;
+
+        let is_plain_read = [Method::GET, Method::HEAD].contains(&target.method)
+            && body.is_empty()
+            && !target.overrides_method;
+        let writes = target.protocol == Protocol::WebSocket || !(is_plain_read || permit.marked_read);
+        if writes && self.mode == NetMode::ReadOnly {
+            return Err(denied(self.policy.read_only(target)));
+        }
+        self.spend(&self.policy.request_rate, target)?;
+
+        if permit.ask {
+            let mut approved = self.approved_origins.lock().await;
+            if !approved.contains(&target.origin()) {
+                self.hold(target, Held::NewHost { origin: target.origin(), url: target.url.to_string() })
+                    .await?;
+                approved.insert(target.origin());
+            }
+        }
+        if writes {
+            let method = if target.protocol == Protocol::Http { target.method.as_str() } else { "CONNECT" };
+            self.hold_write(method, target, headers, body).await?;
+        }
+        Ok(permit)
+    }
+
+    pub(super) async fn hold_write(
+        &self,
+        method: &str,
+        target: &Target,
+        headers: &HeaderMap,
+        body: &[u8],
+    ) -> Result<(), NetError> {
+        if self.mode == NetMode::Connector {
+            return Ok(());
+        }
+        let (method, url) = (method.to_owned(), target.url.to_string());
+        self.hold(
+            target,
+            Held::Request { method, url, headers: headers::as_text(headers), body: body.to_vec() },
+        )
+        .await
+    }
+
+    async fn hold(&self, target: &Target, held: Held) -> Result<(), NetError> {
+        (self.gate)(held)
+            .await
+            .map_err(|failure| self.refuse(Error::HttpRequestDenied, denial(target, failure.message)))
+    }
+
+    /// Adds the secrets and sends an admitted request, once.
+    pub(super) async fn transmit(
+        &self,
+        request: Outgoing,
+        permit: Permit,
+        timeout: Duration,
+    ) -> Result<reqwest::Response, NetError> {
+        let Outgoing { target, mut headers, body } = request;
+        let client =
+            self.policy.clients.get(target.is_secure(), permit.private).await.map_err(NetError::Failed)?;
+        let mut url = self.policy.pins.fill_request(&target, &mut headers);
+        url.set_scheme(if target.is_secure() { "https" } else { "http" })
+            .map_err(|()| NetError::Failed(Error::HttpRequestUriInvalid))?;
+
+        let sending = client.request(target.method.clone(), url).headers(headers).body(body).send();
+        let answer = tokio::time::timeout(timeout, sending)
+            .await
+            .map_err(|_| NetError::Failed(Error::HttpResponseTimeout))?;
+        answer.map_err(|error| match classify(&error) {
+            code @ Error::DestinationIpProhibited => self.refuse(code, self.policy.private_name(&target)),
+            code => NetError::Failed(code),
+        })
+    }
+
+    pub(super) fn spend(&self, rate: &Rate, target: &Target) -> Result<(), NetError> {
+        if rate.take(self.per_minute) {
+            return Ok(());
+        }
+        let action = format!("{} more than {} times a minute", target.action(), self.per_minute);
+        Err(self.refuse(Error::ConnectionLimitReached, self.policy.over_limit("requests_per_minute", action)))
+    }
+
+    pub(super) fn too_large(&self, code: fn(Option<u64>) -> Error, what: &str, target: &Target) -> NetError {
+        let action = format!("{} with {what} of more than {} bytes", target.action(), self.largest_body);
+        self.refuse(code(Some(self.largest_body)), self.policy.over_limit("http_body", action))
+    }
+
+    pub(super) fn refuse(&self, code: Error, mut denial: Denial) -> NetError {
+        denial.action = self.scrubber.scrub(&denial.action).into_owned();
+        denial.remedy = self.scrubber.scrub(&denial.remedy).into_owned();
+        self.denials.record(denial.clone());
+        NetError::Refused(code, Box::new(denial))
+    }
+}

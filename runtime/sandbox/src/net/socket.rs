@@ -1,0 +1,191 @@
+//! WebSocket clients, opened through the same checks and clients as HTTP.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::stream::{SplitSink, SplitStream};
+use futures_util::{SinkExt, StreamExt};
+use http::header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::time::timeout;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::handshake::{client::generate_key, derive_accept_key};
+use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
+use tokio_tungstenite::tungstenite::{self, Message};
+use tokio_util::task::AbortOnDropHandle;
+use wasmtime_wasi_http::Error;
+
+use super::network::{Call, Network};
+use super::target::{Protocol, Target};
+use crate::Failure;
+
+/// For the handshake, and for the peer to take a frame.
+const WAIT: Duration = Duration::from_secs(30);
+const MOST_HEADERS: usize = 100;
+const LARGEST_HEAD: usize = 64 * 1024;
+const LONGEST_CLOSE_REASON: usize = 123;
+const CLOSED_WITHOUT_CODE: u16 = 1005;
+const CONNECTION_LOST: u16 = 1006;
+
+type Stream = WebSocketStream<reqwest::Upgraded>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Frame {
+    Text(String),
+    Binary(Vec<u8>),
+    Close { code: u16, reason: String },
+}
+
+/// Dropping it ends the connection without a close frame.
+pub(crate) struct Socket {
+    call: Arc<Call>,
+    target: Target,
+    sink: SplitSink<Stream, Message>,
+    received: mpsc::Receiver<Result<Frame, Failure>>,
+    _reader: AbortOnDropHandle<()>,
+    _open: OwnedSemaphorePermit,
+}
+
+impl Network {
+    pub(crate) async fn connect(&self, url: &str, headers: Vec<(String, String)>) -> Result<Socket, Failure> {
+        let call = self.0.clone();
+        let mut request = call.prepare(Protocol::WebSocket, Method::GET, url, &header_map(headers)?)?;
+        let target = request.target.clone();
+        let open = call.open(&target)?;
+        let permit = call.admit(&request).await?;
+
+        let key = generate_key();
+        let handshake = [
+            (CONNECTION, "Upgrade"),
+            (UPGRADE, "websocket"),
+            (SEC_WEBSOCKET_VERSION, "13"),
+            (SEC_WEBSOCKET_KEY, &key),
+        ];
+        for (name, value) in handshake {
+            request.headers.insert(name, HeaderValue::from_str(value).map_err(unavailable)?);
+        }
+        let response = call.transmit(request, permit, WAIT).await?;
+        let (sink, stream) = upgrade(response, &key, call.largest_body).await?.split();
+
+        let (sender, received) = mpsc::channel(1);
+        let reader = tokio::spawn(read(stream, sender, call.clone(), target.clone()));
+        Ok(Socket { call, target, sink, received, _reader: AbortOnDropHandle::new(reader), _open: open })
+    }
+}
+
+impl Socket {
+    pub(crate) async fn send(&mut self, frame: Frame) -> Result<(), Failure> {
+        let Self { call, target, .. } = &*self;
+        let content = match &frame {
+            Frame::Text(text) => Some(text.as_bytes()),
+            Frame::Binary(bytes) => Some(&bytes[..]),
+            Frame::Close { reason, .. } if reason.len() > LONGEST_CLOSE_REASON => {
+                return Err(Failure::new("invalid", "a close reason holds at most 123 bytes"));
+            }
+            // Hanging up needs no approval, but saying something does.
+            Frame::Close { reason, .. } => Some(reason.as_bytes()).filter(|reason| !reason.is_empty()),
+        };
+        if let Some(content) = content {
+            if content.len() as u64 > call.largest_body {
+                return Err(call.too_large(Error::HttpRequestBodySize, "a frame", target).into());
+            }
+            call.spend(&call.policy.frame_rate, target)?;
+            call.hold_write("SEND", target, &HeaderMap::new(), content).await?;
+        }
+
+        let message = match frame {
+            Frame::Text(text) => Message::text(call.policy.pins.fill_frame(target, text)),
+            Frame::Binary(bytes) => Message::binary(bytes),
+            Frame::Close { code, reason } => {
+                Message::Close(Some(CloseFrame { code: code.into(), reason: reason.into() }))
+            }
+        };
+        match timeout(WAIT, self.sink.send(message)).await {
+            Ok(Ok(())) => Ok(()),
+            // The library's error may hold the frame, and so a secret.
+            Ok(Err(_)) => Err(unavailable("the socket is closed")),
+            Err(_) => Err(unavailable("the server stopped reading from the socket")),
+        }
+    }
+
+    /// `None` when the time ran out. It fails once the close frame has been returned.
+    pub(crate) async fn receive(&mut self, wait: Duration) -> Result<Option<Frame>, Failure> {
+        match timeout(wait, self.received.recv()).await {
+            Ok(Some(frame)) => frame.map(Some),
+            Ok(None) => Err(unavailable("the socket is closed")),
+            Err(_) => Ok(None),
+        }
+    }
+}
+
+fn unavailable(message: impl ToString) -> Failure {
+    Failure::new("unavailable", message)
+}
+
+fn header_map(headers: Vec<(String, String)>) -> Result<HeaderMap, Failure> {
+    let size: usize = headers.iter().map(|(name, value)| name.len() + value.len()).sum();
+    if headers.len() > MOST_HEADERS || size > LARGEST_HEAD {
+        return Err(Failure::new("invalid", "a handshake holds at most 100 headers and 64 KiB"));
+    }
+    let parse = |(name, value): (String, String)| {
+        let header = HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value).ok());
+        header.ok_or_else(|| Failure::new("invalid", format!("the header {name:?} has a bad name or value")))
+    };
+    headers.into_iter().map(parse).collect()
+}
+
+async fn upgrade(response: reqwest::Response, key: &str, largest: u64) -> Result<Stream, Failure> {
+    if response.status() != StatusCode::SWITCHING_PROTOCOLS {
+        return Err(unavailable(format!(
+            "the server answered the WebSocket handshake with {}",
+            response.status()
+        )));
+    }
+    let expected = derive_accept_key(key.as_bytes());
+    if response.headers().get(SEC_WEBSOCKET_ACCEPT).is_none_or(|accept| *accept != expected) {
+        return Err(unavailable("the server's Sec-WebSocket-Accept is missing or wrong"));
+    }
+    let connection =
+        response.upgrade().await.map_err(|_| unavailable("the connection ended in the handshake"))?;
+    let largest = usize::try_from(largest).unwrap_or(usize::MAX);
+    let config = WebSocketConfig::default()
+        .read_buffer_size(16 * 1024)
+        .write_buffer_size(0)
+        // Bounds the pongs owed to a server that pings and never reads.
+        .max_write_buffer_size(largest.saturating_add(LARGEST_HEAD))
+        .max_frame_size(Some(largest))
+        .max_message_size(Some(largest));
+    Ok(WebSocketStream::from_raw_socket(connection, Role::Client, Some(config)).await)
+}
+
+/// Reads ahead of the guest, so that pings are answered while it is busy or waits for approval.
+async fn read(
+    mut stream: SplitStream<Stream>,
+    frames: mpsc::Sender<Result<Frame, Failure>>,
+    call: Arc<Call>,
+    target: Target,
+) {
+    let close = |code, reason: &str| Frame::Close { code, reason: call.scrubber.scrub(reason).into_owned() };
+    let last = loop {
+        let frame = match stream.next().await {
+            Some(Ok(Message::Text(text))) => Frame::Text(call.scrubber.scrub(&text).into_owned()),
+            Some(Ok(Message::Binary(bytes))) => Frame::Binary(call.scrubber.scrub_bytes(&bytes).into_owned()),
+            Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => continue,
+            Some(Ok(Message::Close(Some(frame)))) => break Ok(close(frame.code.into(), &frame.reason)),
+            Some(Ok(Message::Close(None))) => break Ok(close(CLOSED_WITHOUT_CODE, "")),
+            Some(Err(tungstenite::Error::Capacity(_))) => {
+                break Err(call.too_large(Error::HttpResponseBodySize, "a frame", &target).into());
+            }
+            Some(Err(_)) | None => break Ok(close(CONNECTION_LOST, "")),
+        };
+        if frames.send(Ok(frame)).await.is_err() {
+            return;
+        }
+    };
+    if frames.send(last).await.is_ok() {
+        drop(frames);
+        // One more read sends the answer to the server's close frame.
+        let _ = timeout(WAIT, stream.next()).await;
+    }
+}

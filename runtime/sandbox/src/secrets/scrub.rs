@@ -1,0 +1,192 @@
+//! Replaces secrets with a marker, in whole texts and in streams.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use aho_corasick::AhoCorasick;
+use serde_json::Value;
+
+use super::spellings;
+
+const MARKER: &str = "[redacted]";
+
+/// Knows a set of secrets and their URL, JSON and base64 spellings. Cheap to clone.
+#[derive(Clone, Default)]
+pub struct Scrubber(Option<Arc<Known>>);
+
+struct Known {
+    values: BTreeSet<String>,
+    spellings: BTreeSet<String>,
+    longest: usize,
+    /// Ignores ASCII case, as header names and percent-escapes do.
+    finder: AhoCorasick,
+}
+
+impl Scrubber {
+    pub fn new(values: impl IntoIterator<Item = String>) -> Self {
+        // Servers trim header values before they repeat them.
+        let values: BTreeSet<String> = values
+            .into_iter()
+            .map(|value| value.trim().to_owned())
+            .filter(|value| !value.is_empty())
+            .collect();
+        let spellings: BTreeSet<String> = values.iter().flat_map(|value| spellings::all(value)).collect();
+        let Some(longest) = spellings.iter().map(String::len).max() else { return Self(None) };
+        let finder = AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .build(&spellings)
+            .expect("only gigabytes of patterns overflow the automaton");
+        Self(Some(Arc::new(Known { values, spellings, longest, finder })))
+    }
+
+    /// A scrubber that also knows `values`. It costs nothing if this one does.
+    pub(crate) fn including(self, values: &[String]) -> Self {
+        let known = self.0.as_ref().map(|known| &known.values);
+        if values.iter().all(|value| known.is_some_and(|known| known.contains(value.trim()))) {
+            return self;
+        }
+        Self::new(known.into_iter().flatten().chain(values).cloned())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn finds(&self, bytes: &[u8]) -> bool {
+        self.0.as_ref().is_some_and(|known| known.finder.is_match(bytes))
+    }
+
+    pub fn scrub<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        match self.scrub_bytes(text.as_bytes()) {
+            Cow::Borrowed(_) => Cow::Borrowed(text),
+            Cow::Owned(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
+        }
+    }
+
+    pub fn scrub_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        if !self.finds(bytes) {
+            return Cow::Borrowed(bytes);
+        }
+        Cow::Owned(ScrubStream { pending: bytes.to_vec(), ..self.stream() }.finish())
+    }
+
+    /// Scrubs strings, keys and numbers. A number that held a secret becomes a string.
+    pub fn scrub_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => {
+                if let Cow::Owned(clean) = self.scrub(text) {
+                    *text = clean;
+                }
+            }
+            Value::Number(number) => {
+                if let Cow::Owned(clean) = self.scrub(&number.to_string()) {
+                    *value = Value::String(clean);
+                }
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.scrub_json(item)),
+            Value::Object(fields) => {
+                fields.values_mut().for_each(|field| self.scrub_json(field));
+                if fields.keys().any(|key| self.finds(key.as_bytes())) {
+                    let old = std::mem::take(fields).into_iter();
+                    *fields = old.map(|(key, field)| (self.scrub(&key).into_owned(), field)).collect();
+                }
+            }
+            Value::Null | Value::Bool(_) => {}
+        }
+    }
+
+    /// A stream that holds back only what could be the start of a secret.
+    ///
+    /// Whoever both feeds it and watches it can tell from the delay whether they
+    /// guessed a secret's next byte. Use [`Self::line_stream`] for them.
+    pub fn stream(&self) -> ScrubStream {
+        ScrubStream { known: self.0.clone(), pending: Vec::new(), covered: 0, by_line: false }
+    }
+
+    /// A stream that holds back the end of any unfinished line, whatever it says.
+    pub fn line_stream(&self) -> ScrubStream {
+        ScrubStream { by_line: true, ..self.stream() }
+    }
+}
+
+impl fmt::Debug for Scrubber {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scrubber").finish_non_exhaustive()
+    }
+}
+
+/// Gives the same output however its input is split into chunks.
+pub struct ScrubStream {
+    known: Option<Arc<Known>>,
+    pending: Vec<u8>,
+    /// How much of `pending` the last marker stands for. It is kept because
+    /// another secret may begin inside it.
+    covered: usize,
+    by_line: bool,
+}
+
+impl ScrubStream {
+    pub fn push(&mut self, chunk: &[u8]) -> Vec<u8> {
+        let Some(known) = &self.known else { return chunk.to_vec() };
+        self.pending.extend_from_slice(chunk);
+        let mut cut = known.unfinished_from(&self.pending);
+        if self.by_line {
+            // Rounded up, so that it does not give away a secret's length.
+            let window = self.pending.len().saturating_sub(known.longest.next_multiple_of(256));
+            let newline = self.pending[window..].iter().rposition(|&byte| byte == b'\n');
+            cut = cut.min(window + newline.map_or(0, |at| at + 1));
+            while self.pending.get(cut).is_some_and(|byte| byte & 0xC0 == 0x80) && cut + 3 > window && cut > 0
+            {
+                cut -= 1; // Keeps a UTF-8 character whole.
+            }
+        }
+        self.release(cut)
+    }
+
+    pub fn push_str(&mut self, chunk: &str) -> String {
+        String::from_utf8_lossy(&self.push(chunk.as_bytes())).into_owned()
+    }
+
+    /// Ends the stream and returns what was held back.
+    pub fn finish(&mut self) -> Vec<u8> {
+        self.release(self.pending.len())
+    }
+
+    /// Scrubs and returns `pending[..cut]`. Secrets that overlap share one marker.
+    fn release(&mut self, cut: usize) -> Vec<u8> {
+        let Some(known) = &self.known else { return Vec::new() };
+        let mut found: Vec<_> =
+            known.finder.find_overlapping_iter(&self.pending).filter(|hit| hit.start() < cut).collect();
+        found.sort_unstable_by_key(|hit| hit.start());
+
+        let mut clean = Vec::with_capacity(cut);
+        let mut done = self.covered;
+        for hit in found {
+            if hit.start() >= done {
+                clean.extend_from_slice(&self.pending[done..hit.start()]);
+                clean.extend_from_slice(MARKER.as_bytes());
+            }
+            done = done.max(hit.end());
+        }
+        clean.extend_from_slice(&self.pending[done.min(cut)..cut]);
+        self.covered = done.saturating_sub(cut);
+        self.pending.drain(..cut);
+        clean
+    }
+}
+
+impl Known {
+    /// Where the longest ending of `bytes` that more input could turn into a secret begins.
+    fn unfinished_from(&self, bytes: &[u8]) -> usize {
+        let begins_a_secret = |tail: &[u8]| {
+            self.spellings.iter().map(String::as_bytes).any(|spelling| {
+                spelling.len() > tail.len() && spelling[..tail.len()].eq_ignore_ascii_case(tail)
+            })
+        };
+        (bytes.len().saturating_sub(self.longest)..bytes.len())
+            .find(|&start| begins_a_secret(&bytes[start..]))
+            .unwrap_or(bytes.len())
+    }
+}
