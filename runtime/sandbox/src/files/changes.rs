@@ -1,0 +1,153 @@
+//! A set of file changes that waits for approval. Its JSON is a stored format.
+
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::disk::{Disk, Kind};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ChangeSet {
+    pub(super) mounts: Vec<MountChanges>,
+    pub(super) diff: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ChangedPath {
+    pub mount: String,
+    pub root: PathBuf,
+    /// Relative to `root`.
+    pub path: PathBuf,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct MountChanges {
+    pub name: String,
+    pub root: PathBuf,
+    /// Sorted by path, so a folder comes before what it holds.
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Change {
+    pub path: String,
+    pub before: Option<Entry>,
+    pub after: Option<Entry>,
+    /// Where `after` lies on the disk now, unless it is new. That path has a change too.
+    pub from: Option<String>,
+    /// `None` if the content stays what it is at `from`.
+    pub content: Option<Content>,
+    /// Since the Unix epoch, if the guest set it.
+    pub modified: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(super) enum Entry {
+    File { size: u64, sha256: String },
+    Folder,
+    Link { target: String },
+    Special,
+}
+
+/// The first `kept` bytes of the file at `from`, and then `tail`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Content {
+    pub kept: u64,
+    #[serde(with = "base64_text")]
+    pub tail: Vec<u8>,
+}
+
+impl ChangeSet {
+    pub fn is_empty(&self) -> bool {
+        self.mounts.is_empty()
+    }
+
+    /// The whole unified diff. File content may still hold control characters.
+    pub fn diff(&self) -> String {
+        self.diff.clone()
+    }
+
+    /// Every path that changes; a move has two.
+    pub fn paths(&self) -> Vec<ChangedPath> {
+        let changes =
+            self.mounts.iter().flat_map(|mount| mount.changes.iter().map(move |change| (mount, change)));
+        changes
+            .map(|(mount, change)| ChangedPath {
+                mount: mount.name.clone(),
+                root: mount.root.clone(),
+                path: PathBuf::from(&change.path),
+            })
+            .collect()
+    }
+
+    /// Whether the disk already equals the result. Blocks while it hashes.
+    pub fn is_applied(&self) -> bool {
+        let applied = |disk: Disk, change: &Change| -> io::Result<bool> {
+            let second = disk.stamp(&change.path)?.map(|stamp| stamp.modified.as_secs());
+            let dated = change.modified.is_none_or(|time| Some(time.as_secs()) == second);
+            Ok(dated && Entry::read(disk, &change.path)? == change.after)
+        };
+        self.mounts.iter().all(|mount| {
+            mount.changes.iter().all(|change| applied(Disk(&mount.root), change).unwrap_or(false))
+        })
+    }
+}
+
+impl MountChanges {
+    pub fn get(&self, path: &str) -> Option<&Change> {
+        let index = self.changes.binary_search_by(|change| change.path.as_str().cmp(path)).ok()?;
+        Some(&self.changes[index])
+    }
+}
+
+impl Change {
+    /// The other path that a file or link comes from. Folders are made anew rather than moved.
+    pub fn moved_from(&self) -> Option<&str> {
+        self.from.as_deref().filter(|from| *from != self.path && self.after != Some(Entry::Folder))
+    }
+}
+
+impl Entry {
+    /// What is at `path` now.
+    pub fn read(disk: Disk, path: &str) -> io::Result<Option<Self>> {
+        let Some(stamp) = disk.stamp(path)? else { return Ok(None) };
+        Ok(Some(match stamp.kind {
+            Kind::File => Self::file(disk.read(path)?)?,
+            Kind::Folder => Self::Folder,
+            Kind::Link => Self::Link { target: disk.link_target(path)?.to_string_lossy().into_owned() },
+            Kind::Special => Self::Special,
+        }))
+    }
+
+    pub fn file(mut content: impl Read) -> io::Result<Self> {
+        let mut hasher = Sha256::new();
+        let size = io::copy(&mut content, &mut hasher)?;
+        Ok(Self::File { size, sha256: hex::encode(hasher.finalize()) })
+    }
+}
+
+impl Content {
+    pub fn open(&self, disk: Disk, from: Option<&str>) -> io::Result<Box<dyn Read + '_>> {
+        Ok(match from.filter(|_| self.kept > 0) {
+            Some(from) => Box::new(disk.read(from)?.take(self.kept).chain(&self.tail[..])),
+            None => Box::new(&self.tail[..]),
+        })
+    }
+}
+
+mod base64_text {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+        BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}

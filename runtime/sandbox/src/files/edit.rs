@@ -1,0 +1,272 @@
+//! Staging a guest's writes. Each one checks everything first, so a refusal changes nothing.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use rustix::fs::Access;
+use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
+
+use super::disk::{Kind, join};
+use super::overlay::{Id, Node, Slot};
+use super::view::{Found, Outcome, View};
+
+pub(super) fn now() -> Duration {
+    UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+impl View<'_> {
+    pub fn open(
+        &mut self,
+        base: &Id,
+        path: &str,
+        follow: bool,
+        how: OpenFlags,
+        write: bool,
+    ) -> Outcome<Found> {
+        let create = how.contains(OpenFlags::CREATE);
+        let exclusive = create && how.contains(OpenFlags::EXCLUSIVE);
+        let truncate = how.contains(OpenFlags::TRUNCATE);
+        let folder_only = how.contains(OpenFlags::DIRECTORY);
+        if folder_only && (create || truncate) {
+            return Err(ErrorCode::Invalid);
+        }
+        let target = self.resolve(base, path, (follow || path.ends_with('/')) && !exclusive)?;
+        match target.found {
+            _ if create && target.wants_folder && !target.nameless => return Err(ErrorCode::IsDirectory),
+            Some(_) if exclusive => return Err(ErrorCode::Exist),
+            None if create => return self.create(&target.path, Kind::File),
+            _ => {}
+        }
+        let found = target.existing()?.clone();
+        match found.kind {
+            Kind::Folder if create || truncate || write => return Err(ErrorCode::IsDirectory),
+            Kind::Folder => return Ok(found),
+            _ if folder_only => return Err(ErrorCode::NotDirectory),
+            Kind::Link => return Err(ErrorCode::Loop),
+            Kind::Special => return Err(ErrorCode::Unsupported),
+            Kind::File => {}
+        }
+        let writes = write || truncate;
+        if writes {
+            self.scope.check_writable()?;
+        }
+        if let Some(origin) = found.id.origin() {
+            self.disk.check_access(origin, if writes { Access::WRITE_OK } else { Access::READ_OK })?;
+        }
+        if truncate {
+            self.set_size(&found.id, 0)?;
+        }
+        Ok(found)
+    }
+
+    pub fn make_folder(&mut self, base: &Id, path: &str) -> Outcome<()> {
+        let target = self.resolve(base, path, false)?;
+        match target.found {
+            Some(_) => Err(ErrorCode::Exist),
+            None => self.create(&target.path, Kind::Folder).map(drop),
+        }
+    }
+
+    fn create(&mut self, path: &str, kind: Kind) -> Outcome<Found> {
+        self.scope.check_writable()?;
+        self.check_paths(self.tree.slots.len() + usize::from(!self.tree.slots.contains_key(path)))?;
+        let id = Id::New(self.scope.overlay.advance());
+        self.tree.nodes.insert(id.clone(), Node::new(kind, path, 0, now()));
+        self.tree.bind(path, Some(id.clone()));
+        Ok(Found { id, kind })
+    }
+
+    /// Writes at `offset`, or at the end.
+    pub fn write(&mut self, id: &Id, offset: Option<u64>, bytes: &[u8]) -> Outcome<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let (kept, size) = self.stat(id).map(|node| (node.kept, node.size()))?;
+        let offset = offset.unwrap_or(size);
+        let end = offset.saturating_add(bytes.len() as u64);
+        let node = self.reshape(id, kept.min(offset), size.max(end))?;
+        let start = (offset - node.kept) as usize;
+        Arc::make_mut(&mut node.tail)[start..start + bytes.len()].copy_from_slice(bytes);
+        Ok(())
+    }
+
+    pub fn set_size(&mut self, id: &Id, size: u64) -> Outcome<()> {
+        let kept = self.stat(id)?.kept;
+        self.reshape(id, kept.min(size), size).map(drop)
+    }
+
+    /// Makes the file `size` bytes long, with all but the first `kept` in memory.
+    fn reshape(&mut self, id: &Id, kept: u64, size: u64) -> Outcome<&mut Node> {
+        let (kept_before, held_before) = self.stat(id).map(|node| (node.kept, node.tail.len() as u64))?;
+        let held = size - kept;
+        self.tree.sweep(self.pins);
+        let total = (self.tree.bytes - held_before).saturating_add(held);
+        if total > self.max_bytes {
+            return Err(self.scope.deny_bytes());
+        }
+        let loaded = self.read_kept(id, kept, kept_before.min(size) - kept)?;
+        self.stage(id)?;
+        self.tree.bytes = total;
+        let node = self.stage(id)?;
+        let tail = Arc::make_mut(&mut node.tail);
+        tail.splice(..0, loaded);
+        tail.resize(held as usize, 0);
+        // Spare capacity is memory that the quota does not see.
+        tail.shrink_to(2 * tail.len());
+        (node.kept, node.modified, node.dated) = (kept, now(), false);
+        Ok(node)
+    }
+
+    /// Only regular files take times; for the rest this succeeds and does nothing.
+    pub fn set_times(
+        &mut self,
+        file: &Found,
+        accessed: Option<Duration>,
+        modified: Option<Duration>,
+    ) -> Outcome<()> {
+        self.scope.check_writable()?;
+        if file.kind == Kind::File {
+            let node = self.stage(&file.id)?;
+            node.accessed = accessed.or(node.accessed);
+            node.modified = modified.unwrap_or(node.modified);
+            node.dated |= modified.is_some();
+        }
+        Ok(())
+    }
+
+    pub fn remove_file(&mut self, base: &Id, path: &str) -> Outcome<()> {
+        let target = self.resolve(base, path, false)?;
+        match target.existing()? {
+            Found { kind: Kind::Folder, .. } => Err(ErrorCode::IsDirectory),
+            Found { id, .. } => self.remove(id, &target.path),
+        }
+    }
+
+    pub fn remove_folder(&mut self, base: &Id, path: &str) -> Outcome<()> {
+        let target = self.resolve(base, path, false)?;
+        let found = target.existing()?;
+        if target.nameless {
+            return Err(ErrorCode::Invalid);
+        }
+        if found.kind != Kind::Folder {
+            return Err(ErrorCode::NotDirectory);
+        }
+        self.check_empty(&target.path)?;
+        self.remove(&found.id, &target.path)
+    }
+
+    fn remove(&mut self, id: &Id, path: &str) -> Outcome<()> {
+        self.stage(id)?;
+        self.tree.bind(path, None);
+        self.tree.sweep(self.pins);
+        Ok(())
+    }
+
+    fn check_empty(&self, folder: &str) -> Outcome<()> {
+        let listing = self.list(folder)?;
+        match listing.hidden {
+            _ if !listing.entries.is_empty() => Err(ErrorCode::NotEmpty),
+            Some(hidden) => self.check_path(&hidden).and(Err(ErrorCode::NotEmpty)),
+            None => Ok(()),
+        }
+    }
+
+    pub fn rename(&mut self, from: (&Id, &str), to: (&Id, &str)) -> Outcome<()> {
+        let (from, to) = (self.resolve(from.0, from.1, false)?, self.resolve(to.0, to.1, false)?);
+        if from.nameless || to.nameless {
+            return Err(ErrorCode::Busy);
+        }
+        let source = from.existing()?;
+        let is_folder = source.kind == Kind::Folder;
+        match to.found.as_ref().map(|found| found.kind == Kind::Folder) {
+            _ if to.wants_folder && !is_folder => return Err(ErrorCode::NotDirectory),
+            _ if from.path == to.path => return Ok(()),
+            _ if Path::new(&to.path).starts_with(&from.path) => return Err(ErrorCode::Invalid),
+            _ if Path::new(&from.path).starts_with(&to.path) => return Err(ErrorCode::NotEmpty),
+            Some(false) if is_folder => return Err(ErrorCode::NotDirectory),
+            Some(true) if !is_folder => return Err(ErrorCode::IsDirectory),
+            Some(true) => self.check_empty(&to.path)?,
+            _ => {}
+        }
+        self.scope.check_writable()?;
+        let moves = self.moves(source, from.path.clone(), to.path.clone())?;
+        let slots = &self.tree.slots;
+        let added =
+            moves.iter().flat_map(|(_, old, new)| [old, new]).filter(|path| !slots.contains_key(*path));
+        // A path that was never on the disk is given back when its file moves on.
+        let freed = moves.iter().filter(|(_, old, _)| slots.get(old).is_some_and(|slot| slot.was.is_none()));
+        self.check_paths(slots.len() + added.count() - freed.count())?;
+        // Contents before their folder, since a staged folder hides what is not staged.
+        for id in moves.iter().rev().map(|(id, ..)| id).chain(to.found.as_ref().map(|found| &found.id)) {
+            self.adopt(id)?;
+        }
+        for (id, old, new) in moves {
+            self.tree.bind(&new, Some(id));
+            self.tree.bind(&old, None);
+        }
+        self.tree.sweep(self.pins);
+        Ok(())
+    }
+
+    /// Everything that a rename carries along, each with its old and new path.
+    /// None of it may leave or enter an excluded path.
+    fn moves(&self, source: &Found, old: String, new: String) -> Outcome<Vec<(Id, String, String)>> {
+        let mut moves = Vec::new();
+        let mut pending = vec![(source.clone(), old, new)];
+        while let Some((found, old, new)) = pending.pop() {
+            self.check_path(&new)?;
+            if found.kind == Kind::Link && !self.link_stays_inside(&found.id, &new)? {
+                return Err(self.scope.deny_link(&new));
+            }
+            if found.kind == Kind::Folder {
+                let listing = self.list(&old)?;
+                if let Some(hidden) = listing.hidden {
+                    return self.check_path(&hidden).and(Err(ErrorCode::IllegalByteSequence));
+                }
+                if (moves.len() + pending.len() + listing.entries.len()) as u64 >= self.max_files {
+                    return Err(self.scope.deny_files());
+                }
+                for (name, _) in listing.entries {
+                    let child = join(&old, &name);
+                    pending.push((self.lookup(&child)?.ok_or(ErrorCode::NoEntry)?, child, join(&new, &name)));
+                }
+            }
+            moves.push((found.id, old, new));
+        }
+        Ok(moves)
+    }
+
+    /// Moving a link changes where it points, and other programs do follow links out of the mount.
+    fn link_stays_inside(&self, link: &Id, new_path: &str) -> Outcome<bool> {
+        let Some(target) = self.link_target(link)? else { return Ok(false) };
+        let names: Vec<_> = target.split('/').filter(|name| *name != ".").collect();
+        let climbs = names.iter().take_while(|name| **name == "..").count();
+        Ok(climbs <= new_path.matches('/').count() && !names[climbs..].contains(&".."))
+    }
+
+    /// The node to change, if the grant and the quota allow it.
+    fn stage(&mut self, id: &Id) -> Outcome<&mut Node> {
+        self.scope.check_writable()?;
+        self.check_paths(self.tree.slots.len() + usize::from(!self.tree.nodes.contains_key(id)))?;
+        self.adopt(id)
+    }
+
+    /// Takes a file or folder into the overlay, without its content.
+    fn adopt(&mut self, id: &Id) -> Outcome<&mut Node> {
+        if !self.tree.nodes.contains_key(id) {
+            let (path, stamp) = self.on_disk(id)?;
+            if self.tree.slots.contains_key(path) {
+                return Err(ErrorCode::NoEntry);
+            }
+            self.tree.slots.insert(path.to_owned(), Slot { was: Some(stamp), now: Some(id.clone()) });
+            self.tree.nodes.insert(id.clone(), Node::new(stamp.kind, path, stamp.size, stamp.modified));
+        }
+        self.scope.overlay.advance();
+        self.tree.nodes.get_mut(id).ok_or(ErrorCode::NoEntry)
+    }
+
+    fn check_paths(&self, changed: usize) -> Outcome<()> {
+        if changed as u64 > self.max_files { Err(self.scope.deny_files()) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,32 @@
+//! What can go wrong between staging file changes and applying them.
+
+use std::io;
+use std::path::PathBuf;
+
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("cannot exclude `{pattern}`: {reason}")]
+    BadExclude { pattern: String, reason: String },
+    #[error("{} changed in the meantime, so nothing was applied; read it again and redo the change", path.display())]
+    Changed { path: PathBuf },
+    #[error("the mounts `{0}` and `{1}` overlap; change files through only one of them in a call")]
+    Overlap(String, String),
+    #[error("{}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error(
+        "a file change is only partly applied ({source}); fix that and restart to finish it, or delete {} to give it up",
+        journal.display()
+    )]
+    Unfinished { journal: PathBuf, source: Box<FileError> },
+}
+
+/// Names the path that an I/O error is about.
+pub(super) trait At<T> {
+    fn at(self, path: impl Into<PathBuf>) -> Result<T, FileError>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: impl Into<PathBuf>) -> Result<T, FileError> {
+        self.map_err(|source| FileError::Io { path: path.into(), source })
+    }
+}

@@ -1,0 +1,258 @@
+//! Reading a mount as its guest sees it: the disk with the overlay on top, less what is excluded.
+
+use std::collections::HashMap;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+use std::sync::Weak;
+use std::time::Duration;
+
+use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
+
+use super::disk::{Disk, Kind, Stamp, join, split};
+use super::handle::Scope;
+use super::overlay::{Id, Node, Tree};
+
+pub(super) type Outcome<T> = Result<T, ErrorCode>;
+
+/// The most that one read returns.
+pub(super) const CHUNK: usize = 64 * 1024;
+const LONGEST_NAME: usize = 255;
+const LONGEST_PATH: usize = 1024;
+const DEEPEST_PATH: usize = 64;
+const MOST_LINKS: usize = 40;
+
+pub(super) struct View<'a> {
+    pub scope: &'a Scope,
+    pub disk: Disk<'a>,
+    pub tree: &'a mut Tree,
+    pub pins: &'a mut HashMap<Id, Weak<()>>,
+    /// The quota, less what other mounts have taken.
+    pub max_bytes: u64,
+    pub max_files: u64,
+}
+
+#[derive(Clone)]
+pub(super) struct Found {
+    pub id: Id,
+    pub kind: Kind,
+}
+
+/// Where a guest's path leads.
+pub(super) struct Target {
+    /// Free of links, `.` and `..`. Its parent exists.
+    pub path: String,
+    pub found: Option<Found>,
+    /// It ended in a slash.
+    pub wants_folder: bool,
+    /// It ended in `.` or `..`, which cannot be moved or deleted.
+    pub nameless: bool,
+}
+
+impl Target {
+    pub fn existing(&self) -> Outcome<&Found> {
+        match &self.found {
+            None => Err(ErrorCode::NoEntry),
+            Some(found) if self.wants_folder && found.kind != Kind::Folder => Err(ErrorCode::NotDirectory),
+            Some(found) => Ok(found),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Listing {
+    pub entries: Vec<(String, Kind)>,
+    /// The path of one entry that was left out, because it is excluded or its name is not UTF-8.
+    pub hidden: Option<String>,
+}
+
+impl View<'_> {
+    /// Walks `path` one name at a time, so that every step, also inside a link, is checked.
+    pub fn resolve(&self, base: &Id, path: &str, follow: bool) -> Outcome<Target> {
+        match path {
+            "" => return Err(ErrorCode::NoEntry),
+            _ if path.len() > 4 * LONGEST_PATH => return Err(ErrorCode::NameTooLong),
+            _ if path.contains('\0') => return Err(ErrorCode::Invalid),
+            _ if path.starts_with('/') => return Err(self.scope.deny_escape(path)),
+            _ => {}
+        }
+        let reversed = |path: &str| -> Vec<String> {
+            path.rsplit('/').filter(|name| !name.is_empty()).map(str::to_owned).collect()
+        };
+        let mut here = self.place(base)?;
+        let mut pending = reversed(path);
+        let mut wants_folder = path.ends_with('/');
+        let mut links = 0;
+        while let Some(name) = pending.pop() {
+            match name.as_str() {
+                "." => continue,
+                ".." if here.is_empty() => return Err(self.scope.deny_escape(path)),
+                ".." => {
+                    here.truncate(split(&here).0.len());
+                    continue;
+                }
+                _ => {}
+            }
+            let next = join(&here, &name);
+            self.check_path(&next)?;
+            let last = pending.is_empty();
+            match self.lookup(&next)? {
+                Some(Found { id, kind: Kind::Link }) if follow || !last => {
+                    links += 1;
+                    if links > MOST_LINKS {
+                        return Err(ErrorCode::Loop);
+                    }
+                    let target = self.link_target(&id)?.ok_or_else(|| self.scope.deny_escape(path))?;
+                    if target.starts_with('/') {
+                        here.clear();
+                    }
+                    wants_folder |= last && target.ends_with('/');
+                    pending.extend(reversed(&target));
+                }
+                found if last => return Ok(Target { path: next, found, wants_folder, nameless: false }),
+                Some(Found { kind: Kind::Folder, .. }) => here = next,
+                Some(_) => return Err(ErrorCode::NotDirectory),
+                None => return Err(ErrorCode::NoEntry),
+            }
+        }
+        Ok(Target { found: self.lookup(&here)?, path: here, wants_folder, nameless: true })
+    }
+
+    /// What `path` names. A final slash follows a link, as it does for the kernel.
+    pub fn find(&self, base: &Id, path: &str, follow: bool) -> Outcome<Found> {
+        self.resolve(base, path, follow || path.ends_with('/'))?.existing().cloned()
+    }
+
+    pub fn check_path(&self, path: &str) -> Outcome<()> {
+        let too_deep = path.split('/').count() > DEEPEST_PATH;
+        if too_deep || path.len() > LONGEST_PATH || split(path).1.len() > LONGEST_NAME {
+            return Err(ErrorCode::NameTooLong);
+        }
+        if self.scope.mount.excludes(Path::new(path)) {
+            return Err(self.scope.deny_excluded(path));
+        }
+        Ok(())
+    }
+
+    pub fn lookup(&self, path: &str) -> Outcome<Option<Found>> {
+        if path.is_empty() {
+            return Ok(Some(Found { id: Id::ROOT, kind: Kind::Folder }));
+        }
+        if let Some(slot) = self.tree.slots.get(path) {
+            return Ok(slot.now.clone().map(|id| Found { kind: self.tree.nodes[&id].kind, id }));
+        }
+        if self.tree.slots.contains_key(split(path).0) {
+            return Ok(None);
+        }
+        let found = |stamp: Stamp| Found {
+            id: Id::Disk { path: path.to_owned(), inode: stamp.inode },
+            kind: stamp.kind,
+        };
+        Ok(self.disk.stamp(path)?.map(found))
+    }
+
+    /// Where an open file or folder is now.
+    pub fn place(&self, id: &Id) -> Outcome<String> {
+        let path = self.tree.nodes.get(id).map_or(id.origin(), |node| node.path.as_deref());
+        path.map(str::to_owned).ok_or(ErrorCode::NoEntry)
+    }
+
+    /// An absolute target comes back as `/` and a path in the mount, or as `None` if it is outside.
+    pub fn link_target(&self, link: &Id) -> Outcome<Option<String>> {
+        let mut target = self.disk.link_target(link.origin().ok_or(ErrorCode::Invalid)?)?;
+        if target.is_absolute() {
+            let roots = [self.disk.0.to_owned(), self.disk.0.canonicalize()?];
+            let Some(inside) = roots.iter().find_map(|root| target.strip_prefix(root).ok()) else {
+                return Ok(None);
+            };
+            target = Path::new("/").join(inside);
+        }
+        target.into_os_string().into_string().map(Some).map_err(|_| ErrorCode::IllegalByteSequence)
+    }
+
+    pub fn read_link(&self, base: &Id, path: &str) -> Outcome<String> {
+        let link = self.find(base, path, false)?;
+        if link.kind != Kind::Link {
+            return Err(ErrorCode::Invalid);
+        }
+        match self.link_target(&link.id)? {
+            Some(target) if target.starts_with('/') => Ok(format!("/{}{target}", self.scope.mount.name)),
+            Some(target) => Ok(target),
+            None => Err(ErrorCode::NotPermitted),
+        }
+    }
+
+    pub fn list(&self, folder: &str) -> Outcome<Listing> {
+        let mut listing = Listing::default();
+        let on_disk =
+            if self.tree.slots.contains_key(folder) { Vec::new() } else { self.disk.list(folder)? };
+        for (name, kind) in on_disk {
+            let path = join(folder, &name.to_string_lossy());
+            match name.into_string() {
+                Ok(_) if self.tree.slots.contains_key(&path) => {}
+                Ok(name) if !self.scope.mount.excludes(Path::new(&path)) => {
+                    listing.entries.push((name, kind))
+                }
+                _ => listing.hidden = Some(path),
+            }
+        }
+        let prefix = join(folder, "");
+        for (path, slot) in self.tree.slots.range(prefix.clone()..) {
+            let Some(name) = path.strip_prefix(&prefix) else { break };
+            if let Some(id) = slot.now.as_ref().filter(|_| !name.contains('/')) {
+                listing.entries.push((name.to_owned(), self.tree.nodes[id].kind));
+            }
+        }
+        listing.entries.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(listing)
+    }
+
+    pub fn stat(&self, id: &Id) -> Outcome<Node> {
+        if let Some(node) = self.tree.nodes.get(id) {
+            return Ok(node.clone());
+        }
+        if *id == Id::ROOT {
+            let modified = self.disk.stamp("")?.map_or(Duration::ZERO, |stamp| stamp.modified);
+            return Ok(Node::new(Kind::Folder, "", 0, modified));
+        }
+        let (path, stamp) = self.on_disk(id)?;
+        Ok(Node::new(stamp.kind, path, stamp.size, stamp.modified))
+    }
+
+    /// Fails if somebody has deleted or replaced it since the guest found it.
+    pub fn on_disk<'i>(&self, id: &'i Id) -> Outcome<(&'i str, Stamp)> {
+        let Id::Disk { path, inode } = id else { return Err(ErrorCode::NoEntry) };
+        let stamp = self.disk.stamp(path)?.filter(|stamp| stamp.inode == *inode);
+        Ok((path, stamp.ok_or(ErrorCode::NoEntry)?))
+    }
+
+    /// Comes up short only at the end of the file, or at `CHUNK`.
+    pub fn read(&self, id: &Id, offset: u64, length: u64) -> Outcome<Vec<u8>> {
+        let length = length.min(CHUNK as u64);
+        let Some(node) = self.tree.nodes.get(id) else { return self.read_origin(id, offset, length) };
+        let from_origin = node.kept.saturating_sub(offset).min(length);
+        let mut bytes = self.read_kept(id, offset, from_origin)?;
+        let start = offset.saturating_sub(node.kept).min(node.tail.len() as u64) as usize;
+        let rest = &node.tail[start..];
+        bytes.extend_from_slice(&rest[..rest.len().min((length - from_origin) as usize)]);
+        Ok(bytes)
+    }
+
+    /// Reads bytes that a staged file shares with its origin.
+    pub fn read_kept(&self, id: &Id, offset: u64, length: u64) -> Outcome<Vec<u8>> {
+        let bytes = if length == 0 { Vec::new() } else { self.read_origin(id, offset, length)? };
+        if bytes.len() as u64 == length { Ok(bytes) } else { Err(ErrorCode::Io) }
+    }
+
+    /// Opens the file anew each time, so that a guest's descriptors hold none of the host's.
+    fn read_origin(&self, id: &Id, offset: u64, length: u64) -> Outcome<Vec<u8>> {
+        let Id::Disk { path, inode } = id else { return Err(ErrorCode::NoEntry) };
+        let file = self.disk.read(path)?;
+        let meta = file.metadata()?;
+        if meta.ino() != *inode {
+            return Err(ErrorCode::NoEntry);
+        }
+        let mut bytes = vec![0; meta.len().saturating_sub(offset).min(length) as usize];
+        file.read_exact_at(&mut bytes, offset)?;
+        Ok(bytes)
+    }
+}
