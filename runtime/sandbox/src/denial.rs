@@ -6,8 +6,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::Scrubber;
+use crate::error::shorten;
+
 /// A guest can be refused in a loop; only this many are kept.
 const MOST_KEPT: usize = 16;
+
+/// A guest picks the URL or path in one.
+const TEXT_BYTES: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Denial {
@@ -19,6 +25,12 @@ pub struct Denial {
     pub remedy: String,
 }
 
+impl Denial {
+    pub(crate) fn new(capability: &str, action: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { capability: capability.to_owned(), action: action.into(), remedy: remedy.into() }
+    }
+}
+
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "denied: {}; {}", self.action, self.remedy)
@@ -26,17 +38,32 @@ impl fmt::Display for Denial {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Denials(Arc<Mutex<Vec<Denial>>>);
+pub(crate) struct Denials {
+    kept: Arc<Mutex<Vec<Denial>>>,
+    scrubber: Scrubber,
+    /// The addon's name, for a long-lived instance, whose report may never come.
+    live_as: Option<Arc<str>>,
+}
 
 impl Denials {
+    pub(crate) fn new(scrubber: Scrubber, live_as: Option<Arc<str>>) -> Self {
+        Self { kept: Arc::default(), scrubber, live_as }
+    }
+
     pub(crate) fn record(&self, denial: Denial) {
-        let mut denials = self.0.lock();
-        if denials.len() < MOST_KEPT && !denials.contains(&denial) {
-            denials.push(denial);
+        let clean =
+            |text: &str| shorten(&self.scrubber.scrub(text), TEXT_BYTES).replace(char::is_control, " ");
+        let denial = Denial { action: clean(&denial.action), remedy: clean(&denial.remedy), ..denial };
+        let mut kept = self.kept.lock();
+        if kept.len() < MOST_KEPT && !kept.contains(&denial) {
+            if let Some(addon) = &self.live_as {
+                tracing::warn!(addon = &**addon, "{denial}");
+            }
+            kept.push(denial);
         }
     }
 
     pub(crate) fn take(&self) -> Vec<Denial> {
-        std::mem::take(&mut self.0.lock())
+        std::mem::take(&mut self.kept.lock())
     }
 }

@@ -1,17 +1,22 @@
 //! What a guest can ask of the agent. The agent implements [`Host`] per call.
 //!
-//! The sandbox has checked grants and read-only mode before it calls any of this.
+//! The sandbox has checked grants and read-only mode before it calls any of this. These futures are
+//! polled on a guest's thread, so they must not block; what they spawn runs on the caller's runtime.
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use wasmtime::component::{ComponentType, Lift, Lower};
 
 use crate::Nested;
 
 /// The WIT's `failure`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error, ComponentType, Lift, Lower,
+)]
+#[component(record)]
 #[error("{message}")]
 pub struct Failure {
     pub code: String,
@@ -26,11 +31,22 @@ impl Failure {
 
 #[derive(Debug)]
 pub enum StoreRequest {
-    Get { key: String },
+    Get {
+        key: String,
+    },
     /// `None` deletes the key.
-    Put { key: String, value: Option<Vec<u8>> },
-    Keys { prefix: String },
-    Swap { key: String, expected: Option<Vec<u8>>, value: Option<Vec<u8>> },
+    Put {
+        key: String,
+        value: Option<Vec<u8>>,
+    },
+    Keys {
+        prefix: String,
+    },
+    Swap {
+        key: String,
+        expected: Option<Vec<u8>>,
+        value: Option<Vec<u8>>,
+    },
 }
 
 #[derive(Debug)]

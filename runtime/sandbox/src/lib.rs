@@ -1,19 +1,49 @@
 //! Runs WebAssembly addons under pinned limits and grants.
+//!
+//! [`Sandbox::load`] turns bytes into an [`Addon`]. Each call to one gets a fresh instance, and only
+//! what its [`Invocation`] holds.
 
+mod authority;
+mod call;
+mod clock;
 mod denial;
+mod engine;
+mod error;
 mod files;
 mod grants;
 mod host;
+mod imports;
+mod instance;
+mod kill;
 mod limits;
+mod load;
+mod log;
+mod manifest;
+mod meter;
 mod nested;
 mod net;
+mod sandbox;
 mod secrets;
+mod serve;
+mod slots;
+mod state;
 
+pub use authority::Authority;
+pub use call::{Invocation, Report, Usage};
 pub use denial::Denial;
+pub use error::{CallError, LoadError};
 pub use files::{ChangeSet, ChangedPath, Checkpoint, Excludes, FileError, Mount, Overlay, recover_files};
 pub use grants::Grants;
 pub use host::{EventSource, Failure, Held, Host, Service, StoreReply, StoreRequest};
+pub use kill::{KillSwitch, Stopped};
 pub use limits::Limits;
+pub use load::{Addon, Exports, MAX_COMPONENT_BYTES, compile_child};
+pub use manifest::{
+    Access, ConnectorSpec, Manifest, OutputFile, Route, SecretSpec, SettingSpec, ToolOutput, ToolSpec,
+};
 pub use nested::Nested;
 pub use net::{RuleError, check_rule};
+pub use sandbox::{Sandbox, SandboxOptions};
 pub use secrets::{Place, ScrubStream, Scrubber, Secret};
+pub use serve::ResponseBody;
+pub use slots::Slots;

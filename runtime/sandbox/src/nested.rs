@@ -1,12 +1,37 @@
 //! What a call passes on to the tools that it calls.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+use crate::clock::Clock;
+use crate::slots::Seat;
+
+pub(crate) const MOST_DEPTH: u32 = 8;
+
+/// The agent puts this in the [`Invocation`](crate::Invocation) of a call that a guest asked for.
 #[derive(Clone)]
 pub struct Nested {
-    read_only: bool,
+    pub(crate) read_only: bool,
+    pub(crate) depth: u32,
+    /// What the caller has left. It gets back whatever is here afterwards.
+    pub(crate) fuel: Arc<AtomicU64>,
+    pub(crate) clock: Clock,
+    pub(crate) caller: Weak<Seat>,
 }
 
 impl Nested {
     pub fn read_only(&self) -> bool {
         self.read_only
+    }
+
+    /// Takes up to `most` of the caller's fuel, so that calls side by side cannot spend it twice.
+    pub(crate) fn borrow_fuel(&self, most: u64) -> u64 {
+        let take = |left: u64| Some(left.saturating_sub(most));
+        let (Ok(left) | Err(left)) = self.fuel.fetch_update(Ordering::SeqCst, Ordering::SeqCst, take);
+        left.min(most)
+    }
+
+    pub(crate) fn return_fuel(&self, unspent: u64) {
+        self.fuel.fetch_add(unspent, Ordering::SeqCst);
     }
 }

@@ -1,0 +1,145 @@
+//! What an addon may do: what its manifest requests and the config grants.
+
+use std::sync::Arc;
+
+use crate::files::MountAccess;
+use crate::net::NetPolicy;
+use crate::{Denial, Grants, Mount, RuleError, Secret};
+
+const NOT_REQUESTED: &str = "the addon's manifest does not request it, so no grant can allow it";
+const READ_ONLY: &str = "the tool is read-only, or was called by one that is, so no grant can allow it";
+
+/// A capability that is simply on or off.
+#[derive(Clone, Copy)]
+pub(crate) enum Switch {
+    Store,
+    Memory,
+    Sessions,
+    Schedule,
+    Notify,
+    Skills,
+    Approvals,
+}
+
+impl Switch {
+    pub(crate) fn key(self) -> &'static str {
+        match self {
+            Self::Store => "store",
+            Self::Memory => "memory",
+            Self::Sessions => "sessions",
+            Self::Schedule => "schedule",
+            Self::Notify => "notify",
+            Self::Skills => "skills",
+            Self::Approvals => "approvals",
+        }
+    }
+
+    fn is_on(self, grants: &Grants) -> bool {
+        match self {
+            Self::Store => grants.store,
+            Self::Memory => grants.memory,
+            Self::Sessions => grants.sessions,
+            Self::Schedule => grants.schedule,
+            Self::Notify => grants.notify,
+            Self::Skills => grants.skills,
+            Self::Approvals => grants.approvals,
+        }
+    }
+}
+
+pub struct Authority {
+    addon: String,
+    requested: Grants,
+    granted: Grants,
+    pub(crate) net: Arc<NetPolicy>,
+}
+
+impl Authority {
+    pub fn new(
+        addon_name: &str,
+        requested: &Grants,
+        granted: &Grants,
+        secrets: Vec<Secret>,
+    ) -> Result<Self, RuleError> {
+        Ok(Self {
+            net: Arc::new(NetPolicy::new(addon_name, requested, granted, secrets)?),
+            addon: addon_name.to_owned(),
+            requested: requested.clone(),
+            granted: granted.clone(),
+        })
+    }
+
+    /// Whether the addon may write to a mount, or `None` if it may not even read it.
+    pub fn mount_access(&self, mount: &str) -> Option<bool> {
+        (reads(&self.requested, mount) && reads(&self.granted, mount))
+            .then(|| names(&self.requested.write, mount) && names(&self.granted.write, mount))
+    }
+
+    pub fn allows_tool(&self, name: &str) -> bool {
+        names(&self.requested.tools, name) && names(&self.granted.tools, name)
+    }
+
+    pub(crate) fn check(&self, switch: Switch, action: &str) -> Result<(), Denial> {
+        let remedy = match (switch.is_on(&self.requested), switch.is_on(&self.granted)) {
+            (true, true) => return Ok(()),
+            (true, false) => self.line("add", switch.key(), "true"),
+            (false, _) => NOT_REQUESTED.to_owned(),
+        };
+        Err(Denial::new(switch.key(), action, remedy))
+    }
+
+    pub(crate) fn check_tool(&self, name: &str) -> Result<(), Denial> {
+        if self.allows_tool(name) {
+            return Ok(());
+        }
+        let remedy = self.list_remedy("tools", names(&self.requested.tools, name), &self.granted.tools, name);
+        Err(Denial::new("tools", format!("call the tool {name:?}"), remedy))
+    }
+
+    /// How a call sees one of its chat's mounts. One that neither side names does not exist for it.
+    pub(crate) fn view(&self, mount: &Mount, read_only: bool) -> Option<MountAccess> {
+        let name = mount.name.as_str();
+        let Some(writable) = self.mount_access(name) else {
+            let requested = reads(&self.requested, name);
+            return (requested || reads(&self.granted, name)).then(|| {
+                let remedy = self.list_remedy("read", requested, &self.granted.read, name);
+                MountAccess::Hidden { denial: Denial::new("read", format!("read /{name}"), remedy) }
+            });
+        };
+        let remedy = if read_only {
+            READ_ONLY.to_owned()
+        } else if !writable {
+            self.list_remedy("write", names(&self.requested.write, name), &self.granted.write, name)
+        } else if !mount.writable {
+            "this chat may only read that mount".to_owned()
+        } else {
+            return Some(MountAccess::Write);
+        };
+        Some(MountAccess::Read { write_denial: Denial::new("write", format!("write to /{name}"), remedy) })
+    }
+
+    fn list_remedy(&self, key: &str, requested: bool, granted: &[String], missing: &str) -> String {
+        if !requested {
+            return NOT_REQUESTED.to_owned();
+        }
+        let entries = granted.iter().map(String::as_str).chain([missing]);
+        let entries: Vec<_> = entries.map(|entry| serde_json::Value::from(entry).to_string()).collect();
+        self.line(if granted.is_empty() { "add" } else { "set" }, key, &format!("[{}]", entries.join(", ")))
+    }
+
+    fn line(&self, verb: &str, key: &str, value: &str) -> String {
+        format!("{verb} grants.{key} = {value} under [addons.{}] in alice.toml", self.addon)
+    }
+}
+
+pub(crate) fn read_only_denial(switch: Switch, action: &str) -> Denial {
+    Denial::new(switch.key(), action, READ_ONLY)
+}
+
+fn names(list: &[String], name: &str) -> bool {
+    list.iter().any(|entry| entry == name || entry == "*")
+}
+
+fn reads(grants: &Grants, mount: &str) -> bool {
+    names(&grants.read, mount) || names(&grants.write, mount)
+}

@@ -1,0 +1,143 @@
+//! The wasmtime engine, and the threads that guests run on.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use tokio::runtime::Runtime;
+use tokio_util::task::AbortOnDropHandle;
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
+
+use crate::LoadError;
+
+/// What one component instance may be made of. A Python one has about twenty core instances.
+pub(crate) const MOST_MEMORIES: u32 = 4;
+pub(crate) const MOST_TABLES: u32 = 16;
+pub(crate) const MOST_CORE_INSTANCES: u32 = 256;
+const MOST_TABLE_ELEMENTS: usize = 200_000;
+
+/// How long a guest runs before the next one has a turn.
+const TICK: Duration = Duration::from_millis(1);
+
+/// How memories are laid out. Compiled code depends on it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Layout {
+    /// 4 GiB of address space each, reserved up front, which needs no bounds checks.
+    Pooled,
+    /// For machines that refuse so much address space.
+    OnDemand,
+}
+
+/// The settings that the compiler process shares with the daemon.
+pub(crate) fn config(layout: Layout) -> Config {
+    let mut config = Config::new();
+    config.consume_fuel(true).epoch_interruption(true);
+    config.concurrency_support(false).wasm_gc(false).shared_memory(false);
+    // Host calls run on what the guest leaves of this stack.
+    config.max_wasm_stack(1 << 20).async_stack_size(3 << 20);
+    if layout == Layout::OnDemand {
+        config.memory_reservation(0).memory_guard_size(64 << 10);
+    }
+    config
+}
+
+/// An engine with room for `instances` at once.
+pub(crate) fn start(instances: u32, max_memory: u64) -> Result<(Engine, Layout), LoadError> {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(instances).total_stacks(instances);
+    pool.total_core_instances(instances.saturating_mul(MOST_CORE_INSTANCES));
+    pool.total_memories(instances.saturating_mul(MOST_MEMORIES));
+    pool.total_tables(instances.saturating_mul(MOST_TABLES));
+    pool.max_core_instances_per_component(MOST_CORE_INSTANCES);
+    pool.max_memories_per_component(MOST_MEMORIES).max_memories_per_module(MOST_MEMORIES);
+    pool.max_tables_per_component(MOST_TABLES).max_tables_per_module(MOST_TABLES);
+    pool.table_elements(MOST_TABLE_ELEMENTS);
+    pool.linear_memory_keep_resident(2 << 20).table_keep_resident(64 << 10).pagemap_scan(Enabled::Auto);
+    pool.max_unused_warm_slots(32);
+
+    match Engine::new(config(Layout::Pooled).allocation_strategy(pool)) {
+        Ok(engine) => Ok((engine, Layout::Pooled)),
+        Err(cause) => {
+            tracing::warn!("no address space for a pool of instances, so calls will be slower: {cause:#}");
+            Engine::new(config(Layout::OnDemand).memory_reservation_for_growth(max_memory.min(64 << 20)))
+                .map(|engine| (engine, Layout::OnDemand))
+                .map_err(|cause| LoadError::Engine(format!("{cause:#}")))
+        }
+    }
+}
+
+/// A runtime for guests alone, so that spinning ones take turns with each other and nothing else.
+pub(crate) struct GuestThreads {
+    runtime: Option<Runtime>,
+    ticker: Thread,
+    activity: Arc<Activity>,
+}
+
+#[derive(Default)]
+struct Activity {
+    /// Guests that are on a thread right now. One that waits in a host call needs no ticks.
+    running: AtomicUsize,
+    closed: AtomicBool,
+}
+
+struct Running<'a>(&'a Activity);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.0.running.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+impl GuestThreads {
+    pub(crate) fn start(engine: Engine) -> std::io::Result<Self> {
+        let activity = Arc::<Activity>::default();
+        let seen = activity.clone();
+        let ticker = thread::Builder::new().name("alice-epoch".into()).spawn(move || {
+            while !seen.closed.load(Ordering::SeqCst) {
+                if seen.running.load(Ordering::SeqCst) == 0 {
+                    thread::park();
+                }
+                thread::sleep(TICK);
+                engine.increment_epoch();
+            }
+        })?;
+        let mut threads = Self { runtime: None, ticker: ticker.thread().clone(), activity };
+        // Tokio's defaults assume polls of microseconds, and a guest's takes a whole tick.
+        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        runtime.thread_name("alice-guest").event_interval(4).global_queue_interval(2).enable_all();
+        threads.runtime = Some(runtime.build()?);
+        Ok(threads)
+    }
+
+    pub(crate) fn spawn<F>(&self, guest: F) -> AbortOnDropHandle<F::Output>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        let (activity, ticker) = (self.activity.clone(), self.ticker.clone());
+        let ticking = async move {
+            let mut guest = pin!(guest);
+            poll_fn(|context| {
+                activity.running.fetch_add(1, Ordering::SeqCst);
+                let _running = Running(&activity);
+                ticker.unpark();
+                guest.as_mut().poll(context)
+            })
+            .await
+        };
+        AbortOnDropHandle::new(self.runtime.as_ref().expect("taken only on drop").spawn(ticking))
+    }
+}
+
+impl Drop for GuestThreads {
+    fn drop(&mut self) {
+        self.activity.closed.store(true, Ordering::SeqCst);
+        self.ticker.unpark();
+        // A plain drop would block, which panics inside another runtime.
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}

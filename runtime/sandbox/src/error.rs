@@ -1,0 +1,125 @@
+//! Why an addon did not load, or a call did not succeed.
+
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::Failure;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(
+        "its SHA-256 is {actual}, but the config pins {pinned}; restore the pinned file, or change \
+         `sha256` if you trust this one"
+    )]
+    WrongDigest { pinned: String, actual: String },
+    #[error("it has {size} bytes, and a component may have {limit}; build it without debug information")]
+    TooLarge { size: usize, limit: usize },
+    #[error("it is not a WebAssembly component; point `source` at the .wasm file that the build made")]
+    NotWasm,
+    #[error(
+        "it is a core WebAssembly module, not a component; build it with `alice addon build`, or for \
+         the target wasm32-wasip2"
+    )]
+    CoreModule,
+    #[error("it does not compile ({0}); if the file is damaged or cut short, download or build it again")]
+    Invalid(String),
+    #[error("compiling it took more than {0:?} and was stopped; the component is too complex")]
+    CompileTimeout(Duration),
+    #[error("the compiler process failed: {0}")]
+    Compiler(String),
+    #[error("it needs more than an instance may have: {0}")]
+    Unsupported(String),
+    #[error("{0}; Alice provides WASI 0.2 and alice:addon 1.0, so rebuild it against those, or update Alice")]
+    MissingImport(String),
+    #[error("its export `{name}` does not fit the WIT ({cause}); rebuild it against alice:addon 1.0")]
+    BadExport { name: String, cause: String },
+    #[error("it does not export alice:addon/manifest, so it is not an addon; start from `alice addon new`")]
+    NoManifest,
+    #[error("its `{function}` must answer at once and without capabilities, but {}", cause.without_advice())]
+    Describe { function: &'static str, cause: CallError },
+    #[error("its manifest is not valid: {0}")]
+    BadManifest(String),
+    #[error("its list of tools is not valid: {0}")]
+    BadTools(String),
+    #[error("the compile cache {} cannot be used: {cause}", path.display())]
+    Cache { path: PathBuf, cause: io::Error },
+    #[error("the WebAssembly engine did not start: {0}")]
+    Engine(String),
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum CallError {
+    /// The guest's own failure.
+    #[error(transparent)]
+    Failed(Failure),
+    #[error("the addon used up its {limit} units of fuel; raise `limits.fuel` if it needs more")]
+    OutOfFuel { limit: u64 },
+    #[error("the addon wanted more than {limit} bytes of memory; raise `limits.memory` if it needs more")]
+    OutOfMemory { limit: u64 },
+    #[error("the addon held more than {limit} handles at once; the number grows with `limits.memory`")]
+    TooManyHandles { limit: usize },
+    #[error("the addon did not finish in {limit:?}; raise `limits.timeout` if it needs longer")]
+    Timeout { limit: Duration },
+    #[error("the addon returned {size} bytes, and may return {limit}; raise `limits.output` or ask for less")]
+    OutputTooLarge { size: u64, limit: u64 },
+    /// `message` ends with the last of the guest's log, which is where a panic says why.
+    #[error("the addon crashed: {message}")]
+    Trap { message: String, backtrace: String },
+    #[error("the addon's answer is not valid: {cause}")]
+    BadOutput { cause: String },
+    #[error("all slots for {slots} are in use; try again later")]
+    Busy { slots: &'static str },
+    #[error("tools called each other more than {limit} deep")]
+    TooDeep { limit: u32 },
+    #[error("the addon does not export {interface}")]
+    NotExported { interface: &'static str },
+    #[error("stopped by the kill switch; `alice resume` releases it")]
+    Killed,
+    #[error("the call was cancelled")]
+    Cancelled,
+    /// A fault of Alice's, not of the addon.
+    #[error("the sandbox failed: {cause}")]
+    Internal { cause: String },
+}
+
+impl CallError {
+    /// A guest picks its own codes, so match on the variant to make a decision.
+    pub fn code(&self) -> &str {
+        match self {
+            Self::Failed(failure) => &failure.code,
+            Self::OutOfFuel { .. } => "out-of-fuel",
+            Self::OutOfMemory { .. } => "out-of-memory",
+            Self::TooManyHandles { .. } => "too-many-handles",
+            Self::Timeout { .. } => "timeout",
+            Self::OutputTooLarge { .. } => "output-too-large",
+            Self::Trap { .. } => "trap",
+            Self::BadOutput { .. } => "bad-output",
+            Self::Busy { .. } => "busy",
+            Self::TooDeep { .. } => "too-deep",
+            Self::NotExported { .. } => "not-exported",
+            Self::Killed => "killed",
+            Self::Cancelled => "cancelled",
+            Self::Internal { .. } => "internal",
+        }
+    }
+
+    pub fn is_crash(&self) -> bool {
+        matches!(self, Self::Trap { .. } | Self::BadOutput { .. })
+    }
+
+    /// For the calls that describe an addon, whose limits no config can raise.
+    fn without_advice(&self) -> String {
+        let text = self.to_string();
+        text.split("; raise `limits.").next().unwrap_or_default().to_owned()
+    }
+}
+
+/// The start of `text`, for places where a guest picks the length.
+pub(crate) fn shorten(text: &str, most: usize) -> String {
+    if text.len() <= most {
+        text.to_owned()
+    } else {
+        format!("{}…", &text[..text.floor_char_boundary(most)])
+    }
+}

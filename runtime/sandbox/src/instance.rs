@@ -1,0 +1,168 @@
+//! The life of one instance: admitted, seated, made, called once and dropped.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+use wasmtime::Store;
+use wasmtime::component::{ComponentNamedList, Lift, Lower};
+
+use crate::call::append_denials;
+use crate::clock::Clock;
+use crate::denial::Denials;
+use crate::load::Entry;
+use crate::log::Log;
+use crate::nested::MOST_DEPTH;
+use crate::slots::{Quotas, Seat};
+use crate::state::{Agent, Role, State, Surroundings};
+use crate::{CallError, Failure, Invocation, Report, Sandbox, Usage, meter};
+
+type Arguments<P> = Box<dyn FnOnce(&mut State) -> wasmtime::Result<P> + Send>;
+
+/// A call to one export, which takes `P` and returns `R`, from which the caller wants `T`.
+pub(crate) struct Job<'a, P, R, T> {
+    pub(crate) entry: &'a Entry<P, R>,
+    /// For the kill switch's report.
+    pub(crate) what: &'a str,
+    pub(crate) role: Role,
+    /// No timeout, fuel by the second, and a log that goes to `tracing` as it comes.
+    pub(crate) long_lived: bool,
+    pub(crate) arguments: Arguments<P>,
+    pub(crate) read: fn(&Invocation, R) -> Result<T, CallError>,
+}
+
+/// A call on the guests' threads. Dropping it stops the guest.
+pub(crate) struct Started<T>(AbortOnDropHandle<Report<T>>);
+
+impl<T> Future for Started<T> {
+    type Output = Report<T>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Report<T>> {
+        let internal =
+            |cause: tokio::task::JoinError| CallError::Internal { cause: cause.to_string() }.into();
+        Pin::new(&mut self.0).poll(context).map(|report| report.unwrap_or_else(internal))
+    }
+}
+
+impl Sandbox {
+    pub(crate) fn start<P, R, T>(&self, job: Job<'_, P, R, T>, call: Invocation) -> Started<T>
+    where
+        P: ComponentNamedList + Lower + Send + Sync + 'static,
+        R: ComponentNamedList + Lift + Send + Sync + 'static,
+        T: Send + 'static,
+    {
+        let Job { entry, what, role, long_lived, arguments, read } = job;
+        let killed = CancellationToken::new();
+        // Describing can do nothing, and must work so that a killed instance still shows its addons.
+        let ticket = (role != Role::Describe).then(|| self.0.kill.admit(&call.name, what, &killed));
+        let agent = Agent { host: call.host.clone(), runtime: Handle::current() };
+        let (sandbox, entry) = (self.clone(), entry.clone());
+
+        let life = async move {
+            // Locals drop in reverse, also on an abort: the store, then its seat, then its ticket.
+            let _ticket = ticket.transpose()?;
+            let (program, export) = entry.resolve()?;
+            let stop = Stop { killed: killed.clone(), cancelled: call.cancel.clone() };
+            let seat = stop.guard(seat(&sandbox.0.quotas, role, &call)).await??;
+
+            let clock = call.nested.as_ref().map_or_else(Clock::start, |nested| nested.clock.clone());
+            let (began, timeout) = (clock.now(), call.limits.timeout);
+            let fuel = match &call.nested {
+                _ if long_lived => u64::MAX,
+                Some(nested) => nested.borrow_fuel(call.limits.fuel),
+                None => call.limits.fuel,
+            };
+            let live_as = long_lived.then(|| call.name.clone());
+            let around = Surroundings {
+                denials: Denials::new(call.scrubber.clone(), live_as.clone()),
+                log: Log::new(&call.scrubber, live_as),
+                seat: Arc::downgrade(&seat),
+                clock: clock.clone(),
+                role,
+                agent,
+                killed,
+            };
+            let mut store = Store::new(&sandbox.0.engine, State::new(call, around));
+
+            let work = async {
+                meter::install(&mut store, fuel, long_lived)?;
+                let instance = program.instantiate_async(&mut store).await?;
+                let function = instance.get_typed_func::<P, R>(&mut store, export)?;
+                let arguments = arguments(store.data_mut())?;
+                function.call_async(&mut store, arguments).await
+            };
+            // The deadline goes first, because a busy guest uses up the task's budget for polling.
+            let timed = async {
+                tokio::select! {
+                    biased;
+                    () = clock.reaches(began.saturating_add(timeout)), if !long_lived => {
+                        Err(CallError::Timeout { limit: timeout }.into())
+                    }
+                    returned = work => returned,
+                }
+            };
+            let returned = stop.guard(timed).await.unwrap_or_else(|stopped| Err(stopped.into()));
+            Ok(report(&store, returned, read, fuel, clock.now() - began))
+        };
+        Started(
+            self.0
+                .threads
+                .spawn(Box::pin(async { life.await.unwrap_or_else(|error: CallError| error.into()) })),
+        )
+    }
+}
+
+struct Stop {
+    killed: CancellationToken,
+    cancelled: CancellationToken,
+}
+
+impl Stop {
+    async fn guard<T>(&self, work: impl Future<Output = T>) -> Result<T, CallError> {
+        tokio::select! {
+            biased;
+            () = self.killed.cancelled() => Err(CallError::Killed),
+            () = self.cancelled.cancelled() => Err(CallError::Cancelled),
+            // A call that the switch reported as stopped must not succeed in the same instant.
+            done = work => if self.killed.is_cancelled() { Err(CallError::Killed) } else { Ok(done) },
+        }
+    }
+}
+
+async fn seat(quotas: &Arc<Quotas>, role: Role, call: &Invocation) -> Result<Arc<Seat>, CallError> {
+    let busy =
+        CallError::Busy { slots: if role == Role::Connector { "connectors" } else { "running calls" } };
+    match &call.nested {
+        Some(nested) if nested.depth > MOST_DEPTH => Err(CallError::TooDeep { limit: MOST_DEPTH }),
+        // Its caller holds a slot, so waiting for one could deadlock.
+        Some(nested) => quotas.try_take(role, call.owner, nested.caller.upgrade()).ok_or(busy),
+        None if role == Role::Describe => Ok(quotas.take(role, false).await),
+        None => tokio::time::timeout(call.limits.timeout, quotas.take(role, call.owner)).await.or(Err(busy)),
+    }
+}
+
+fn report<R, T>(
+    store: &Store<State>,
+    returned: wasmtime::Result<R>,
+    read: fn(&Invocation, R) -> Result<T, CallError>,
+    fuel: u64,
+    elapsed: std::time::Duration,
+) -> Report<T> {
+    let State { call, around, memory, .. } = store.data();
+    let unspent = store.get_fuel().unwrap_or(0);
+    if let Some(nested) = &call.nested {
+        nested.return_fuel(unspent);
+    }
+    let (log, denials) = (around.log.finish(), around.denials.take());
+    let mut result = returned
+        .map_err(|error| call.explain(&error, fuel.min(call.limits.fuel), &log))
+        .and_then(|returned| read(call, returned));
+    if let Err(CallError::Failed(Failure { message, .. }) | CallError::Trap { message, .. }) = &mut result {
+        append_denials(message, &denials);
+    }
+    let usage = Usage { fuel: fuel.saturating_sub(unspent), peak_memory: memory.used, elapsed };
+    Report { result, usage, denials, log }
+}

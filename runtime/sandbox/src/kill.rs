@@ -1,0 +1,125 @@
+//! The kill switch, for all addons and for each one. It lives in memory; the agent persists it.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use wasmtime::Engine;
+
+use crate::CallError;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stopped {
+    pub addon: String,
+    /// A tool's name, or `run`, `send`, `send-stream`, `health` or `http`.
+    pub what: String,
+}
+
+/// In every method, `None` means the whole instance and `Some` one addon.
+#[derive(Clone)]
+pub struct KillSwitch(Arc<Shared>);
+
+struct Shared {
+    engine: Engine,
+    board: Mutex<Board>,
+    ended: Notify,
+}
+
+#[derive(Default)]
+struct Board {
+    all: bool,
+    addons: HashSet<String>,
+    calls: BTreeMap<u64, Call>,
+    next_id: u64,
+}
+
+struct Call {
+    addon: Arc<str>,
+    what: String,
+    killed: CancellationToken,
+}
+
+impl Board {
+    fn calls_of<'a>(&'a self, addon: Option<&'a str>) -> impl Iterator<Item = &'a Call> {
+        self.calls.values().filter(move |call| addon.is_none_or(|addon| addon == &*call.addon))
+    }
+}
+
+/// A call's place on the board, kept until its instance is gone.
+pub(crate) struct Ticket {
+    switch: KillSwitch,
+    id: u64,
+}
+
+impl KillSwitch {
+    pub(crate) fn new(engine: Engine) -> Self {
+        Self(Arc::new(Shared { engine, board: Mutex::default(), ended: Notify::new() }))
+    }
+
+    /// Stops the calls that it returns, and refuses new ones until it is released.
+    pub fn engage(&self, addon: Option<&str>) -> Vec<Stopped> {
+        let mut board = self.0.board.lock();
+        match addon {
+            Some(addon) => drop(board.addons.insert(addon.to_owned())),
+            None => board.all = true,
+        }
+        let mut stopped = Vec::new();
+        for call in board.calls_of(addon).filter(|call| !call.killed.is_cancelled()) {
+            call.killed.cancel();
+            stopped.push(Stopped { addon: call.addon.to_string(), what: call.what.clone() });
+        }
+        self.0.engine.increment_epoch();
+        stopped
+    }
+
+    /// Releasing the instance's switch leaves each addon's own as it is.
+    pub fn release(&self, addon: Option<&str>) {
+        let mut board = self.0.board.lock();
+        match addon {
+            Some(addon) => drop(board.addons.remove(addon)),
+            None => board.all = false,
+        }
+    }
+
+    pub fn is_engaged(&self, addon: Option<&str>) -> bool {
+        let board = self.0.board.lock();
+        addon.map_or(board.all, |addon| board.addons.contains(addon))
+    }
+
+    /// Waits until none of those instances is left.
+    pub async fn stopped(&self, addon: Option<&str>) {
+        loop {
+            let ended = self.0.ended.notified();
+            if self.0.board.lock().calls_of(addon).next().is_none() {
+                return;
+            }
+            ended.await;
+        }
+    }
+
+    pub(crate) fn admit(
+        &self,
+        addon: &Arc<str>,
+        what: &str,
+        killed: &CancellationToken,
+    ) -> Result<Ticket, CallError> {
+        let mut board = self.0.board.lock();
+        if board.all || board.addons.contains(&**addon) {
+            return Err(CallError::Killed);
+        }
+        board.next_id += 1;
+        let id = board.next_id;
+        board.calls.insert(id, Call { addon: addon.clone(), what: what.to_owned(), killed: killed.clone() });
+        Ok(Ticket { switch: self.clone(), id })
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.switch.0.board.lock().calls.remove(&self.id);
+        self.switch.0.ended.notify_waiters();
+    }
+}
