@@ -51,6 +51,7 @@ impl Clients {
 
 fn build(tls: bool, resolver: CheckedResolver) -> reqwest::Result<Client> {
     // This fails only if a provider is installed already.
+    #[allow(deprecated, reason = "ring is the one provider in the build; it lacks post-quantum key exchange")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = Client::builder()
         .user_agent(concat!("Alice/", env!("CARGO_PKG_VERSION")))

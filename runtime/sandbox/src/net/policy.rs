@@ -95,6 +95,9 @@ impl NetPolicy {
     }
 
     pub(super) fn read_only(&self, target: &Target) -> Denial {
+        if target.protocol == Protocol::WebSocket {
+            return denial(target, "the tool is read-only, so it cannot open a WebSocket".to_owned());
+        }
         let mut remedy =
             "the tool is read-only, so it may send only GET and HEAD, without a body or method override"
                 .to_owned();

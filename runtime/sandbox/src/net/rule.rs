@@ -95,7 +95,9 @@ impl Rule {
         if rest.contains(['?', '#']) {
             return Err("a rule cannot have a query or fragment");
         }
-        if rest.contains('*') || wild && !rest.is_empty() && !rest.starts_with(['.', ':', '/']) {
+        let after_star = rest.split([':', '/']).next().unwrap_or_default();
+        let is_domain = after_star.starts_with('.') && !after_star.trim_matches('.').is_empty();
+        if rest.contains('*') || wild && !after_star.is_empty() && !is_domain {
             return Err("`*` stands only for a whole host or its first part, and a path is already a prefix");
         }
         if !wild && rest.starts_with(['/', '\\']) {
@@ -113,7 +115,7 @@ impl Rule {
         };
         Ok(Self {
             methods: Vec::new(),
-            secure: if rest.is_empty() || wild && rest.starts_with('/') {
+            secure: if hosts == Hosts::Any && !rest.starts_with(':') {
                 secure
             } else {
                 secure.or(Some(true))
@@ -122,7 +124,7 @@ impl Rule {
             port: url.port(),
             path: url.path().trim_end_matches('/').to_owned(),
             marks_read: false,
-            allows_private: url.domain().is_none_or(|name| name == "localhost"),
+            allows_private: !wild && url.domain().is_none_or(|name| name == "localhost"),
         })
     }
 

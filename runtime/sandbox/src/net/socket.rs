@@ -76,7 +76,7 @@ impl Network {
 
 impl Socket {
     pub(crate) async fn send(&mut self, frame: Frame) -> Result<(), Failure> {
-        let Self { call, target, .. } = &*self;
+        let (call, target) = (&self.call, &self.target);
         let content = match &frame {
             Frame::Text(text) => Some(text.as_bytes()),
             Frame::Binary(bytes) => Some(&bytes[..]),

@@ -88,7 +88,9 @@ impl Target {
 
     /// The narrowest rule that covers this request.
     pub(super) fn exact_rule(&self) -> String {
-        let place = format!("{}{}", self.origin_rule(), self.url.path().trim_end_matches('/'));
+        // A rule's path cannot hold `*`.
+        let segments: Vec<_> = self.url.path().split('/').take_while(|name| !name.contains('*')).collect();
+        let place = format!("{}{}", self.origin_rule(), segments.join("/").trim_end_matches('/'));
         if self.protocol == Protocol::WebSocket || self.overrides_method {
             return place;
         }

@@ -134,13 +134,14 @@ impl ScrubStream {
         let mut cut = known.unfinished_from(&self.pending);
         if self.by_line {
             // Rounded up, so that it does not give away a secret's length.
-            let window = self.pending.len().saturating_sub(known.longest.next_multiple_of(256));
+            let window = self.pending.len().saturating_sub((known.longest + 3).next_multiple_of(256));
             let newline = self.pending[window..].iter().rposition(|&byte| byte == b'\n');
-            cut = cut.min(window + newline.map_or(0, |at| at + 1));
-            while self.pending.get(cut).is_some_and(|byte| byte & 0xC0 == 0x80) && cut + 3 > window && cut > 0
-            {
-                cut -= 1; // Keeps a UTF-8 character whole.
+            let mut line = window + newline.map_or(0, |at| at + 1);
+            if newline.is_none() && window > 0 {
+                // Keeps a UTF-8 character whole.
+                line += self.pending[window..].iter().take(3).take_while(|&byte| byte & 0xC0 == 0x80).count();
             }
+            cut = cut.min(line);
         }
         self.release(cut)
     }

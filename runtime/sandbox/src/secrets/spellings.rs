@@ -33,6 +33,7 @@ pub(super) fn all(value: &str) -> Vec<String> {
         json.to_owned(),
         json.replace('/', "\\/"),
         escape_in_json(json, |c| !c.is_ascii()),
+        escape_in_json(json, |c| !c.is_ascii()).replace('/', "\\/"),
         escape_in_json(json, |c| "<>&".contains(c)),
     ];
     for run in base64_runs(value).filter(|run| run.len() >= SHORTEST_BASE64) {
