@@ -1,5 +1,7 @@
 //! Why a model gave no answer, and what to do about it.
 
+use std::time::Duration;
+
 /// No variant holds the key.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ModelError {
@@ -33,6 +35,8 @@ pub enum ModelError {
     Embedded { detail: String },
     #[error("`{key}` under [model] in alice.toml {problem}")]
     Config { key: &'static str, problem: String },
+    #[error("the model provider's content filter withheld the reply. Try other words, or a new conversation")]
+    Filtered,
     #[error("the model was stopped")]
     Stopped,
     #[error("no model is configured. Set `provider` under [model] in alice.toml")]
@@ -40,6 +44,10 @@ pub enum ModelError {
 }
 
 impl ModelError {
+    pub(crate) fn silent_for(silence: Duration) -> Self {
+        Self::Timeout { seconds: silence.as_secs().max(1) }
+    }
+
     pub fn is_auth(&self) -> bool {
         matches!(self, Self::Auth { .. })
     }

@@ -1,0 +1,124 @@
+//! The models, through their public interface.
+
+mod failures;
+#[path = "../../../../tests/support/model.rs"]
+mod fake;
+mod hosted;
+
+use std::time::Duration;
+
+use alice_model::*;
+use parking_lot::Mutex;
+use serde_json::{Map, Value, json};
+
+use crate::fake::{FakeModel, Wire};
+
+const KEY: &str = "sk-test-secret";
+
+fn options(provider: Provider) -> ModelOptions {
+    ModelOptions {
+        provider,
+        name: None,
+        base_url: None,
+        api_key: None,
+        file: None,
+        context_window: None,
+        max_output_tokens: None,
+        images: None,
+        timeout: Duration::from_secs(60),
+        retries: 2,
+        models_dir: Default::default(),
+        worker: Vec::new(),
+    }
+}
+
+/// A fake server for each wire format, with the options that reach it.
+fn both_wires() -> [(FakeModel, ModelOptions); 2] {
+    [(Wire::OpenAi, Provider::Openai), (Wire::Anthropic, Provider::Anthropic)].map(|(wire, provider)| {
+        let server = FakeModel::start();
+        server.require_key(KEY);
+        let base_url = Some(server.base_url(wire));
+        (
+            server,
+            ModelOptions {
+                base_url,
+                name: Some("fake".into()),
+                api_key: Some(KEY.into()),
+                ..options(provider)
+            },
+        )
+    })
+}
+
+fn text(text: &str) -> Block {
+    Block::Text { text: text.into() }
+}
+
+fn tool(name: &str, description: &str, required: &[&str]) -> Tool {
+    let properties: Map<_, _> =
+        required.iter().map(|name| (name.to_string(), json!({"type": "string"}))).collect();
+    let input_schema = json!({"type": "object", "properties": properties, "required": required});
+    Tool { name: name.into(), description: description.into(), input_schema }
+}
+
+fn asking(question: &str) -> Request {
+    Request {
+        system: "You are Alice, a helpful assistant.".into(),
+        messages: vec![Message { role: Role::User, content: vec![text(question)] }],
+        tools: vec![tool("read_file", "Read a text file.", &["path"])],
+    }
+}
+
+fn calls(response: &Response) -> Vec<(&str, Value)> {
+    let calls = response.content.iter().filter_map(|block| match block {
+        Block::ToolUse { name, input, .. } => Some((name.as_str(), input.clone())),
+        _ => None,
+    });
+    calls.collect()
+}
+
+/// Appends `response`, and `result` as the answer to each of its calls.
+fn answer_calls(request: &mut Request, response: &Response, result: &str) {
+    let results = response.content.iter().filter_map(|block| match block {
+        Block::ToolUse { id, .. } => {
+            Some(Block::ToolResult { tool_use_id: id.clone(), content: result.into(), is_error: false })
+        }
+        _ => None,
+    });
+    // As in a session file, the reply makes a round trip through JSON.
+    let content = serde_json::from_str(&json!(response.content).to_string()).unwrap();
+    request.messages.push(Message { role: Role::Assistant, content });
+    request.messages.push(Message { role: Role::User, content: results.collect() });
+}
+
+struct Outcome {
+    result: Result<Response, ModelError>,
+    /// The text that a reader is left with.
+    shown: String,
+    statuses: Vec<String>,
+}
+
+async fn run(model: &dyn Model, request: &Request) -> Outcome {
+    let seen = Mutex::new((String::new(), Vec::new()));
+    let progress = |event| match event {
+        Progress::Text(text) => seen.lock().0.push_str(&text),
+        Progress::Restart => seen.lock().0.clear(),
+        Progress::Status(status) => seen.lock().1.push(status),
+    };
+    let result = model.complete(request, &progress).await;
+    let (shown, statuses) = seen.into_inner();
+    Outcome { result, shown, statuses }
+}
+
+async fn ask(options: &ModelOptions, request: &Request) -> Outcome {
+    run(&*connect(options.clone()).unwrap(), request).await
+}
+
+async fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let wait = async {
+        while !holds() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(120), wait).await.expect(what);
+}
