@@ -1,5 +1,6 @@
 //! The model trait, hosted providers and the embedded model.
 
+mod embedded;
 mod error;
 mod hosted;
 mod http;
@@ -8,8 +9,9 @@ mod message;
 mod model;
 mod none;
 
-use std::{process::ExitCode, sync::Arc};
+use std::sync::Arc;
 
+pub use embedded::worker_main;
 pub use error::ModelError;
 pub use message::{Block, Message, Request, Response, Role, Tool, Usage};
 pub use model::{Model, ModelInfo, ModelOptions, ModelStatus, Progress, Provider};
@@ -18,11 +20,7 @@ pub use model::{Model, ModelInfo, ModelOptions, ModelStatus, Progress, Provider}
 pub fn connect(options: ModelOptions) -> Result<Arc<dyn Model>, ModelError> {
     Ok(match options.provider {
         Provider::Openai | Provider::Anthropic => Arc::new(hosted::Hosted::new(options)?),
-        Provider::Embedded | Provider::None => Arc::new(none::NoModel),
+        Provider::Embedded => Arc::new(embedded::Embedded::new(options)?),
+        Provider::None => Arc::new(none::NoModel),
     })
-}
-
-/// The body of the child process that runs the embedded model.
-pub fn worker_main() -> ExitCode {
-    ExitCode::FAILURE
 }

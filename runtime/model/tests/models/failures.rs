@@ -104,6 +104,8 @@ async fn wrong_options_name_their_key() {
     let named = |provider| ModelOptions { name: Some("fake".into()), ..options(provider) };
     let cases = [
         ("name", options(Provider::Openai)),
+        ("name", named(Provider::Embedded)),
+        ("file", ModelOptions { file: Some("no-such.gguf".into()), ..options(Provider::Embedded) }),
         ("base_url", ModelOptions { base_url: Some("localhost:11434".into()), ..named(Provider::Openai) }),
         ("api_key", ModelOptions { api_key: Some("two\nlines".into()), ..named(Provider::Anthropic) }),
     ];

@@ -1,9 +1,13 @@
 //! The models, through their public interface.
 
+mod embedded;
 mod failures;
 #[path = "../../../../tests/support/model.rs"]
 mod fake;
 mod hosted;
+mod hub;
+mod install;
+mod starter;
 
 use std::time::Duration;
 

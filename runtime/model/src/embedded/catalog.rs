@@ -1,0 +1,70 @@
+//! The models that can be downloaded, each pinned by revision and checksum.
+
+pub const HUB: &str = "https://huggingface.co";
+pub const CONFIG: &str = "config.json";
+pub const TOKENIZER: &str = "tokenizer.json";
+pub const WEIGHTS: &str = "model.safetensors";
+
+pub struct PinnedFile {
+    pub name: &'static str,
+    pub bytes: u64,
+    pub sha256: &'static str,
+}
+
+pub struct Release {
+    pub name: &'static str,
+    pub repository: &'static str,
+    pub revision: &'static str,
+    pub files: [PinnedFile; 3],
+}
+
+impl Release {
+    pub fn download_bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.bytes).sum()
+    }
+
+    /// Q8_0 keeps 32 weights in 34 bytes, where the download has 64.
+    pub fn quantised_bytes(&self) -> u64 {
+        self.download_bytes() * 34 / 64
+    }
+}
+
+const fn files(config: (u64, &'static str), weights: (u64, &'static str)) -> [PinnedFile; 3] {
+    let tokenizer = "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c";
+    [
+        PinnedFile { name: CONFIG, bytes: config.0, sha256: config.1 },
+        PinnedFile { name: TOKENIZER, bytes: 2_104_556, sha256: tokenizer },
+        PinnedFile { name: WEIGHTS, bytes: weights.0, sha256: weights.1 },
+    ]
+}
+
+/// The first is the default.
+pub static RELEASES: [Release; 3] = [
+    Release {
+        name: "smollm2-1.7b",
+        repository: "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+        revision: "31b70e2e869a7173562077fd711b654946d38674",
+        files: files(
+            (908, "994f50b16abb4ae00880baefe03c10260b5bd608d2bf586f7056ca05a534feea"),
+            (3_422_777_952, "f55217be716b6a997b97b9d8d7eb6fad02e00858f5010ec24f64603c3a98a0e8"),
+        ),
+    },
+    Release {
+        name: "smollm2-360m",
+        repository: "HuggingFaceTB/SmolLM2-360M-Instruct",
+        revision: "a10cc1512eabd3dde888204e902eca88bddb4951",
+        files: files(
+            (846, "224f72354f10d617a359cc82ad15a3c96e866b9b2ffadb81997eeea9e88e22ee"),
+            (723_674_912, "e6bffe7435d7ddc10fd3b9a9efd429dafbacb1cb17015fb5562664e7532bf86e"),
+        ),
+    },
+    Release {
+        name: "smollm2-135m",
+        repository: "HuggingFaceTB/SmolLM2-135M-Instruct",
+        revision: "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+        files: files(
+            (861, "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a"),
+            (269_060_552, "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c"),
+        ),
+    },
+];

@@ -1,0 +1,162 @@
+//! Downloads and quantises a release once, in a task that outlives the turn that asked.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+use url::Url;
+
+use super::{
+    catalog::{HUB, Release},
+    child::Child,
+    download,
+    protocol::Order,
+    room::{self, size},
+    unusable,
+};
+use crate::{ModelError, ModelOptions, ModelStatus, Progress, http};
+
+const POLL: Duration = Duration::from_millis(250);
+
+type Outcome = watch::Receiver<Option<Result<(), ModelError>>>;
+
+pub struct Installer {
+    plan: Arc<Plan>,
+    attempt: Mutex<Option<(Outcome, AbortOnDropHandle<()>)>>,
+}
+
+struct Plan {
+    release: &'static Release,
+    options: ModelOptions,
+    hub: Url,
+    /// Holds the downloads until they are quantised.
+    folder: PathBuf,
+    gguf: PathBuf,
+}
+
+impl Installer {
+    pub fn new(release: &'static Release, options: ModelOptions) -> Result<Self, ModelError> {
+        let hub = http::parse_base_url(options.base_url.as_deref().unwrap_or(HUB))?;
+        let stem = format!("{}-{}", release.name, &release.revision[..8]);
+        let gguf = options.models_dir.join(format!("{stem}-q8_0.gguf"));
+        let folder = options.models_dir.join(stem);
+        Ok(Self { plan: Arc::new(Plan { release, options, hub, folder, gguf }), attempt: Mutex::default() })
+    }
+
+    pub fn status(&self) -> ModelStatus {
+        if self.plan.gguf.exists() {
+            return ModelStatus::Ready;
+        }
+        let (done, total) = (self.plan.bytes_present(), self.plan.release.download_bytes());
+        match self.attempt.lock().as_ref().map(|(outcome, _)| outcome.borrow().clone()) {
+            Some(None) if done < total => ModelStatus::Downloading { done, total },
+            Some(None) => ModelStatus::Preparing,
+            Some(Some(Err(error))) => ModelStatus::Failed { cause: error.to_string() },
+            Some(Some(Ok(()))) | None => ModelStatus::NotDownloaded { bytes: total },
+        }
+    }
+
+    pub fn stop(&self) {
+        self.attempt.lock().take();
+    }
+
+    /// The model's file, once it is there.
+    pub async fn ensure(&self, progress: &(dyn Fn(Progress) + Send + Sync)) -> Result<PathBuf, ModelError> {
+        if self.plan.gguf.exists() {
+            return Ok(self.plan.gguf.clone());
+        }
+        let release = self.plan.release;
+        progress(Progress::Status(format!(
+            "The starter model, {}, is a one-time download of {} into {}. To use your own key instead, set \
+             `provider`, `name` and `api_key` under [model] in alice.toml.",
+            release.name,
+            size(release.download_bytes()),
+            self.plan.options.models_dir.display(),
+        )));
+        let mut outcome = self.join_or_start();
+        let mut said = None;
+        loop {
+            if let Ok(ended) = tokio::time::timeout(POLL, outcome.wait_for(Option::is_some)).await {
+                let result = ended.ok().and_then(|result| result.clone()).unwrap_or(Err(ModelError::Stopped));
+                return result.map(|()| self.plan.gguf.clone());
+            }
+            let line = match self.status() {
+                ModelStatus::Downloading { done, total } => {
+                    format!("Downloading the starter model: {}% of {}", done * 20 / total * 5, size(total))
+                }
+                ModelStatus::Preparing => {
+                    "Checking and preparing the starter model, which takes a minute".into()
+                }
+                _ => continue,
+            };
+            if said.replace(line.clone()).as_ref() != Some(&line) {
+                progress(Progress::Status(line));
+            }
+        }
+    }
+
+    fn join_or_start(&self) -> Outcome {
+        let mut attempt = self.attempt.lock();
+        if let Some((outcome, task)) = &*attempt
+            && outcome.borrow().is_none()
+            && !task.is_finished()
+        {
+            return outcome.clone();
+        }
+        let (report, outcome) = watch::channel(None);
+        let plan = self.plan.clone();
+        let task = tokio::spawn(async move { drop(report.send_replace(Some(plan.install().await))) });
+        *attempt = Some((outcome.clone(), AbortOnDropHandle::new(task)));
+        outcome
+    }
+}
+
+impl Plan {
+    /// Read from the disk, so that it also follows a download by another process.
+    fn bytes_present(&self) -> u64 {
+        self.release.files.iter().map(|file| download::bytes_present(&self.folder, file)).sum()
+    }
+
+    async fn install(&self) -> Result<(), ModelError> {
+        let Self { release, options, hub, folder, gguf } = self;
+        let disk = |error| unusable(format!("{} is not writable ({error})", options.models_dir.display()));
+        let _lock = self.lock().await.map_err(disk)?;
+        if gguf.exists() {
+            return Ok(());
+        }
+        fs::create_dir_all(folder).map_err(disk)?;
+        let missing = release.download_bytes() - self.bytes_present();
+        room::check(folder, missing + release.quantised_bytes(), release.quantised_bytes() * 2)?;
+
+        let client =
+            http::client(hub, options.timeout).build().map_err(|error| unusable(http::root_cause(&error)))?;
+        let hub = hub.as_str().trim_end_matches('/');
+        for file in &release.files {
+            let url = format!("{hub}/{}/resolve/{}/{}", release.repository, release.revision, file.name);
+            download::fetch(&client, &url, folder, file, options.retries).await.map_err(unusable)?;
+        }
+        let order = Order::Quantise { folder: folder.clone(), target: gguf.clone() };
+        Child::new(options).run(order, |_| {}).await?;
+        tokio::fs::remove_dir_all(folder).await.map_err(disk)
+    }
+
+    /// Several homes may share the folder.
+    async fn lock(&self) -> io::Result<File> {
+        fs::create_dir_all(&self.options.models_dir)?;
+        let file = File::create(self.gguf.with_extension("lock"))?;
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(file),
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(POLL).await,
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
+        }
+    }
+}
