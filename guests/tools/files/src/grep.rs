@@ -1,0 +1,111 @@
+//! Searching inside files.
+
+use std::io;
+
+use alice_sdk::fs::{self, FileType};
+use alice_sdk::{Failure, Result, tool};
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+
+use crate::output::Listing;
+use crate::text::TextFile;
+use crate::walk::{NamePattern, Walk};
+
+/// The bytes shown of one line.
+const WIDTH: usize = 400;
+const MOST_CONTEXT: usize = 50;
+
+/// Searches inside files, and returns the matching lines as path:line:text.
+#[tool(read_only)]
+pub fn grep(
+    /// Text or a regular expression.
+    pattern: &str,
+    /// A file or folder to search.
+    path: Option<String>,
+    /// Only files named like this, such as *.md.
+    glob: Option<String>,
+    ignore_case: Option<bool>,
+    /// Lines to show around each match.
+    context: Option<usize>,
+) -> Result<String> {
+    let (matcher, mut notes) = compile(pattern, ignore_case == Some(true))?;
+    let context = context.unwrap_or(0).min(MOST_CONTEXT);
+    let mut searcher =
+        SearcherBuilder::new().before_context(context).after_context(context).bom_sniffing(false).build();
+    let mut hits = Hits { matcher: &matcher, path: String::new(), listing: Listing::default(), room: None };
+    let path = path.as_deref().unwrap_or(".");
+    if fs::metadata(path)?.is_dir() {
+        let wanted = NamePattern::new(glob.as_deref().unwrap_or_default())?;
+        let mut walk = Walk::new(path)?;
+        while hits.room != Some(false)
+            && let Some(entry) = walk.find(|entry| entry.file_type == FileType::File && wanted.matches(entry))
+        {
+            if hits.search(&mut searcher, &entry.path).is_err() {
+                walk.could_not_read(&entry.path);
+            }
+        }
+        notes += &walk.notes(hits.room.is_some());
+    } else if !hits.search(&mut searcher, path)? {
+        return Err(Failure::invalid(format!("{path} is a binary file, and grep searches only text.")));
+    }
+    let rest = "Narrow the pattern, the path or the glob to see the rest.";
+    Ok(hits.listing.finish(&format!("No line matches {pattern}."), rest) + &notes)
+}
+
+/// Models often search for code such as `main(`, so what is no regular expression is taken as it is.
+fn compile(pattern: &str, ignore_case: bool) -> Result<(RegexMatcher, String)> {
+    if pattern.is_empty() || pattern.contains(['\n', '\r']) {
+        return Err(Failure::invalid("Give a pattern of one line, with the text to look for."));
+    }
+    let mut builder = RegexMatcherBuilder::new();
+    builder.case_insensitive(ignore_case).multi_line(true).crlf(true).line_terminator(Some(b'\n'));
+    if let Ok(matcher) = builder.build(pattern) {
+        return Ok((matcher, String::new()));
+    }
+    let note =
+        "\n[The pattern is not a regular expression that grep supports, so it was taken as plain text.]";
+    Ok((builder.fixed_strings(true).build(pattern)?, note.into()))
+}
+
+struct Hits<'a> {
+    matcher: &'a RegexMatcher,
+    path: String,
+    listing: Listing,
+    /// Whether the last line fitted. `None` until there is one.
+    room: Option<bool>,
+}
+
+impl Hits<'_> {
+    /// Says whether the file is text.
+    fn search(&mut self, searcher: &mut Searcher, path: &str) -> io::Result<bool> {
+        let Some(file) = TextFile::open(path)? else { return Ok(false) };
+        self.path = path.into();
+        searcher.search_reader(self.matcher, file.into_reader(), self).map(|()| true)
+    }
+
+    /// Of a long line, only the part around its first match is shown.
+    fn add(&mut self, number: Option<u64>, mark: char, line: &[u8]) -> io::Result<bool> {
+        let line = line.trim_ascii_end();
+        let found = self.matcher.find(line).ok().flatten().filter(|_| line.len() > WIDTH);
+        let start = found.map_or(0, |found| found.start().saturating_sub(WIDTH / 4));
+        let end = line.len().min(start + WIDTH);
+        let text = String::from_utf8_lossy(&line[start..end]);
+        let text = if end - start < line.len() { text.trim_matches('\u{fffd}') } else { &text };
+        let [before, after] = [start > 0, end < line.len()].map(|cut| if cut { "…" } else { "" });
+        let shown = format!("{}{mark}{}{mark}{before}{text}{after}", self.path, number.unwrap_or_default());
+        Ok(*self.room.insert(self.listing.push(&shown)))
+    }
+}
+
+impl Sink for Hits<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, line: &SinkMatch) -> io::Result<bool> {
+        self.add(line.line_number(), ':', line.bytes())
+    }
+
+    fn context(&mut self, _: &Searcher, line: &SinkContext) -> io::Result<bool> {
+        self.add(line.line_number(), '-', line.bytes())
+    }
+}

@@ -1,0 +1,112 @@
+//! Reading a file, for the model or for the chat.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use alice_sdk::{Failure, Result, ToolOutput, fs, tool};
+
+use crate::output::{LIMIT, count, size};
+use crate::text::TextFile;
+
+const LARGEST_ATTACHMENT: u64 = 10_000_000;
+
+/// Reads a text file.
+#[tool(read_only)]
+pub fn read_file(
+    path: &str,
+    /// First line to read. -20 reads the last 20 lines.
+    start_line: Option<i64>,
+    /// Last line to read.
+    end_line: Option<i64>,
+    /// Bytes to skip, to continue a cut line.
+    skip: Option<u64>,
+) -> Result<String> {
+    let Some(mut file) = TextFile::open(path)? else {
+        let size = size(fs::metadata(path)?.size);
+        let kind = mime_guess::from_path(path).first_or_octet_stream();
+        let advice = "It cannot be read as text, but send_file can send it to the chat";
+        return Err(Failure::invalid(format!("{path} is a binary file ({kind}, {size}). {advice}.")));
+    };
+    let mut first = start_line.filter(|line| *line != 0).unwrap_or(1);
+    let last = end_line.filter(|line| !matches!(line, 0 | -1));
+    if last.is_some_and(|last| last < first || (last < 0) != (first < 0)) {
+        return Err(Failure::invalid(
+            "endLine must not be before startLine, and both must count from the same end of the file.",
+        ));
+    }
+    if first < 0 {
+        first = -(file.seek_to_last(first.unsigned_abs())? as i64);
+    }
+    let mut reader = BufReader::with_capacity(1 << 18, file.into_reader());
+    let passed = skip_lines(&mut reader, first.max(1) as u64 - 1)?;
+    let skip = skip.unwrap_or(0);
+    io::copy(&mut reader.by_ref().take(skip), &mut io::sink())?;
+    if reader.fill_buf()?.is_empty() {
+        return match (passed, skip) {
+            (0, 0) => Ok("(The file is empty.)".into()),
+            (_, 0) => {
+                let lines = count(passed as usize, "line");
+                Err(Failure::invalid(format!("{path} has only {lines}. Give a smaller startLine.")))
+            }
+            _ => Err(Failure::invalid(format!("{path} ends before that. Give a smaller skip."))),
+        };
+    }
+    Ok(page(reader, first, last, skip)?)
+}
+
+/// Passes over lines, and returns how many there were.
+fn skip_lines(reader: &mut impl BufRead, wanted: u64) -> io::Result<u64> {
+    let (mut passed, mut inside_line) = (0, false);
+    while passed < wanted {
+        let block = reader.fill_buf()?;
+        let Some(last) = block.last() else { return Ok(passed + u64::from(inside_line)) };
+        let (lines, length) = (bytecount::count(block, b'\n') as u64, block.len());
+        if passed + lines >= wanted {
+            (passed..wanted).try_for_each(|_| reader.skip_until(b'\n').map(drop))?;
+            return Ok(wanted);
+        }
+        (passed, inside_line) = (passed + lines, *last != b'\n');
+        reader.consume(length);
+    }
+    Ok(passed)
+}
+
+/// The lines from `first` to `last` that fit, and how to get the others.
+fn page(mut reader: impl BufRead, first: i64, last: Option<i64>, skip: u64) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    let mut note = String::new();
+    for line in first..=last.unwrap_or(i64::MAX) {
+        let start = bytes.len();
+        if reader.by_ref().take((LIMIT + 1 - start) as u64).read_until(b'\n', &mut bytes)? == 0 {
+            break;
+        }
+        if bytes.len() <= LIMIT {
+            continue;
+        }
+        if start > 0 {
+            bytes.truncate(start);
+            note = format!("[Cut. Read on with startLine={line}, or search with grep.]");
+        } else {
+            let starts_character = |at: &usize| bytes[*at] & 0xC0 != 0x80;
+            bytes.truncate((LIMIT - 3..=LIMIT).rfind(starts_character).unwrap_or(LIMIT));
+            let skip = skip + bytes.len() as u64;
+            note = format!("\n[Cut inside a long line. Read on with startLine={line} and skip={skip}.]");
+        }
+        break;
+    }
+    Ok(format!("{}{note}", String::from_utf8_lossy(&bytes)))
+}
+
+/// Sends a file to the chat as an attachment.
+#[tool(read_only)]
+pub fn send_file(path: &str) -> Result<ToolOutput> {
+    let bytes = fs::metadata(path)?.size;
+    if bytes > LARGEST_ATTACHMENT {
+        let (size, largest) = (size(bytes), size(LARGEST_ATTACHMENT));
+        return Err(Failure::quota(format!("{path} is {size}, over the limit of {largest}. Send a part.")));
+    }
+    let (data, whole_path) = (fs::read(path)?, fs::absolute(path)?);
+    let name = whole_path.rsplit('/').next().unwrap_or(path);
+    let kind = mime_guess::from_path(name).first_or_octet_stream();
+    let text = format!("Attached {name} ({}) to the reply.", size(bytes));
+    Ok(ToolOutput::new(text).attach(name, kind.essence_str(), data))
+}
