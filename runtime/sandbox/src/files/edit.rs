@@ -70,7 +70,7 @@ impl View<'_> {
 
     fn create(&mut self, path: &str, kind: Kind) -> Outcome<Found> {
         self.scope.check_writable()?;
-        self.check_paths(self.tree.slots.len() + usize::from(!self.tree.slots.contains_key(path)))?;
+        self.check_file_quota(self.tree.slots.len() + usize::from(!self.tree.slots.contains_key(path)))?;
         let id = Id::New(self.scope.overlay.advance());
         self.tree.nodes.insert(id.clone(), Node::new(kind, path, 0, now()));
         self.tree.bind(path, Some(id.clone()));
@@ -105,12 +105,15 @@ impl View<'_> {
         if total > self.max_bytes {
             return Err(self.scope.deny_bytes());
         }
-        let loaded = self.read_kept(id, kept, kept_before.min(size) - kept)?;
+        let mut loaded = self.read_kept(id, kept, kept_before.min(size) - kept)?;
         self.stage(id)?;
         self.tree.bytes = total;
-        let node = self.stage(id)?;
+        let node = self.tree.nodes.get_mut(id).ok_or(ErrorCode::NoEntry)?;
         let tail = Arc::make_mut(&mut node.tail);
-        tail.splice(..0, loaded);
+        if !loaded.is_empty() {
+            loaded.append(tail);
+            *tail = loaded;
+        }
         tail.resize(held as usize, 0);
         // Spare capacity is memory that the quota does not see.
         tail.shrink_to(2 * tail.len());
@@ -196,8 +199,8 @@ impl View<'_> {
             moves.iter().flat_map(|(_, old, new)| [old, new]).filter(|path| !slots.contains_key(*path));
         // A path that was never on the disk is given back when its file moves on.
         let freed = moves.iter().filter(|(_, old, _)| slots.get(old).is_some_and(|slot| slot.was.is_none()));
-        self.check_paths(slots.len() + added.count() - freed.count())?;
-        // Contents before their folder, since a staged folder hides what is not staged.
+        self.check_file_quota(slots.len() + added.count() - freed.count())?;
+        // Contents first: should one have vanished, no staged folder is left to hide the others.
         for id in moves.iter().rev().map(|(id, ..)| id).chain(to.found.as_ref().map(|found| &found.id)) {
             self.adopt(id)?;
         }
@@ -248,7 +251,7 @@ impl View<'_> {
     /// The node to change, if the grant and the quota allow it.
     fn stage(&mut self, id: &Id) -> Outcome<&mut Node> {
         self.scope.check_writable()?;
-        self.check_paths(self.tree.slots.len() + usize::from(!self.tree.nodes.contains_key(id)))?;
+        self.check_file_quota(self.tree.slots.len() + usize::from(!self.tree.nodes.contains_key(id)))?;
         self.adopt(id)
     }
 
@@ -266,7 +269,7 @@ impl View<'_> {
         self.tree.nodes.get_mut(id).ok_or(ErrorCode::NoEntry)
     }
 
-    fn check_paths(&self, changed: usize) -> Outcome<()> {
+    fn check_file_quota(&self, changed: usize) -> Outcome<()> {
         if changed as u64 > self.max_files { Err(self.scope.deny_files()) } else { Ok(()) }
     }
 }

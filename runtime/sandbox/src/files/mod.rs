@@ -16,6 +16,8 @@ mod journal;
 mod mount;
 mod overlay;
 mod streams;
+#[cfg(test)]
+mod tests;
 mod view;
 mod wasi;
 
