@@ -27,7 +27,8 @@ impl ChangeSet {
         }
         let _journals = journal::lock_journals(journal_dir)?;
         let roots: Vec<_> = self.mounts.iter().map(|mount| mount.root.as_path()).collect();
-        journal::finish_interrupted(journal_dir, |plan| roots.contains(&plan.root.as_path()), pause)?;
+        journal::finish_interrupted(journal_dir, |plan| roots.contains(&plan.root.as_path()), pause)
+            .map_err(|error| FileError::Blocked(Box::new(error)))?;
         for mount in &self.mounts {
             mount.create_root().at(&mount.root)?;
         }

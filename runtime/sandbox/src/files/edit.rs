@@ -31,7 +31,8 @@ impl View<'_> {
         if folder_only && (create || truncate) {
             return Err(ErrorCode::Invalid);
         }
-        let target = self.resolve(base, path, (follow || path.ends_with('/')) && !exclusive)?;
+        let follow = if path.ends_with('/') { !create } else { follow && !exclusive };
+        let target = self.resolve(base, path, follow)?;
         match target.found {
             _ if create && target.wants_folder && !target.nameless => return Err(ErrorCode::IsDirectory),
             Some(_) if exclusive => return Err(ErrorCode::Exist),

@@ -11,6 +11,8 @@ pub enum FileError {
     Changed { path: PathBuf },
     #[error("the mounts `{0}` and `{1}` overlap; change files through only one of them in a call")]
     Overlap(String, String),
+    #[error("nothing was applied, because of an earlier change: {0}")]
+    Blocked(Box<FileError>),
     #[error("{}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
     #[error(

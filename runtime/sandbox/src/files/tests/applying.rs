@@ -225,6 +225,35 @@ fn of_rival_change_sets_exactly_one_applies() {
     assert_eq!(site.entries(), [format!("a = {}", winners[0]), format!("b = {}", winners[0])]);
 }
 
+/// Root may write anywhere, so this compares with what the system allows the user who runs it.
+#[test]
+fn file_permissions_hold_and_refuse_before_anything_is_applied() {
+    let site = Site::new(&["a = 1", "frozen = 1", "locked/b = 1"]);
+    site.set_mode("frozen", 0o444);
+    site.set_mode("locked", 0o555);
+    let privileged = fs::OpenOptions::new().write(true).open(site.path("frozen")).is_ok();
+    let mut guest = site.guest();
+    assert_eq!(guest.append("frozen", "2").is_ok(), privileged);
+    guest.unlink("a").and_then(|()| guest.unlink("locked/b")).unwrap();
+    assert_eq!(guest.changes().apply(&site.journals()).is_ok(), privileged);
+    assert_eq!((site.path("a").exists(), site.journal_count()), (!privileged, 0));
+    site.set_mode("locked", 0o755);
+}
+
+#[test]
+fn an_unfinished_change_is_never_built_upon() {
+    let scene = Scene::new();
+    let journal = scene.site.journals().join("damaged.placing");
+    fs::create_dir(scene.site.journals()).and_then(|()| fs::write(&journal, "[")).unwrap();
+    let error = scene.changes.apply(&scene.site.journals()).unwrap_err();
+    assert!(
+        matches!(error, FileError::Blocked(_)) && error.to_string().contains("damaged.placing"),
+        "{error}"
+    );
+    fs::remove_file(journal).unwrap();
+    assert!(!scene.settled());
+}
+
 #[test]
 fn edits_and_moves_keep_modes() {
     let site = Site::new(&["run = 1", "key = 1", "private/note = 1"]);

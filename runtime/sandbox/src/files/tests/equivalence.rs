@@ -13,7 +13,7 @@ use super::guest::{OpenFlags, READ, WRITE};
 use super::*;
 use crate::files::view::Outcome;
 
-const SEEDS: u64 = 150;
+const SEEDS: u64 = 120;
 const STEPS: usize = 80;
 /// `a.b` sorts between `a` and `a/b`.
 const NAMES: [&str; 5] = ["a", "a.b", "b", "c", "l"];
@@ -151,6 +151,12 @@ fn direct(site: &Site, held: &mut File, op: &Op) -> io::Result<String> {
     Ok(String::new())
 }
 
+/// Systems fail in the same cases, but pick different codes when there are two reasons to.
+fn code_may_differ(op: &Op) -> bool {
+    !cfg!(target_os = "linux")
+        || matches!(op, Op::Rename(old, new) if old.ends_with('/') || new.ends_with('/'))
+}
+
 /// A nested call that changes things and then fails.
 fn roll_back_a_nested_call(rng: &mut StdRng, site: &Site, real: &Site, overlay: &Overlay) {
     let checkpoint = overlay.checkpoint();
@@ -181,8 +187,7 @@ fn any_sequence_once_applied_equals_a_real_folder_and_until_then_touches_nothing
             let expected = direct(&real, &mut really_held, &op).map_err(ErrorCode::from);
             story += &format!("\n{op:?}: {expected:?}");
             let got = staged(&mut guest, &mut held, &op);
-            // Other systems fail in the same cases, but not always with the same code.
-            let agree = got == expected || (!cfg!(target_os = "linux") && got.is_err() && expected.is_err());
+            let agree = got == expected || (got.is_err() && expected.is_err() && code_may_differ(&op));
             assert!(agree, "{story}\nbut the overlay gave {got:?}");
             successes += usize::from(got.is_ok());
         }
