@@ -22,11 +22,6 @@ impl Release {
     pub fn download_bytes(&self) -> u64 {
         self.files.iter().map(|file| file.bytes).sum()
     }
-
-    /// Q8_0 keeps 32 weights in 34 bytes, where the download has 64.
-    pub fn quantised_bytes(&self) -> u64 {
-        self.download_bytes() * 34 / 64
-    }
 }
 
 const fn files(config: (u64, &'static str), weights: (u64, &'static str)) -> [PinnedFile; 3] {

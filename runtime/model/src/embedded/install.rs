@@ -45,7 +45,7 @@ impl Installer {
     pub fn new(release: &'static Release, options: ModelOptions) -> Result<Self, ModelError> {
         let hub = http::parse_base_url(options.base_url.as_deref().unwrap_or(HUB))?;
         let stem = format!("{}-{}", release.name, &release.revision[..8]);
-        let gguf = options.models_dir.join(format!("{stem}-q8_0.gguf"));
+        let gguf = options.models_dir.join(format!("{stem}.gguf"));
         let folder = options.models_dir.join(stem);
         Ok(Self { plan: Arc::new(Plan { release, options, hub, folder, gguf }), attempt: Mutex::default() })
     }
@@ -92,7 +92,7 @@ impl Installer {
                     format!("Downloading the starter model: {}% of {}", done * 20 / total * 5, size(total))
                 }
                 ModelStatus::Preparing => {
-                    "Checking and preparing the starter model, which takes a minute".into()
+                    "Checking and preparing the starter model, which takes a minute or two".into()
                 }
                 _ => continue,
             };
@@ -132,8 +132,9 @@ impl Plan {
             return Ok(());
         }
         fs::create_dir_all(folder).map_err(disk)?;
-        let missing = release.download_bytes() - self.bytes_present();
-        room::check(folder, missing + release.quantised_bytes(), release.quantised_bytes() * 2)?;
+        // The quantised file is at most about half the download, and running it takes about all of that size.
+        let total = release.download_bytes();
+        room::check(folder, total - self.bytes_present() + total * 6 / 10, total)?;
 
         let client =
             http::client(hub, options.timeout).build().map_err(|error| unusable(http::root_cause(&error)))?;

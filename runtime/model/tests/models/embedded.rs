@@ -29,7 +29,7 @@ fn worker_process() {
 /// Options for the cached model as a local file.
 async fn local_file() -> (ModelOptions, MutexGuard<'static, ()>) {
     let alone = CORES.lock().await;
-    let file = cache().join("smollm2-135m-12fd25f7-q8_0.gguf");
+    let file = cache().join("smollm2-135m-12fd25f7.gguf");
     if !file.exists() {
         ask(&Hub::start(&[]).await.options(&cache()), &asking("hi")).await.result.unwrap();
     }

@@ -33,7 +33,7 @@ async fn a_broken_download_resumes_and_becomes_one_file_that_two_homes_share() {
     let mut left: Vec<_> =
         folder.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
     left.sort();
-    assert_eq!(left, ["smollm2-135m-12fd25f7-q8_0.gguf", "smollm2-135m-12fd25f7-q8_0.lock"]);
+    assert_eq!(left, ["smollm2-135m-12fd25f7.gguf", "smollm2-135m-12fd25f7.lock"]);
 }
 
 #[tokio::test]

@@ -81,6 +81,9 @@ pub fn run(folder: &Path, target: &Path, working: impl Fn()) -> Result<()> {
     let mut header: BTreeMap<String, serde_json::Value> = serde_json::from_slice(&header)?;
     header.remove("__metadata__");
 
+    // With only AVX2, candle reads a prompt several times faster from Q4_K than from Q8_0.
+    let fits_q4k = (config.hidden_size as usize).is_multiple_of(GgmlDType::Q4K.block_size());
+    let matrices = if fits_q4k { GgmlDType::Q4K } else { GgmlDType::Q8_0 };
     let mut tensors = Vec::new();
     for (name, entry) in header {
         let Entry { shape, data_offsets: (start, end) } = serde_json::from_value(entry)?;
@@ -91,7 +94,7 @@ pub fn run(folder: &Path, target: &Path, working: impl Fn()) -> Result<()> {
         if name.ends_with("attn_q.weight") || name.ends_with("attn_k.weight") {
             tensor = interleave_halves(&tensor, (config.hidden_size / config.num_attention_heads) as usize)?;
         }
-        let kind = if shape.len() == 1 { GgmlDType::F32 } else { GgmlDType::Q8_0 };
+        let kind = if shape.len() == 1 { GgmlDType::F32 } else { matrices };
         tensors.push((name, QTensor::quantize(&tensor, kind)?));
         working();
     }
