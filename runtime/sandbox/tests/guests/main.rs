@@ -1,0 +1,15 @@
+//! The sandbox's promises, shown on real components. `scripts/test-guests` builds them.
+
+mod approvals;
+mod cache;
+mod connectors;
+mod files;
+mod kill;
+mod limits;
+mod loading;
+mod nested;
+mod network;
+mod python;
+mod services;
+mod support;
+mod threads;
