@@ -4,11 +4,13 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use alice_sdk::{Failure, Result};
 
-/// Ends a calculation such as 9^9^9 with an explanation, rather than by running out of fuel.
-const MAX_STEPS: u32 = 300_000;
-/// The parser recurses, so an expression without a limit could overflow the stack.
-const MAX_CHARS: usize = 2000;
+/// Ends most hopeless calculations early, with an explanation. Fuel ends the rest.
+const MAX_STEPS: u32 = 1_000_000;
+/// The parser recurses, so an expression without limits could overflow the stack.
+const MAX_CHARS: usize = 500;
 const MAX_BRACKETS: usize = 100;
+/// What defines a variable or a function in fend, and so could recurse without end.
+const DEFINITIONS: [char; 5] = ['=', ':', ';', '\\', 'λ'];
 
 #[derive(Default)]
 struct Steps(AtomicU32);
@@ -20,32 +22,44 @@ impl fend_core::Interrupt for Steps {
 }
 
 pub fn evaluate(expression: &str) -> Result<String> {
-    let expression = expression.trim().trim_end_matches(['=', '?', ' ']);
+    // To fend a currency is a unit, and there are no exchange rates here.
+    let expression = expression.replace(['$', '€', '£'], "").replace(" x ", " * ");
+    solve(expression.trim().trim_end_matches(['=', '?', ' '])).map_err(|problem| {
+        Failure::invalid(format!("Cannot calculate that: {problem}. Write it like (2 + 3.5) * 4^2."))
+    })
+}
+
+fn solve(expression: &str) -> Result<String, String> {
     if expression.chars().count() > MAX_CHARS || expression.matches('(').count() > MAX_BRACKETS {
-        return Err(Failure::invalid("The expression is too long. Calculate it in parts."));
+        return Err("it is too long, so take it in parts".into());
     }
-    let result = run(expression)?;
+    if expression.contains(DEFINITIONS) {
+        return Err("equations and variables are not supported".into());
+    }
+    let Some(result) = run(expression)? else {
+        // Compound interest, for one, is exact only with thousands of decimal places.
+        return run(&format!("({expression}) to 10 dp"))?.ok_or("the numbers are too large".into());
+    };
     // Ten decimal places would show a small number as 0.
     let small = result.strip_prefix("approx. ").is_some_and(|number| {
         let number = number.trim_start_matches('-');
         number.starts_with("0.000") || number.split(' ').next() == Some("0")
     });
     if small && !expression.ends_with("dp") && !expression.ends_with("sf") {
-        return run(&format!("({expression}) to 10 sf")).or(Ok(result));
+        return Ok(run(&format!("({expression}) to 10 sf"))?.unwrap_or(result));
     }
     Ok(result)
 }
 
-fn run(expression: &str) -> Result<String> {
+/// `None` means that it took too many steps.
+fn run(expression: &str) -> Result<Option<String>, String> {
     let steps = Steps::default();
-    let problem = match fend_core::evaluate_with_interrupt(expression, &mut fend_core::Context::new(), &steps)
-    {
-        Ok(result) if !result.get_main_result().is_empty() => return Ok(result.get_main_result().into()),
-        Ok(_) => "there is nothing to calculate".into(),
-        Err(_) if steps.0.load(Ordering::Relaxed) > MAX_STEPS => "the numbers are too large".into(),
-        Err(problem) => problem,
-    };
-    Err(Failure::invalid(format!("Cannot calculate that: {problem}. Write it like (2 + 3.5) * 4^2.")))
+    match fend_core::evaluate_with_interrupt(expression, &mut fend_core::Context::new(), &steps) {
+        Ok(result) if result.get_main_result().is_empty() => Err("there is nothing to calculate".into()),
+        Ok(result) => Ok(Some(result.get_main_result().into())),
+        Err(_) if steps.0.into_inner() > MAX_STEPS => Ok(None),
+        Err(problem) => Err(problem),
+    }
 }
 
 #[cfg(test)]
@@ -58,13 +72,13 @@ mod tests {
             ("0.1 + 0.2", "0.3"),
             ("2^100", "1267650600228229401496703205376"),
             ("9007199254740993 + 2", "9007199254740995"),
-            ("123456789.123456789 * 1000.001", "123456912580.245912123456789"),
+            ("123456789.123456789 * 1000.001", "123456912580.245912456789"),
             ("1/3 * 3 =", "1"),
             ("-2^2", "-4"),
             ("2 ** 10", "1024"),
             ("17 % 5", "2"),
             ("15% of 80", "12"),
-            ("1,000 * 3", "3000"),
+            ("$1,000 x 3", "3000"),
             ("5 miles to km", "8.04672 km"),
         ] {
             assert_eq!(evaluate(expression).unwrap(), expected, "{expression}");
@@ -75,6 +89,7 @@ mod tests {
     #[test]
     fn a_rounded_result_says_so_and_keeps_its_digits() {
         assert_eq!(evaluate("2/3").unwrap(), "approx. 0.6666666667");
+        assert_eq!(evaluate("1000 * (1 + 0.05/12)^360").unwrap(), "approx. 4467.7443140061");
         assert_eq!(evaluate("1/3e12").unwrap(), "approx. 0.0000000000003333333333");
     }
 
@@ -84,7 +99,8 @@ mod tests {
             ("1/0", "division by zero"),
             ("", "nothing to calculate"),
             ("2 + apples", "apples"),
-            ("9^9^9", "too large"),
+            ("f = x: f x; f 1", "not supported"),
+            (&"-".repeat(2000), "too long"),
             (&"(".repeat(500), "too long"),
         ] {
             let message = evaluate(expression).unwrap_err().message;
