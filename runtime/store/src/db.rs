@@ -1,0 +1,115 @@
+//! Handles on the state database. The other modules add their queries to them.
+
+use std::ops::Deref;
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::Result;
+use crate::events::Event;
+use crate::owed::OwedLine;
+
+/// Reads. Inside a [`Tx`] it sees that transaction's writes.
+pub struct Db<'a> {
+    pub(crate) sql: &'a Connection,
+    pub(crate) data: &'a Path,
+}
+
+/// Writes that commit together, with the lines that they owe.
+pub struct Tx<'a> {
+    pub(crate) db: Db<'a>,
+    pub(crate) now: Timestamp,
+    pub(crate) lines: Vec<OwedLine>,
+    pub(crate) events: Vec<Event>,
+    pub(crate) last_event: u64,
+    pub(crate) after_commit: Vec<Box<dyn FnOnce() + Send>>,
+}
+
+impl<'a> Deref for Tx<'a> {
+    type Target = Db<'a>;
+
+    fn deref(&self) -> &Db<'a> {
+        &self.db
+    }
+}
+
+pub(crate) fn connect(data: &Path) -> Result<Connection> {
+    let sql = Connection::open(data.join("state.db"))?;
+    sql.busy_timeout(Duration::from_secs(5))?;
+    sql.set_prepared_statement_cache_capacity(64);
+    sql.pragma_update(None, "journal_mode", "wal")?;
+    if sql.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))? == 0 {
+        sql.execute_batch(concat!("BEGIN;", include_str!("schema.sql"), "PRAGMA user_version = 1; COMMIT;"))?;
+    }
+    Ok(sql)
+}
+
+pub(crate) fn json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(value)?)
+}
+
+impl Db<'_> {
+    pub(crate) fn rows<T>(
+        &self,
+        query: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self.sql.prepare_cached(query)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+    }
+
+    pub(crate) fn value<T: rusqlite::types::FromSql>(&self, query: &str, params: impl Params) -> Result<Option<T>> {
+        Ok(self.sql.prepare_cached(query)?.query_row(params, |row| row.get(0)).optional()?)
+    }
+
+    /// The JSON documents in a query's first column.
+    pub(crate) fn docs<T: DeserializeOwned>(&self, query: &str, params: impl Params) -> Result<Vec<T>> {
+        let texts = self.rows(query, params, |row| row.get::<_, String>(0))?;
+        texts.iter().map(|text| Ok(serde_json::from_str(text)?)).collect()
+    }
+
+    pub(crate) fn doc<T: DeserializeOwned>(&self, query: &str, params: impl Params) -> Result<Option<T>> {
+        Ok(self.docs(query, params)?.into_iter().next())
+    }
+
+    /// A small piece of state that has no table of its own.
+    pub fn meta<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        self.doc("SELECT doc FROM meta WHERE key = ?", [key])
+    }
+}
+
+impl Tx<'_> {
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    /// Runs once this is committed and its lines are appended, in commit order.
+    pub fn after_commit(&mut self, action: impl FnOnce() + Send + 'static) {
+        self.after_commit.push(Box::new(action));
+    }
+
+    pub(crate) fn run(&self, statement: &str, params: impl Params) -> Result<usize> {
+        Ok(self.sql.prepare_cached(statement)?.execute(params)?)
+    }
+
+    pub fn set_meta(&mut self, key: &str, value: &impl Serialize) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", params![key, json(value)?]).map(drop)
+    }
+
+    pub fn delete_meta(&mut self, key: &str) -> Result<()> {
+        self.run("DELETE FROM meta WHERE key = ?", [key]).map(drop)
+    }
+
+    /// Forgets finished turns, calls and approvals. Sessions and the event log keep their story.
+    pub fn prune(&mut self, before: Timestamp) -> Result<()> {
+        let before = [before.as_millisecond()];
+        self.run("DELETE FROM inbox WHERE NOT open AND updated_at < ?", before)?;
+        self.run("DELETE FROM calls WHERE NOT open AND updated_at < ?", before)?;
+        self.run("DELETE FROM approvals WHERE NOT pending AND call NOT IN (SELECT id FROM calls)", [])?;
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! The event log, which is also the audit log.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::db::{Db, Tx, json};
+use crate::error::{At, Result};
+use crate::jsonl::Backwards;
+use crate::store::Store;
+
+const FILE: &str = "event-log/events.jsonl";
+const ROTATE_AT: u64 = 16 * 1024 * 1024;
+const OLD_FILES: usize = 4;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub seq: u64,
+    #[serde(with = "jiff::fmt::serde::timestamp::millisecond::required")]
+    pub ts: Timestamp,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub payload: Value,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct EventFilter {
+    /// Types separated by commas. `tool` also matches `tool.call`.
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub addon: Option<String>,
+    /// Only events with a higher `seq`.
+    pub after: Option<u64>,
+    /// Only events with a lower `seq`.
+    pub before: Option<u64>,
+}
+
+impl EventFilter {
+    pub fn matches(&self, event: &Event) -> bool {
+        let is_kind = |wanted: &str| {
+            event.kind.strip_prefix(wanted.trim()).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        self.kind.as_ref().is_none_or(|kinds| kinds.split(',').any(is_kind))
+            && self.addon.as_ref().is_none_or(|addon| event.payload["addon"] == **addon)
+            && self.after.is_none_or(|after| event.seq > after)
+            && self.before.is_none_or(|before| event.seq < before)
+    }
+}
+
+impl Tx<'_> {
+    /// Returns the event's `seq`.
+    pub fn log(&mut self, kind: &str, payload: Value) -> Result<u64> {
+        self.last_event += 1;
+        let event = Event { seq: self.last_event, ts: self.now, kind: kind.to_owned(), payload };
+        self.owe(FILE.to_owned(), json(&event)?)?;
+        self.events.push(event);
+        Ok(self.last_event)
+    }
+}
+
+impl Store {
+    /// The last `limit` events that match, oldest first.
+    pub fn events(&self, filter: &EventFilter, limit: usize) -> Result<Vec<Event>> {
+        read(self.path(), filter, limit)
+    }
+}
+
+fn generation(data: &Path, age: usize) -> PathBuf {
+    if age == 0 { data.join(FILE) } else { data.join(format!("event-log/events.{age}.jsonl")) }
+}
+
+fn read(data: &Path, filter: &EventFilter, limit: usize) -> Result<Vec<Event>> {
+    let mut found = Vec::new();
+    'files: for age in 0..=OLD_FILES {
+        let mut lines = Backwards::open(&generation(data, age), None)?;
+        while let Some(line) = lines.next()? {
+            let Ok(event) = serde_json::from_slice::<Event>(&line.bytes) else { continue };
+            if found.len() == limit || filter.after.is_some_and(|after| event.seq <= after) {
+                break 'files;
+            }
+            if filter.matches(&event) {
+                found.push(event);
+            }
+        }
+    }
+    found.reverse();
+    Ok(found)
+}
+
+pub(crate) fn last_seq(db: &Db) -> Result<u64> {
+    let owed: Option<Event> = db.doc("SELECT line FROM owed WHERE file = ? ORDER BY seq DESC LIMIT 1", [FILE])?;
+    let written = read(db.data, &EventFilter::default(), 1)?;
+    Ok(written.iter().chain(&owed).map(|event| event.seq).max().unwrap_or(0))
+}
+
+/// Only to be called while nothing is owed.
+pub(crate) fn rotate(data: &Path) -> Result<()> {
+    if fs::metadata(generation(data, 0)).is_ok_and(|file| file.len() >= ROTATE_AT) {
+        for age in (0..OLD_FILES).rev().filter(|&age| generation(data, age).exists()) {
+            fs::rename(generation(data, age), generation(data, age + 1)).at(data)?;
+        }
+    }
+    Ok(())
+}

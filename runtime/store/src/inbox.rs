@@ -1,0 +1,162 @@
+//! The inbox: every message that was acknowledged, and how far its turn has come.
+
+use jiff::Timestamp;
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::chats::{ChatId, Conversation};
+use crate::db::{Db, Tx, json};
+use crate::error::Result;
+use crate::media::Attachment;
+use crate::names::new_id;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Sender {
+    pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_bot: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_self: bool,
+}
+
+/// The `inbound` document of the WIT: facts that a connector reports.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Inbound {
+    pub chat: String,
+    pub id: Option<String>,
+    pub text: String,
+    pub sender: Option<Sender>,
+    pub private: bool,
+    pub mentioned: bool,
+    pub time_ms: Option<i64>,
+    pub parent_chat: Option<String>,
+    pub attachments: Vec<Attachment>,
+    pub reply_to: Option<Value>,
+    pub subscribed: bool,
+    #[serde(skip_serializing)]
+    pub probe: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TurnState {
+    Queued,
+    Running,
+    Waiting,
+    Done,
+    Failed,
+    Cancelled,
+    Ignored,
+}
+
+impl TurnState {
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Queued | Self::Running | Self::Waiting)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Reply {
+    pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval_id: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Turn {
+    pub id: String,
+    /// Its session, and by default its authority and reply address.
+    pub conversation: Conversation,
+    pub message: Inbound,
+    pub state: TurnState,
+    /// How often it has been taken up since it last waited. Each crash adds one.
+    pub attempts: u32,
+    /// The message is in the session file.
+    pub recorded: bool,
+    /// Model requests so far, and the tokens that they used.
+    pub steps: u32,
+    pub tokens: u64,
+    pub reply: Reply,
+    /// The id of the job that this is a run of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub heartbeat: bool,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+impl Turn {
+    pub fn new(conversation: Conversation, message: Inbound, now: Timestamp) -> Self {
+        Self {
+            id: new_id(),
+            conversation,
+            message,
+            state: TurnState::Queued,
+            attempts: 0,
+            recorded: false,
+            steps: 0,
+            tokens: 0,
+            reply: Reply::default(),
+            job: None,
+            heartbeat: false,
+            created_at: now,
+            updated_at: now,
+        }
+    }
+
+    pub fn chat(&self) -> &ChatId {
+        &self.conversation.id
+    }
+}
+
+impl Db<'_> {
+    pub fn turn(&self, id: &str) -> Result<Option<Turn>> {
+        self.doc("SELECT doc FROM inbox WHERE id = ?", [id])
+    }
+
+    /// The turn of a message that has been seen before.
+    pub fn turn_of_message(&self, chat: &ChatId, message_id: &str) -> Result<Option<String>> {
+        let query = "SELECT id FROM inbox WHERE connector = ? AND chat = ? AND message_id = ?";
+        self.value(query, [&chat.connector, &chat.chat, message_id])
+    }
+
+    /// A chat's unfinished turns, in the order of their arrival.
+    pub fn open_turns(&self, chat: &ChatId) -> Result<Vec<Turn>> {
+        let query = "SELECT doc FROM inbox WHERE open AND connector = ? AND chat = ? ORDER BY seq";
+        self.docs(query, [&chat.connector, &chat.chat])
+    }
+
+    pub fn count_open_turns(&self, chat: &ChatId) -> Result<u32> {
+        let query = "SELECT count(*) FROM inbox WHERE open AND connector = ? AND chat = ?";
+        Ok(self.value(query, [&chat.connector, &chat.chat])?.unwrap_or(0))
+    }
+
+    pub fn all_open_turns(&self) -> Result<Vec<Turn>> {
+        self.docs("SELECT doc FROM inbox INDEXED BY inbox_open WHERE open ORDER BY seq", [])
+    }
+}
+
+impl Tx<'_> {
+    pub fn save_turn(&mut self, turn: &mut Turn) -> Result<()> {
+        turn.updated_at = self.now;
+        let ChatId { connector, chat } = turn.chat();
+        let (open, now) = (turn.state.is_open(), self.now.as_millisecond());
+        self.run(
+            "INSERT INTO inbox (id, connector, chat, message_id, open, updated_at, doc)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+             ON CONFLICT (id) DO UPDATE SET open = ?5, updated_at = ?6, doc = ?7",
+            params![turn.id, connector, chat, turn.message.id, open, now, json(turn)?],
+        )
+        .map(drop)
+    }
+}

@@ -1,0 +1,66 @@
+//! Scheduled jobs.
+
+use jiff::Timestamp;
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+
+use crate::chats::Conversation;
+use crate::db::{Db, Tx, json};
+use crate::error::Result;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Schedule {
+    At(Timestamp),
+    /// A span such as `90m` or `1d`, counted from the job's creation.
+    Every(String),
+    Cron(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Job {
+    pub id: String,
+    pub prompt: String,
+    pub schedule: Schedule,
+    pub time_zone: String,
+    /// The connector that it reports to, where that is pinned.
+    pub to: Option<String>,
+    /// The chat that made it, whose authority it has.
+    pub origin: Conversation,
+    pub created_at: Timestamp,
+    /// `None` once there is no further run.
+    pub due_at: Option<Timestamp>,
+    /// Runs that have failed in a row.
+    pub failures: u32,
+}
+
+impl Db<'_> {
+    pub fn job(&self, id: &str) -> Result<Option<Job>> {
+        self.doc("SELECT doc FROM jobs WHERE id = ?", [id])
+    }
+
+    /// The soonest first.
+    pub fn jobs(&self) -> Result<Vec<Job>> {
+        self.docs("SELECT doc FROM jobs ORDER BY due_at NULLS LAST, rowid", [])
+    }
+
+    pub fn due_jobs(&self, now: Timestamp) -> Result<Vec<Job>> {
+        self.docs("SELECT doc FROM jobs WHERE due_at <= ? ORDER BY due_at, rowid", [now.as_millisecond()])
+    }
+}
+
+impl Tx<'_> {
+    pub fn save_job(&mut self, job: &Job) -> Result<()> {
+        self.run(
+            "INSERT INTO jobs VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE SET due_at = ?2, doc = ?3",
+            params![job.id, job.due_at.map(|at| at.as_millisecond()), json(job)?],
+        )
+        .map(drop)
+    }
+
+    /// Returns whether there was such a job.
+    pub fn remove_job(&mut self, id: &str) -> Result<bool> {
+        Ok(self.run("DELETE FROM jobs WHERE id = ?", [id])? > 0)
+    }
+}

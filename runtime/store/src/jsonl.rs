@@ -1,0 +1,57 @@
+//! Reads a file's lines from its end, so that the cost does not grow with its length.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use crate::error::{At, Result};
+
+const CHUNK: u64 = 64 * 1024;
+
+pub(crate) struct Line {
+    pub offset: u64,
+    pub bytes: Vec<u8>,
+}
+
+pub(crate) struct Backwards {
+    path: PathBuf,
+    file: Option<File>,
+    /// Where `unread` starts in the file.
+    start: u64,
+    unread: Vec<u8>,
+}
+
+impl Backwards {
+    /// Yields the lines before the offset `end`. A missing file has none.
+    pub fn open(path: &Path, end: Option<u64>) -> Result<Self> {
+        let file = match File::open(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            opened => Some(opened.at(path)?),
+        };
+        let length = file.as_ref().map(File::metadata).transpose().at(path)?.map_or(0, |meta| meta.len());
+        Ok(Self { path: path.to_owned(), file, start: end.unwrap_or(length).min(length), unread: Vec::new() })
+    }
+
+    pub fn next(&mut self) -> Result<Option<Line>> {
+        let Some(file) = &self.file else { return Ok(None) };
+        loop {
+            while self.unread.last() == Some(&b'\n') {
+                self.unread.pop();
+            }
+            let newline = self.unread.iter().rposition(|&byte| byte == b'\n');
+            if newline.is_some() || self.start == 0 {
+                let at = newline.map_or(0, |at| at + 1);
+                let line = Line { offset: self.start + at as u64, bytes: self.unread.split_off(at) };
+                return Ok((!line.bytes.is_empty()).then_some(line));
+            }
+            // Doubling keeps a very long line from costing quadratic time.
+            let size = self.start.min(CHUNK.max(self.unread.len() as u64));
+            self.start -= size;
+            let mut chunk = vec![0; size as usize];
+            file.read_exact_at(&mut chunk, self.start).at(&self.path)?;
+            chunk.append(&mut self.unread);
+            self.unread = chunk;
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The kill switch's state. Its file keeps its size and is overwritten in
+//! place, so that the switch can be engaged on a full disk.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::data_dir::{DataDir, write_private};
+use crate::error::{At, Result};
+
+const FILE_SIZE: usize = 16 * 1024;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct KillState {
+    pub engaged: bool,
+    /// What the engaged switch stopped.
+    pub stopped: Vec<String>,
+    /// Messages dated before this are recorded and never answered.
+    pub released_at: Option<Timestamp>,
+    /// The addons whose own switch is engaged, each with the cause.
+    pub addons: BTreeMap<String, String>,
+}
+
+pub struct KillFile {
+    path: PathBuf,
+    file: File,
+}
+
+impl KillFile {
+    pub fn open(data: &DataDir) -> Result<(Self, KillState)> {
+        let path = data.path().join("kill-switch.json");
+        if !path.exists() {
+            write_private(&path, &padded(&KillState::default())?)?;
+        }
+        // A file that cannot be understood may have said "engaged".
+        let state = serde_json::from_slice(&fs::read(&path).at(&path)?)
+            .unwrap_or(KillState { engaged: true, ..KillState::default() });
+        let file = File::options().write(true).open(&path).at(&path)?;
+        Ok((Self { path, file }, state))
+    }
+
+    pub fn save(&self, state: &KillState) -> Result<()> {
+        let bytes = padded(state)?;
+        let written = self.file.write_all_at(&bytes, 0).and_then(|()| self.file.set_len(bytes.len() as u64));
+        written.and_then(|()| self.file.sync_data()).at(&self.path)
+    }
+}
+
+fn padded(state: &KillState) -> Result<Vec<u8>> {
+    let mut bytes = serde_json::to_vec(state)?;
+    if bytes.len() > FILE_SIZE {
+        bytes = serde_json::to_vec(&KillState { stopped: Vec::new(), ..state.clone() })?;
+    }
+    bytes.resize(bytes.len().max(FILE_SIZE), b' ');
+    Ok(bytes)
+}

@@ -1,0 +1,101 @@
+//! The outbox: what is still to be delivered, in order within each chat.
+
+use jiff::Timestamp;
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::chats::ChatId;
+use crate::db::{Db, Tx, json};
+use crate::error::Result;
+use crate::media::Attachment;
+use crate::names::new_id;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DeliveryKind {
+    Reply,
+    Notification,
+    Approval,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ApprovalPrompt {
+    pub id: String,
+    pub title: String,
+    pub buttons: bool,
+}
+
+/// The `delivery` document of the WIT.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Delivery {
+    pub id: String,
+    pub chat: String,
+    pub kind: DeliveryKind,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply_to: Option<Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<ApprovalPrompt>,
+}
+
+impl Delivery {
+    pub fn new(chat: &str, kind: DeliveryKind, text: String) -> Self {
+        let chat = chat.to_owned();
+        Self { id: new_id(), chat, kind, text, reply_to: None, attachments: Vec::new(), approval: None }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Parcel {
+    pub connector: String,
+    pub delivery: Delivery,
+    /// Counted before each try, so that a crash in the middle counts too.
+    pub attempts: u32,
+    pub created_at: Timestamp,
+    pub due_at: Timestamp,
+}
+
+impl Parcel {
+    pub fn chat(&self) -> ChatId {
+        ChatId::new(&self.connector, &self.delivery.chat)
+    }
+}
+
+impl Db<'_> {
+    /// The first parcel of each chat, where that is due.
+    pub fn due_parcels(&self, now: Timestamp) -> Result<Vec<Parcel>> {
+        let query = "SELECT doc FROM outbox WHERE due_at <= ?
+                     AND seq IN (SELECT min(seq) FROM outbox GROUP BY connector, chat) ORDER BY seq";
+        self.docs(query, [now.as_millisecond()])
+    }
+
+    pub fn first_parcel(&self, chat: &ChatId) -> Result<Option<Parcel>> {
+        let query = "SELECT doc FROM outbox WHERE connector = ? AND chat = ? ORDER BY seq LIMIT 1";
+        self.doc(query, [&chat.connector, &chat.chat])
+    }
+
+    pub fn count_parcels(&self) -> Result<u32> {
+        Ok(self.value("SELECT count(*) FROM outbox", [])?.unwrap_or(0))
+    }
+}
+
+impl Tx<'_> {
+    pub fn save_parcel(&mut self, parcel: &Parcel) -> Result<()> {
+        let Parcel { connector, delivery, due_at, .. } = parcel;
+        self.run(
+            "INSERT INTO outbox (id, connector, chat, due_at, doc) VALUES (?1, ?2, ?3, ?4, ?5)
+             ON CONFLICT (id) DO UPDATE SET due_at = ?4, doc = ?5",
+            params![delivery.id, connector, delivery.chat, due_at.as_millisecond(), json(parcel)?],
+        )
+        .map(drop)
+    }
+
+    pub fn remove_parcel(&mut self, id: &str) -> Result<()> {
+        self.run("DELETE FROM outbox WHERE id = ?", [id]).map(drop)
+    }
+}

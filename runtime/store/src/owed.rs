@@ -1,0 +1,109 @@
+//! Appends committed lines to their files, exactly once even across a crash.
+//!
+//! A line stays in the `owed` table until its file has been synced. After a
+//! crash or a failed write, the table is compared with the ends of the files.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use crate::data_dir::sync;
+use crate::db::{Db, Tx};
+use crate::error::{At, Result};
+use crate::jsonl::Backwards;
+
+pub(crate) struct OwedLine {
+    /// Relative to `data/`.
+    pub file: String,
+    pub line: String,
+}
+
+impl Tx<'_> {
+    pub(crate) fn owe(&mut self, file: String, line: String) -> Result<()> {
+        self.run("INSERT INTO owed (file, line) VALUES (?, ?)", [&file, &line])?;
+        self.lines.push(OwedLine { file, line });
+        Ok(())
+    }
+}
+
+fn by_file(lines: &[OwedLine]) -> BTreeMap<&str, Vec<&str>> {
+    let mut files = BTreeMap::<_, Vec<_>>::new();
+    for owed in lines {
+        files.entry(owed.file.as_str()).or_default().push(owed.line.as_str());
+    }
+    files
+}
+
+pub(crate) fn append(data: &Path, lines: &[OwedLine]) -> Result<()> {
+    by_file(lines).iter().try_for_each(|(file, lines)| append_to(&data.join(file), lines))
+}
+
+fn append_to(path: &Path, lines: &[&str]) -> Result<()> {
+    let open = || File::options().create(true).read(true).append(true).open(path);
+    let mut file = match open() {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| open())
+        }
+        opened => opened,
+    }
+    .at(path)?;
+    let mut text = String::new();
+    let mut last = [b'\n'];
+    if let Some(at) = file.metadata().at(path)?.len().checked_sub(1) {
+        file.read_exact_at(&mut last, at).at(path)?;
+    }
+    // Someone else's torn line is kept, but must not swallow ours.
+    if last != [b'\n'] {
+        text.push('\n');
+    }
+    for line in lines {
+        text.push_str(line);
+        text.push('\n');
+    }
+    file.write_all(text.as_bytes()).at(path)
+}
+
+/// Appends whatever the table holds and the files lack. Every line is unique,
+/// by its uuid or its sequence number.
+pub(crate) fn repair(db: &Db) -> Result<()> {
+    let owed = db.rows("SELECT file, line FROM owed ORDER BY seq", [], |row| {
+        Ok(OwedLine { file: row.get(0)?, line: row.get(1)? })
+    })?;
+    for (file, mut lines) in by_file(&owed) {
+        let path = db.data.join(file);
+        let mut tail = Backwards::open(&path, None)?;
+        let mut present = HashSet::new();
+        // After a power cut the file can be ahead of the table, so look further back.
+        for index in 0..lines.len() + 1024 {
+            let Some(found) = tail.next()? else { break };
+            let is_torn = |line: &&str| line.len() > found.bytes.len() && line.as_bytes().starts_with(&found.bytes);
+            if index == 0 && lines.iter().any(is_torn) {
+                File::options().write(true).open(&path).and_then(|f| f.set_len(found.offset)).at(&path)?;
+            } else if found.bytes == lines[0].as_bytes() {
+                present.insert(found.bytes);
+                break;
+            } else {
+                present.insert(found.bytes);
+            }
+        }
+        lines.retain(|line| !present.contains(line.as_bytes()));
+        append_to(&path, &lines)?;
+    }
+    Ok(())
+}
+
+/// Syncs the files, and then forgets what was owed to them.
+pub(crate) fn settle(db: &Db) -> Result<()> {
+    let files = db.rows("SELECT DISTINCT file FROM owed", [], |row| row.get::<_, String>(0))?;
+    if files.is_empty() {
+        return Ok(());
+    }
+    let paths = files.iter().flat_map(|file| Path::new(file).ancestors()).map(|path| db.data.join(path));
+    for path in paths.collect::<BTreeSet<_>>().iter().filter(|path| path.exists()) {
+        sync(path)?;
+    }
+    db.sql.execute("DELETE FROM owed", [])?;
+    Ok(())
+}

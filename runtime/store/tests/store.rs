@@ -1,0 +1,136 @@
+//! The store against real folders, with the damage that crashes leave.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use alice_store::*;
+use serde_json::json;
+
+fn open(path: &Path, identity: &str) -> Result<Store> {
+    Store::open(DataDir::lock(path)?, identity, Arc::new(SystemClock))
+}
+
+fn chat() -> ChatId {
+    ChatId::new("web", "default")
+}
+
+async fn say(store: &Store, text: &str) -> Record {
+    let record = Record::new(RecordKind::User, "user", text);
+    store.write(|tx| tx.record(&chat(), record)).await.unwrap()
+}
+
+fn texts(records: &[Record]) -> Vec<&str> {
+    records.iter().map(|record| record.message.content.as_str().unwrap()).collect()
+}
+
+#[tokio::test]
+async fn a_crash_at_any_byte_of_an_append_loses_and_doubles_nothing() {
+    let live = tempfile::tempdir().unwrap();
+    let store = open(live.path(), "a").unwrap();
+    let owed: Vec<_> = [say(&store, "one").await, say(&store, "two").await]
+        .iter()
+        .map(|record| serde_json::to_string(record).unwrap())
+        .collect();
+    store.close();
+    let session = live.path().join("sessions/web/default.jsonl");
+    let whole = fs::read(&session).unwrap();
+
+    let first_end = owed[0].len();
+    for cut in [0, 1, 40, first_end - 1, first_end, first_end + 1, first_end + 30, whole.len() - 1, whole.len()] {
+        let sql = rusqlite::Connection::open(live.path().join("state.db")).unwrap();
+        for line in &owed {
+            sql.execute("INSERT INTO owed (file, line) VALUES ('sessions/web/default.jsonl', ?)", [line]).unwrap();
+        }
+        fs::write(&session, &whole[..cut]).unwrap();
+        open(live.path(), "a").unwrap().close();
+        assert_eq!(fs::read(&session).unwrap(), whole, "cut at {cut}");
+    }
+}
+
+#[tokio::test]
+async fn a_torn_last_line_leaves_the_rest_readable() {
+    let data = tempfile::tempdir().unwrap();
+    fs::create_dir_all(data.path().join("sessions/web")).unwrap();
+    let old = json!({"type": "user", "message": {"role": "user", "content": "old"}, "uuid": "u1"});
+    fs::write(data.path().join("sessions/web/default.jsonl"), format!("\u{feff}{old}\r\n{{\"type\":\"ass")).unwrap();
+    let store = open(data.path(), "a").unwrap();
+    assert_eq!(say(&store, "new").await.parent_uuid.as_deref(), Some("u1"));
+    assert_eq!(texts(&store.active_history(&chat()).unwrap()), ["old", "new"]);
+}
+
+#[tokio::test]
+async fn a_failed_change_leaves_no_row_line_or_gap() {
+    let data = tempfile::tempdir().unwrap();
+    let store = open(data.path(), "a").unwrap();
+    let failed = store.write(|tx| {
+        tx.set_meta("key", &1)?;
+        tx.log("lost", json!({}))?;
+        Err::<(), _>(StoreError::Unwritable("test".into()))
+    });
+    let kept = store.write(|tx| tx.log("kept", json!({})));
+    assert!(failed.await.is_err());
+    assert_eq!(kept.await.unwrap(), 1);
+    assert_eq!(store.read(|db| db.meta::<u32>("key")).unwrap(), None);
+    let events = store.events(&EventFilter::default(), 10).unwrap();
+    assert_eq!(events.iter().map(|event| event.kind.as_str()).collect::<Vec<_>>(), ["kept"]);
+}
+
+#[tokio::test]
+async fn history_pages_and_starts_at_the_boundary() {
+    let data = tempfile::tempdir().unwrap();
+    let store = open(data.path(), "a").unwrap();
+    let long = "x".repeat(200_000);
+    say(&store, "a").await;
+    let kept = say(&store, &long).await;
+    store.write(|tx| tx.record(&chat(), Record::boundary("about a", Some(kept.uuid)))).await.unwrap();
+    say(&store, "c").await;
+
+    assert_eq!(texts(&store.active_history(&chat()).unwrap()), ["Conversation compacted", &long, "c"]);
+    let last = store.history(&chat(), None, 3).unwrap();
+    let first = store.history(&chat(), last.before, 3).unwrap();
+    assert_eq!((texts(&first.records), first.before), (vec!["a"], None));
+}
+
+#[tokio::test]
+async fn the_event_log_rotates_and_keeps_counting() {
+    let data = tempfile::tempdir().unwrap();
+    for round in 1..=6 {
+        let store = open(data.path(), "a").unwrap();
+        assert_eq!(store.write(|tx| tx.log("tick", json!({}))).await.unwrap(), round);
+        let log = fs::File::options().append(true).open(data.path().join("event-log/events.jsonl")).unwrap();
+        std::io::Write::write_all(&mut &log, &vec![b'\n'; 16 << 20]).unwrap();
+    }
+    assert_eq!(fs::read_dir(data.path().join("event-log")).unwrap().count(), 4);
+}
+
+#[test]
+fn another_identity_a_newer_format_and_a_second_writer_are_refused() {
+    let data = tempfile::tempdir().unwrap();
+    let store = open(data.path(), "a").unwrap();
+    assert!(matches!(open(data.path(), "a"), Err(StoreError::Locked(_))));
+    drop(store);
+    assert!(matches!(open(data.path(), "b"), Err(StoreError::OtherIdentity { .. })));
+    fs::write(data.path().join("stamp.json"), r#"{"format": 2}"#).unwrap();
+    assert!(matches!(open(data.path(), "a"), Err(StoreError::NewerFormat { .. })));
+}
+
+#[test]
+fn file_names_cannot_climb_or_collide() {
+    let long = "é".repeat(300);
+    let ids = ["", ".", "..", "../../x", "a/b", "a%2fb", "A", "a", "%41", "a\0", &long, &format!("{long}x")];
+    let names: HashSet<_> = ids.iter().map(|id| file_name(id).to_lowercase()).collect();
+    assert_eq!(names.len(), ids.len());
+    assert!(names.iter().all(|name| !name.contains('/') && !name.starts_with('.') && name.len() < 200));
+    assert_eq!(file_name("-1001_x.y"), "-1001_x.y");
+}
+
+#[test]
+fn a_damaged_kill_switch_file_counts_as_engaged() {
+    let folder = tempfile::tempdir().unwrap();
+    let data = DataDir::lock(folder.path()).unwrap();
+    assert!(!KillFile::open(&data).unwrap().1.engaged);
+    fs::write(folder.path().join("kill-switch.json"), "{\"enga").unwrap();
+    assert!(KillFile::open(&data).unwrap().1.engaged);
+}
