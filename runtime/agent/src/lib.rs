@@ -1,1 +1,30 @@
-//! Config, registry, pipeline, agent loop and approvals.
+//! The agent: config, registry, pipeline, agent loop, approvals and connector center.
+//!
+//! [`Agent`] is one running instance. Each module adds its own part of the API to it.
+
+mod agent;
+mod calls;
+pub mod config;
+mod connectors;
+mod error;
+mod feed;
+mod home;
+mod key_value;
+mod kill;
+mod pipeline;
+mod registry;
+mod reload;
+mod status;
+pub mod text;
+mod turns;
+
+pub use agent::{Agent, Options};
+pub use calls::{Answer, CallRequest, CallState};
+pub use connectors::{Admission, Connector, ConnectorInfo, Receipt, Registration, RouteMatch, TERMINAL};
+pub use error::{AgentError, Result};
+pub use feed::Follower;
+pub use home::Home;
+pub use pipeline::{Dispatched, Origin, STAGES, Stage};
+pub use registry::{AddonState, AddonStatus, Tool, ToolView};
+pub use status::{Health, Status};
+pub use turns::{HistoryPage, HistoryQuery, TurnView};

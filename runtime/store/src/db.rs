@@ -62,7 +62,11 @@ impl Db<'_> {
         Ok(self.sql.prepare_cached(query)?.query_map(params, read)?.collect::<Result<_, _>>()?)
     }
 
-    pub(crate) fn value<T: rusqlite::types::FromSql>(&self, query: &str, params: impl Params) -> Result<Option<T>> {
+    pub(crate) fn value<T: rusqlite::types::FromSql>(
+        &self,
+        query: &str,
+        params: impl Params,
+    ) -> Result<Option<T>> {
         Ok(self.sql.prepare_cached(query)?.query_row(params, |row| row.get(0)).optional()?)
     }
 

@@ -41,7 +41,10 @@ pub struct EventFilter {
 impl EventFilter {
     pub fn matches(&self, event: &Event) -> bool {
         let is_kind = |wanted: &str| {
-            event.kind.strip_prefix(wanted.trim()).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            event
+                .kind
+                .strip_prefix(wanted.trim())
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
         self.kind.as_ref().is_none_or(|kinds| kinds.split(',').any(is_kind))
             && self.addon.as_ref().is_none_or(|addon| event.payload["addon"] == **addon)
@@ -91,7 +94,8 @@ fn read(data: &Path, filter: &EventFilter, limit: usize) -> Result<Vec<Event>> {
 }
 
 pub(crate) fn last_seq(db: &Db) -> Result<u64> {
-    let owed: Option<Event> = db.doc("SELECT line FROM owed WHERE file = ? ORDER BY seq DESC LIMIT 1", [FILE])?;
+    let owed: Option<Event> =
+        db.doc("SELECT line FROM owed WHERE file = ? ORDER BY seq DESC LIMIT 1", [FILE])?;
     let written = read(db.data, &EventFilter::default(), 1)?;
     Ok(written.iter().chain(&owed).map(|event| event.seq).max().unwrap_or(0))
 }

@@ -7,7 +7,10 @@ use crate::error::Result;
 
 impl Db<'_> {
     pub fn get(&self, addon: &str, scope: &str, key: &str) -> Result<Option<Vec<u8>>> {
-        self.value("SELECT value FROM key_value WHERE addon = ? AND scope = ? AND key = ?", [addon, scope, key])
+        self.value(
+            "SELECT value FROM key_value WHERE addon = ? AND scope = ? AND key = ?",
+            [addon, scope, key],
+        )
     }
 
     pub fn keys(&self, addon: &str, scope: &str, prefix: &str) -> Result<Vec<String>> {
@@ -29,10 +32,12 @@ impl Tx<'_> {
     /// `None` deletes the key.
     pub fn put(&mut self, addon: &str, scope: &str, key: &str, value: Option<&[u8]>) -> Result<()> {
         match value {
-            Some(value) => {
-                self.run("INSERT OR REPLACE INTO key_value VALUES (?, ?, ?, ?)", params![addon, scope, key, value])
-            }
-            None => self.run("DELETE FROM key_value WHERE addon = ? AND scope = ? AND key = ?", [addon, scope, key]),
+            Some(value) => self.run(
+                "INSERT OR REPLACE INTO key_value VALUES (?, ?, ?, ?)",
+                params![addon, scope, key, value],
+            ),
+            None => self
+                .run("DELETE FROM key_value WHERE addon = ? AND scope = ? AND key = ?", [addon, scope, key]),
         }
         .map(drop)
     }

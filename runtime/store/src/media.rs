@@ -35,9 +35,19 @@ impl Db<'_> {
 }
 
 impl Tx<'_> {
-    pub fn put_media(&mut self, connector: &str, name: &str, media_type: &str, data: &[u8]) -> Result<Attachment> {
-        let attachment =
-            Attachment { id: new_id(), name: name.into(), media_type: media_type.into(), size: data.len() as u64 };
+    pub fn put_media(
+        &mut self,
+        connector: &str,
+        name: &str,
+        media_type: &str,
+        data: &[u8],
+    ) -> Result<Attachment> {
+        let attachment = Attachment {
+            id: new_id(),
+            name: name.into(),
+            media_type: media_type.into(),
+            size: data.len() as u64,
+        };
         let folder = self.data.join("media");
         create_private_dir(&folder)?;
         write_private(&folder.join(&attachment.id), data)?;

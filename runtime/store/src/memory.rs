@@ -38,19 +38,27 @@ fn note(row: &Row) -> rusqlite::Result<Note> {
 
 impl Db<'_> {
     pub fn note(&self, scope: &str, id: &str) -> Result<Option<Note>> {
-        Ok(self.rows("SELECT id, text, saved_at FROM notes WHERE scope = ? AND id = ?", [scope, id], note)?.pop())
+        Ok(self
+            .rows("SELECT id, text, saved_at FROM notes WHERE scope = ? AND id = ?", [scope, id], note)?
+            .pop())
     }
 
     /// The best matches first. When no whole word matches, as in scripts without
     /// spaces, it gives the newest notes that contain the query.
     pub fn search_notes(&self, scope: &str, query: &str, limit: u32) -> Result<Vec<Note>> {
         let words = any_word(query);
-        let ranked = "SELECT id, text, saved_at FROM notes WHERE notes MATCH ? AND scope = ? ORDER BY rank LIMIT ?";
-        let found = if words.is_empty() { Vec::new() } else { self.rows(ranked, params![words, scope, limit], note)? };
+        let ranked =
+            "SELECT id, text, saved_at FROM notes WHERE notes MATCH ? AND scope = ? ORDER BY rank LIMIT ?";
+        let found = if words.is_empty() {
+            Vec::new()
+        } else {
+            self.rows(ranked, params![words, scope, limit], note)?
+        };
         if !found.is_empty() {
             return Ok(found);
         }
-        let containing = "SELECT id, text, saved_at FROM notes WHERE instr(lower(text), lower(?)) AND scope = ?
+        let containing =
+            "SELECT id, text, saved_at FROM notes WHERE instr(lower(text), lower(?)) AND scope = ?
                           ORDER BY rowid DESC LIMIT ?";
         self.rows(containing, params![query.trim(), scope, limit], note)
     }
@@ -60,7 +68,8 @@ impl Db<'_> {
         if words.is_empty() {
             return Ok(Vec::new());
         }
-        let ranked = "SELECT connector, chat, role, snippet(transcript, 0, '', '', '…', 48), at FROM transcript
+        let ranked =
+            "SELECT connector, chat, role, snippet(transcript, 0, '', '', '…', 48), at FROM transcript
                       WHERE transcript MATCH ? AND scope = ? ORDER BY rank LIMIT ?";
         self.rows(ranked, params![words, scope, limit], |row| {
             let chat = ChatId { connector: row.get(0)?, chat: row.get(1)? };

@@ -78,7 +78,8 @@ pub(crate) fn repair(db: &Db) -> Result<()> {
         // After a power cut the file can be ahead of the table, so look further back.
         for index in 0..lines.len() + 1024 {
             let Some(found) = tail.next()? else { break };
-            let is_torn = |line: &&str| line.len() > found.bytes.len() && line.as_bytes().starts_with(&found.bytes);
+            let is_torn =
+                |line: &&str| line.len() > found.bytes.len() && line.as_bytes().starts_with(&found.bytes);
             if index == 0 && lines.iter().any(is_torn) {
                 File::options().write(true).open(&path).and_then(|f| f.set_len(found.offset)).at(&path)?;
             } else if found.bytes == lines[0].as_bytes() {

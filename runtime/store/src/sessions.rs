@@ -106,7 +106,9 @@ impl Tx<'_> {
         let query = "SELECT last_uuid FROM chats WHERE connector = ? AND chat = ?";
         record.parent_uuid = match self.value(query, [&chat.connector, &chat.chat])? {
             Some(uuid) => uuid,
-            None => page(Backwards::open(&self.data.join(&file), None)?, 1)?.records.pop().map(|last| last.uuid),
+            None => {
+                page(Backwards::open(&self.data.join(&file), None)?, 1)?.records.pop().map(|last| last.uuid)
+            }
         };
         record.session_id = chat.to_string();
         record.timestamp = self.now.to_string();

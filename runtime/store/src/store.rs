@@ -47,7 +47,8 @@ impl Store {
         let (commands, queue) = mpsc::channel();
         let (events, fault) = (writer.events.clone(), writer.fault.clone());
         let reader = Mutex::new(db::connect(&path)?);
-        let thread = std::thread::Builder::new().name("store".into()).spawn(|| writer.run(queue)).at(&path)?;
+        let thread =
+            std::thread::Builder::new().name("store".into()).spawn(|| writer.run(queue)).at(&path)?;
         Ok(Self { data: path, reader, commands, writer: Mutex::new(Some(thread)), events, fault })
     }
 

@@ -24,7 +24,10 @@ impl Db<'_> {
 impl Tx<'_> {
     /// Keeps a token that has this name already, and returns the secret in force.
     pub fn ensure_token(&mut self, token: &Token) -> Result<String> {
-        self.run("INSERT OR IGNORE INTO tokens VALUES (?, ?, ?)", [&token.surface, &token.name, &token.secret])?;
+        self.run(
+            "INSERT OR IGNORE INTO tokens VALUES (?, ?, ?)",
+            [&token.surface, &token.name, &token.secret],
+        )?;
         let query = "SELECT secret FROM tokens WHERE surface = ? AND name = ?";
         Ok(self.value(query, [&token.surface, &token.name])?.unwrap_or_default())
     }

@@ -49,10 +49,11 @@ impl Db<'_> {
         let query = "SELECT total(input), total(output), total(cost) FROM usage WHERE day = ?1
                      AND (?2 IS NULL OR spender = ?2) AND (?3 IS NULL OR connector = ?3 AND chat = ?4)";
         let (connector, chat) = chat.map(|id| (&id.connector, &id.chat)).unzip();
-        let rows = self.rows(query, params![day.to_string(), spender.map(Spender::name), connector, chat], |row| {
-            let (input, output): (f64, f64) = (row.get(0)?, row.get(1)?);
-            Ok(Spent { input: input as u64, output: output as u64, cost: row.get(2)? })
-        })?;
+        let rows =
+            self.rows(query, params![day.to_string(), spender.map(Spender::name), connector, chat], |row| {
+                let (input, output): (f64, f64) = (row.get(0)?, row.get(1)?);
+                Ok(Spent { input: input as u64, output: output as u64, cost: row.get(2)? })
+            })?;
         Ok(rows.first().copied().unwrap_or_default())
     }
 }

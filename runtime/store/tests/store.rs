@@ -38,10 +38,13 @@ async fn a_crash_at_any_byte_of_an_append_loses_and_doubles_nothing() {
     let whole = fs::read(&session).unwrap();
 
     let first_end = owed[0].len();
-    for cut in [0, 1, 40, first_end - 1, first_end, first_end + 1, first_end + 30, whole.len() - 1, whole.len()] {
+    for cut in
+        [0, 1, 40, first_end - 1, first_end, first_end + 1, first_end + 30, whole.len() - 1, whole.len()]
+    {
         let sql = rusqlite::Connection::open(live.path().join("state.db")).unwrap();
         for line in &owed {
-            sql.execute("INSERT INTO owed (file, line) VALUES ('sessions/web/default.jsonl', ?)", [line]).unwrap();
+            sql.execute("INSERT INTO owed (file, line) VALUES ('sessions/web/default.jsonl', ?)", [line])
+                .unwrap();
         }
         fs::write(&session, &whole[..cut]).unwrap();
         open(live.path(), "a").unwrap().close();
@@ -54,7 +57,8 @@ async fn a_torn_last_line_leaves_the_rest_readable() {
     let data = tempfile::tempdir().unwrap();
     fs::create_dir_all(data.path().join("sessions/web")).unwrap();
     let old = json!({"type": "user", "message": {"role": "user", "content": "old"}, "uuid": "u1"});
-    fs::write(data.path().join("sessions/web/default.jsonl"), format!("\u{feff}{old}\r\n{{\"type\":\"ass")).unwrap();
+    fs::write(data.path().join("sessions/web/default.jsonl"), format!("\u{feff}{old}\r\n{{\"type\":\"ass"))
+        .unwrap();
     let store = open(data.path(), "a").unwrap();
     assert_eq!(say(&store, "new").await.parent_uuid.as_deref(), Some("u1"));
     assert_eq!(texts(&store.active_history(&chat()).unwrap()), ["old", "new"]);

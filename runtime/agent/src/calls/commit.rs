@@ -1,0 +1,228 @@
+//! What becomes of staged effects: dropped, put before the owner, or applied exactly once.
+
+use std::sync::Arc;
+
+use alice_store::{Approval, ApprovalKind, ApprovalState, Call, Outcome, Tx};
+use serde_json::json;
+
+use super::CallState;
+use super::approvals::Proposal;
+use super::effects::{Change, Effects};
+use super::hold::denied_by_rule;
+use super::run::Run;
+use crate::agent::Agent;
+use crate::config::ApprovalRule;
+use crate::error::{AgentError, Result};
+use crate::text::sha256;
+
+pub(super) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| AgentError::Unavailable(error.to_string()))
+}
+
+fn failed(error: &AgentError, staged: &Outcome) -> Outcome {
+    Outcome { call: staged.call.clone(), ..Outcome::failure(error.code(), error) }
+}
+
+impl Agent {
+    /// Takes over once the guest has ended.
+    pub(super) async fn settle(
+        self: &Arc<Self>,
+        run: &Run,
+        outcome: Outcome,
+        effects: Effects,
+    ) -> Result<CallState> {
+        let call = run.call.clone();
+        let outcome = if effects.need_approval() {
+            match self.propose(run, outcome.clone(), effects).await {
+                Ok(approval) if approval.state == ApprovalState::Pending => {
+                    return Ok(CallState::Waiting { approval: Box::new(approval) });
+                }
+                Ok(approval) => self.apply(&approval, false).await?,
+                Err(error) => self.finish(call, failed(&error, &outcome), Effects::default()).await?,
+            }
+        } else if !effects.is_empty() {
+            let _alone = self.calls.committing.lock().await;
+            match self.check_stores(&effects) {
+                Ok(()) => self.finish(call, outcome, effects).await?,
+                Err(error) => self.finish(call, failed(&error, &outcome), Effects::default()).await?,
+            }
+        } else if run.was_held() {
+            self.finish(call, outcome, effects).await?
+        } else {
+            outcome
+        };
+        Ok(CallState::Done { outcome })
+    }
+
+    async fn propose(
+        self: &Arc<Self>,
+        run: &Run,
+        outcome: Outcome,
+        mut effects: Effects,
+    ) -> Result<Approval> {
+        effects.note_author(&run.tool);
+        let strictest = effects.authors.iter().max_by_key(|(_, author)| author.approval);
+        let rule = strictest.map_or(ApprovalRule::Ask, |(_, author)| author.approval);
+        if let (ApprovalRule::Deny, Some((addon, _))) = (rule, strictest) {
+            return Err(denied_by_rule(addon));
+        }
+        let conversation = &run.call.conversation;
+        let may_stand = !self.config().policy.always_ask;
+        let folder = effects.folder().filter(|_| may_stand && conversation.owner);
+        let standing = self.standing_folders(&conversation.id)?;
+        let is_covered =
+            folder.as_ref().is_some_and(|folder| standing.iter().any(|known| folder.starts_with(known)));
+
+        let effect = serde_json::to_string(&effects)?;
+        let proposal =
+            Proposal::new(ApprovalKind::Changes, effects.titles().join(", "), effects.preview(), effect);
+        let mut approval = self.draft_approval(&run.call, &proposal);
+        approval.folder = folder.and_then(|folder| folder.to_str().map(str::to_owned));
+        if is_covered || may_stand && rule == ApprovalRule::Allow {
+            approval.state = ApprovalState::Approved;
+            approval.answered_by =
+                Some(if is_covered { "a standing approval" } else { "approval = \"allow\"" }.into());
+        }
+        self.raise(
+            Call { staged: Some(outcome), ..run.call.clone() },
+            approval,
+            proposal.effect,
+            run.cancel.clone(),
+        )
+        .await
+    }
+
+    /// Applies what was approved. After a crash, the files may be in place already.
+    pub(super) async fn apply(self: &Arc<Self>, approval: &Approval, after_crash: bool) -> Result<Outcome> {
+        let _alone = self.calls.committing.lock().await;
+        let (call, effect) =
+            self.store.read(|db| Ok((db.call(&approval.call)?, db.effect(&approval.id)?)))?;
+        let call = call
+            .ok_or_else(|| AgentError::NotFound(format!("the call of approval {} is gone", approval.id)))?;
+        if let Some(outcome) = call.outcome {
+            return Ok(outcome);
+        }
+        let staged = call.staged.clone().unwrap_or_default();
+        match self
+            .apply_files(&call, effect.filter(|effect| sha256(effect) == approval.effect_hash), after_crash)
+            .await
+        {
+            Ok(effects) => self.finish(call, staged, effects).await,
+            Err(error) => {
+                let text = format!("It was approved, but could not be applied: {error}");
+                self.log(
+                    "effect.refused",
+                    json!({"addon": call.addon, "call": call.id, "cause": error.to_string()}),
+                );
+                self.finish(
+                    call,
+                    Outcome { text: self.scrub(&text), ..failed(&error, &staged) },
+                    Effects::default(),
+                )
+                .await
+            }
+        }
+    }
+
+    async fn apply_files(&self, call: &Call, effect: Option<String>, after_crash: bool) -> Result<Effects> {
+        let altered = || AgentError::Conflict("the stored change is not the one that was approved".into());
+        let effects: Effects = serde_json::from_str(&effect.ok_or_else(altered)?)?;
+        if after_crash && !effects.files.is_empty() && effects.files.is_applied() {
+            return Ok(effects);
+        }
+        self.check_authority(call, &effects).await?;
+        self.check_stores(&effects)?;
+        let journal = self.home.journal();
+        Ok(blocking(move || effects.files.apply(&journal).map(|()| effects)).await??)
+    }
+
+    /// The config may have changed while the effects waited.
+    async fn check_authority(&self, call: &Call, effects: &Effects) -> Result<()> {
+        let config = self.config();
+        for (name, author) in &effects.authors {
+            let entry = self.registry.require(name)?;
+            let digest = self.loaded(&entry).await.map(|component| component.addon.digest.clone());
+            if self.is_addon_killed(name) {
+                return Err(AgentError::Killed);
+            }
+            if digest.as_ref() != Some(&author.digest)
+                || entry.config.grants != author.grants
+                || entry.config.approval == ApprovalRule::Deny
+                || !config.allows_addon(&call.conversation, name)
+            {
+                return Err(AgentError::Conflict(format!(
+                    "the addon `{name}` or its grants have changed since"
+                )));
+            }
+        }
+        let mounts = config.mounts_for(&call.conversation)?;
+        for changed in effects.files.paths() {
+            if !mounts
+                .iter()
+                .any(|mount| mount.root == changed.root && mount.writable && !mount.excludes(&changed.path))
+            {
+                return Err(AgentError::Conflict(format!(
+                    "the mount `{}` no longer allows it",
+                    changed.mount
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_stores(&self, effects: &Effects) -> Result<()> {
+        self.store.read(|db| Ok(effects.stores.values().try_for_each(|draft| draft.check(db))))?
+    }
+
+    /// Commits all that is not a file, together with the call's outcome.
+    async fn finish(self: &Arc<Self>, first: Call, outcome: Outcome, effects: Effects) -> Result<Outcome> {
+        let agent = self.clone();
+        let finished = self.store.write_synced(move |tx| {
+            let call = tx.call(&first.id)?.unwrap_or(first);
+            if effects.need_approval() {
+                let titles: Vec<_> = effects.titles().iter().map(|title| agent.scrub(title)).collect();
+                tx.log(
+                    "effect.applied",
+                    json!({"addon": call.addon, "digest": call.digest, "call": call.id, "effects": titles}),
+                )?;
+            }
+            effects.stores.values().try_for_each(|draft| draft.commit(tx))?;
+            effects.changes.into_iter().try_for_each(|change| agent.commit_change(tx, &call, change))?;
+            agent.conclude(tx, call, outcome)
+        });
+        Ok(finished.await?)
+    }
+
+    fn commit_change(self: &Arc<Self>, tx: &mut Tx, call: &Call, change: Change) -> alice_store::Result<()> {
+        let scope = call.conversation.scope();
+        match change {
+            Change::SaveNote { note } => tx.save_note(&scope, &note),
+            Change::ForgetNote { note } => tx.forget_note(&scope, &note.id),
+            Change::Notify { text, all } => self.post_notification(tx, &text, all).map(drop),
+        }
+    }
+
+    /// Takes up the calls that the last run left open. What is staged goes on waiting, what was
+    /// approved is applied, and a call that was still running is over.
+    pub(crate) async fn recover_calls(self: &Arc<Self>) -> Result<()> {
+        let journal = self.home.journal();
+        let recovered = blocking(move || alice_sandbox::recover_files(&journal)).await?;
+        for call in self.store.read(|db| db.open_calls())? {
+            let approval = self.store.read(|db| db.last_approval_of_call(&call.id))?;
+            match approval.filter(|approval| approval.kind == ApprovalKind::Changes) {
+                Some(approval) if approval.state == ApprovalState::Pending => {}
+                Some(approval) if approval.state == ApprovalState::Approved => {
+                    drop(self.apply(&approval, true).await?)
+                }
+                _ => {
+                    let outcome = Outcome::failure(
+                        "interrupted",
+                        "The call was interrupted by a restart, and was not repeated.",
+                    );
+                    self.finish(call, outcome, Effects::default()).await?;
+                }
+            }
+        }
+        Ok(recovered?)
+    }
+}

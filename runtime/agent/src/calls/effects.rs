@@ -1,0 +1,109 @@
+//! What a call has staged, how it is shown, and how it is stored.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use alice_sandbox::{ChangeSet, Grants};
+use alice_store::Note;
+use serde::{Deserialize, Serialize};
+
+use crate::config::ApprovalRule;
+use crate::key_value::Draft;
+use crate::registry::Tool;
+use crate::text::head;
+
+/// A change to the agent's own state.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub(crate) enum Change {
+    SaveNote { note: Note },
+    ForgetNote { note: Note },
+    Notify { text: String, all: bool },
+}
+
+impl Change {
+    fn title(&self) -> &'static str {
+        match self {
+            Self::SaveNote { .. } => "save a note",
+            Self::ForgetNote { .. } => "forget a note",
+            Self::Notify { all: false, .. } => "notify the owner",
+            Self::Notify { all: true, .. } => "notify the owner everywhere",
+        }
+    }
+
+    /// Every line is marked, so that no text can pass for the heading of another change.
+    fn preview(&self) -> String {
+        let (mark, text) = match self {
+            Self::SaveNote { note } => ('+', &note.text),
+            Self::ForgetNote { note } => ('-', &note.text),
+            Self::Notify { text, .. } => ('+', text),
+        };
+        text.split('\n')
+            .fold(format!("@@ {} @@\n", self.title()), |shown, line| format!("{shown}{mark}{line}\n"))
+    }
+}
+
+/// An addon that staged something, as it was pinned at the time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Author {
+    pub digest: String,
+    pub grants: Grants,
+    pub approval: ApprovalRule,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Effects {
+    pub files: ChangeSet,
+    pub changes: Vec<Change>,
+    /// The tools' own stores, by addon. They need no approval, but commit with the rest.
+    pub stores: BTreeMap<String, Draft>,
+    pub authors: BTreeMap<String, Author>,
+}
+
+impl Effects {
+    pub fn note_author(&mut self, tool: &Tool) {
+        let config = &tool.entry.config;
+        let digest = tool.component.addon.digest.clone();
+        self.authors.insert(
+            config.name.clone(),
+            Author { digest, grants: config.grants.clone(), approval: config.approval },
+        );
+    }
+
+    pub fn need_approval(&self) -> bool {
+        !self.files.is_empty() || !self.changes.is_empty()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.need_approval() && self.stores.values().all(Draft::is_empty)
+    }
+
+    /// A few words on each kind of change.
+    pub fn titles(&self) -> Vec<String> {
+        let paths = self.files.paths();
+        let files = match paths.as_slice() {
+            [] => None,
+            [one] => Some(format!("change {}/{}", one.mount, head(&one.path.to_string_lossy(), 200))),
+            many => Some(format!("change {} files and folders", many.len())),
+        };
+        let mut titles: Vec<_> =
+            files.into_iter().chain(self.changes.iter().map(|change| change.title().into())).collect();
+        titles.dedup();
+        titles
+    }
+
+    pub fn preview(&self) -> String {
+        self.changes.iter().fold(self.files.diff(), |shown, change| shown + &change.preview())
+    }
+
+    /// The narrowest folder that holds every change, if they are all to files of one mount.
+    pub fn folder(&self) -> Option<PathBuf> {
+        let paths = self.files.paths();
+        let first = paths
+            .first()
+            .filter(|first| self.changes.is_empty() && paths.iter().all(|p| p.root == first.root))?;
+        let holds_all = |folder: &&Path| paths.iter().all(|changed| changed.path.starts_with(folder));
+        Some(first.root.join(first.path.ancestors().skip(1).find(holds_all)?).components().collect())
+    }
+}

@@ -1,0 +1,124 @@
+//! Effects that cannot be undone. The guest waits while the owner decides, and
+//! each is on disk before it goes out.
+
+use std::fmt::Write;
+use std::sync::atomic::Ordering;
+
+use alice_sandbox::Held;
+use alice_store::{ApprovalKind, ApprovalState};
+use serde_json::json;
+use tokio::sync::oneshot;
+
+use super::CallState;
+use super::approvals::{Proposal, refusal};
+use super::run::Run;
+use crate::config::ApprovalRule;
+use crate::error::{AgentError, Result};
+use crate::registry::Tool;
+use crate::text::{head, visible_line};
+
+impl Run {
+    /// `tool` is the one that sends, which may be nested in this call's.
+    pub(super) async fn hold(&self, tool: &Tool, held: Held) -> Result<()> {
+        let mut approved_origins = self.holding.lock().await;
+        self.held.store(true, Ordering::SeqCst);
+        let always_ask = self.agent.config().policy.always_ask;
+        let effect = serde_json::to_string(&held)?;
+        match held {
+            Held::Request { method, url, headers, body } => {
+                let title = format!("{method} {}", head(&url, 200));
+                match tool.entry.config.approval.max(self.tool.entry.config.approval) {
+                    ApprovalRule::Deny => return Err(denied_by_rule(tool.entry.name())),
+                    ApprovalRule::Allow if !always_ask => {}
+                    _ => {
+                        let preview = request_preview(&method, &url, &headers, &body);
+                        self.ask(tool, Proposal::new(ApprovalKind::Request, title.clone(), preview, effect))
+                            .await?;
+                    }
+                }
+                self.record_sent(title).await
+            }
+            Held::NewHost { origin, url } => {
+                let scope = self.call.conversation.scope();
+                let key =
+                    format!("host/{}/{}/{origin}/{scope}", tool.entry.name(), tool.component.addon.digest);
+                let stands = !always_ask && self.agent.store.read(|db| db.meta::<bool>(&key))?.is_some();
+                if !stands && !approved_origins.contains(&key) {
+                    let span = if always_ask { "during this call" } else { "from now on" };
+                    let preview = format!(
+                        "Let `{}` reach {origin} {span}. Its first request is to:\n{url}\n",
+                        tool.entry.name()
+                    );
+                    self.ask(
+                        tool,
+                        Proposal::new(ApprovalKind::Host, format!("reach {origin}"), preview, effect),
+                    )
+                    .await?;
+                    approved_origins.insert(key.clone());
+                    if !always_ask {
+                        self.agent.store.write(move |tx| tx.set_meta(&key, &true)).await?;
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+
+    async fn ask(&self, tool: &Tool, proposal: Proposal) -> Result<()> {
+        let mut approval = self.agent.draft_approval(&self.call, &proposal);
+        (approval.addon, approval.digest) =
+            (tool.entry.name().to_owned(), tool.component.addon.digest.clone());
+        let (answer, answered) = oneshot::channel();
+        {
+            let mut held = self.agent.calls.held.lock();
+            held.retain(|_, waiter| !waiter.is_closed());
+            held.insert(approval.id.clone(), answer);
+        }
+        let approval =
+            self.agent.raise(self.call.clone(), approval, proposal.effect, self.cancel.clone()).await?;
+        self.tell_caller(CallState::Waiting { approval: Box::new(approval) });
+        match answered.await {
+            Ok(approval) if approval.state == ApprovalState::Approved => Ok(()),
+            Ok(approval) => {
+                Err(AgentError::Denied(format!("{} `{}` was not sent.", refusal(&approval), approval.title)))
+            }
+            Err(_) => Err(AgentError::Unavailable("Alice is stopping".into())),
+        }
+    }
+
+    async fn record_sent(&self, title: String) -> Result<()> {
+        let title = self.agent.scrub(&visible_line(&title));
+        let (first, sent) = (self.call.clone(), title.clone());
+        let recorded = self.agent.store.write_synced(move |tx| {
+            let mut call = tx.call(&first.id)?.unwrap_or(first);
+            tx.log(
+                "effect.sent",
+                json!({"addon": call.addon, "digest": call.digest, "call": call.id, "effect": sent}),
+            )?;
+            call.sent.push(sent);
+            tx.save_call(&call)
+        });
+        recorded.await?;
+        self.sent.lock().push(title);
+        Ok(())
+    }
+}
+
+pub(super) fn denied_by_rule(addon: &str) -> AgentError {
+    AgentError::Denied(format!(
+        "Nothing was changed or sent, because `{addon}` has approval = \"deny\". The operator can set it to \"ask\" under [addons.{addon}] in alice.toml."
+    ))
+}
+
+/// The whole request. Only the body, which comes last, can have more than one line.
+fn request_preview(method: &str, url: &str, headers: &[(String, String)], body: &[u8]) -> String {
+    let mut preview = format!("{}\n", visible_line(&format!("{method} {url}")));
+    for (name, value) in headers {
+        let _ = writeln!(preview, "{}", visible_line(&format!("{name}: {value}")));
+    }
+    match std::str::from_utf8(body) {
+        Ok("") => preview,
+        Ok(text) => format!("{preview}\n{text}\n"),
+        Err(_) => format!("{preview}\n({} bytes that are not text)\n{}\n", body.len(), body.escape_ascii()),
+    }
+}

@@ -1,0 +1,296 @@
+//! One call while its guest runs, with the calls nested in it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use alice_sandbox::{CallError, Denial, Failure, Invocation, Mount, Nested, Overlay, Report, ToolOutput};
+use alice_store::{Attachment, Call, Outcome, new_id};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::effects::Effects;
+use super::host::ToolHost;
+use super::{CallRequest, CallState};
+use crate::agent::Agent;
+use crate::error::{AgentError, Result};
+use crate::registry::Tool;
+use crate::text::head;
+
+pub(super) struct Run {
+    pub agent: Arc<Agent>,
+    /// As it starts. The stored row, once there is one, knows what has been sent.
+    pub call: Call,
+    pub tool: Tool,
+    arguments: Value,
+    mounts: Vec<Mount>,
+    overlay: Overlay,
+    pub cancel: CancellationToken,
+    /// Everything staged but the files.
+    pub effects: Mutex<Effects>,
+    /// Held while a request waits, so that a call asks one thing at a time.
+    /// It has the origins that were approved for this call.
+    pub holding: tokio::sync::Mutex<HashSet<String>>,
+    pub held: AtomicBool,
+    /// What has gone out, for the event log.
+    pub sent: Mutex<Vec<String>>,
+    /// Tells the caller the first state that the call reaches.
+    caller: Mutex<Option<oneshot::Sender<CallState>>>,
+}
+
+impl Run {
+    pub async fn prepare(
+        agent: &Arc<Agent>,
+        request: CallRequest,
+    ) -> Result<(Arc<Self>, oneshot::Receiver<CallState>)> {
+        let CallRequest { mut conversation, tool, mut arguments, sender, turn, cancel } = request;
+        if agent.is_killed() {
+            return Err(AgentError::Killed);
+        }
+        let tool = agent.find_tool(&conversation, &tool).await?;
+        tool.check(&arguments)?;
+        let live = agent.live();
+        live.scrubber.scrub_json(&mut arguments);
+        conversation.workspace = conversation.workspace.or_else(|| agent.options.workspace.clone());
+        let limits = &tool.entry.config.limits;
+        let (caller, first_state) = oneshot::channel();
+        let (turn, tool_use_id) = turn.unzip();
+        let run = Self {
+            agent: agent.clone(),
+            mounts: live.config.mounts_for(&conversation)?,
+            overlay: Overlay::new(limits.staged_bytes, limits.staged_files),
+            call: Call {
+                id: new_id(),
+                conversation,
+                sender,
+                turn,
+                tool_use_id: tool_use_id.unwrap_or_default(),
+                addon: tool.entry.name().to_owned(),
+                digest: tool.component.addon.digest.clone(),
+                tool: tool.name.clone(),
+                sent: Vec::new(),
+                staged: None,
+                outcome: None,
+                reported: false,
+            },
+            tool,
+            arguments,
+            cancel: cancel.child_token(),
+            effects: Mutex::default(),
+            holding: Default::default(),
+            held: AtomicBool::new(false),
+            sent: Mutex::default(),
+            caller: Mutex::new(Some(caller)),
+        };
+        Ok((Arc::new(run), first_state))
+    }
+
+    pub fn tell_caller(&self, state: CallState) {
+        if let Some(caller) = self.caller.lock().take() {
+            // The caller may have gone; the stored call has the state too.
+            let _ = caller.send(state);
+        }
+    }
+
+    /// Whether the call has a stored row already, which must get its outcome.
+    pub fn was_held(&self) -> bool {
+        self.held.load(Ordering::SeqCst)
+    }
+
+    pub async fn execute(self: Arc<Self>) {
+        let killed = self.agent.calls.killed.lock().clone();
+        let guest = self.run_guest(&self.tool, &self.arguments, None);
+        let mut report = self.cancel_when(guest, [&killed, &self.agent.stopped]).await;
+        if self.agent.is_killed() {
+            report.result = Err(CallError::Killed);
+        }
+        let (outcome, effects) = match self.collect(&report).await {
+            Ok(collected) => collected,
+            Err(error) => (Outcome::failure(error.code(), error), Effects::default()),
+        };
+        let outcome =
+            Outcome { call: self.log(&self.tool, &self.arguments, &report, &effects.titles()), ..outcome };
+        // Whoever is not the owner could send arguments that crash it, to switch it off.
+        match &report.result {
+            Err(error) if error.is_crash() && self.call.conversation.owner => {
+                self.agent.note_crash(&self.tool.entry, &error.to_string()).await;
+            }
+            Ok(_) => self.agent.note_success(&self.tool.entry),
+            Err(_) => {}
+        }
+        let state = self.agent.settle(&self, outcome, effects).await;
+        self.tell_caller(
+            state.unwrap_or_else(|error| CallState::Done { outcome: Outcome::failure(error.code(), error) }),
+        );
+    }
+
+    /// Lets `guest` end by itself once it is cancelled, so that its report is not lost.
+    async fn cancel_when<T>(
+        &self,
+        guest: impl Future<Output = T>,
+        [one, other]: [&CancellationToken; 2],
+    ) -> T {
+        let mut guest = std::pin::pin!(guest);
+        tokio::select! {
+            biased;
+            () = one.cancelled() => self.cancel.cancel(),
+            () = other.cancelled() => self.cancel.cancel(),
+            report = &mut guest => return report,
+        }
+        guest.await
+    }
+
+    async fn run_guest(
+        self: &Arc<Self>,
+        tool: &Tool,
+        arguments: &Value,
+        nested: Option<Nested>,
+    ) -> Report<ToolOutput> {
+        let host = Arc::new(ToolHost { run: self.clone(), tool: tool.clone() });
+        let invocation = Invocation {
+            mounts: self.mounts.clone(),
+            read_only: tool.spec().read_only,
+            owner: self.call.conversation.owner,
+            overlay: self.overlay.clone(),
+            nested,
+            ..tool.component.invocation(&self.agent, &tool.entry.config, host, self.cancel.clone())
+        };
+        let files_before = self.overlay.version();
+        let guest =
+            self.agent.sandbox.call_tool(&tool.component.addon, invocation, &tool.spec().name, arguments);
+        let report = self.cancel_when(guest, [&tool.entry.revoked; 2]).await;
+        if report.result.is_ok() && self.overlay.version() != files_before {
+            self.effects.lock().note_author(tool);
+        }
+        report
+    }
+
+    /// A tool that `caller` calls. Its effects join the caller's, unless it fails.
+    pub async fn call_nested(
+        self: &Arc<Self>,
+        caller: &Tool,
+        name: &str,
+        arguments: Value,
+        nested: Nested,
+    ) -> Result<Value, Failure> {
+        if !caller.component.authority.allows_tool(name) {
+            let remedy = format!(
+                "add \"{name}\" to grants.tools under [addons.{}] in alice.toml",
+                caller.entry.name()
+            );
+            return Err(Failure::new("denied", format!("denied: calling `{name}`; {remedy}")));
+        }
+        let tool = self.agent.find_tool(&self.call.conversation, name).await?;
+        tool.check(&arguments)?;
+        let before = self.effects.lock().clone();
+        let report = Box::pin(self.run_guest(&tool, &arguments, Some(nested))).await;
+        self.log(&tool, &arguments, &report, &[]);
+        match &report.result {
+            Ok(output) => {
+                Ok(json!(ToolOutput { text: with_denials(&output.text, &report.denials), ..output.clone() }))
+            }
+            Err(error) => {
+                *self.effects.lock() = before;
+                Err(Failure::new(error.code(), with_denials(&error.to_string(), &report.denials)))
+            }
+        }
+    }
+
+    /// What the guest returned and, only if it succeeded, what it staged.
+    async fn collect(&self, report: &Report<ToolOutput>) -> Result<(Outcome, Effects)> {
+        let output = match &report.result {
+            Ok(output) => output,
+            Err(error) => {
+                let mut text = with_denials(&error.to_string(), &report.denials);
+                if self.tool.entry.revoked.is_cancelled() {
+                    text += "\nThe operator changed this addon's grants while it ran.";
+                }
+                if self.overlay.version() > 0 {
+                    text += "\nNo file was changed.";
+                }
+                return Ok((Outcome::failure(error.code(), text), Effects::default()));
+            }
+        };
+        let mut effects = std::mem::take(&mut *self.effects.lock());
+        if self.overlay.version() > 0 {
+            let overlay = self.overlay.clone();
+            effects.files = super::commit::blocking(move || overlay.changes()).await??;
+        }
+        let outcome = Outcome {
+            text: with_denials(&output.text, &report.denials),
+            data: output.data.clone(),
+            attachments: self.keep_attachments(output).await?,
+            ..Outcome::default()
+        };
+        Ok((outcome, effects))
+    }
+
+    async fn keep_attachments(&self, output: &ToolOutput) -> Result<Vec<Attachment>> {
+        let mut kept = Vec::new();
+        for file in &output.attachments {
+            let encoded = BASE64.decode(&file.data);
+            let data = encoded
+                .map_err(|_| AgentError::Invalid(format!("the attachment {} is not base64", file.name)))?;
+            let mut scrubber = self.agent.live().scrubber.stream();
+            let data = [scrubber.push(&data), scrubber.finish()].concat();
+            let connector = &self.call.conversation.id.connector;
+            kept.push(self.agent.put_media(connector, &file.name, &file.media_type, data).await?);
+        }
+        Ok(kept)
+    }
+
+    /// Writes the call to the event log, and returns the facts that its session record shows.
+    fn log(&self, tool: &Tool, arguments: &Value, report: &Report<ToolOutput>, staged: &[String]) -> Value {
+        let facts = json!({
+            "addon": tool.entry.name(),
+            "digest": tool.component.addon.digest,
+            "fuel": report.usage.fuel,
+            "peakMemory": report.usage.peak_memory,
+            "elapsedMs": report.usage.elapsed.as_micros() as f64 / 1000.0,
+            "denials": report.denials.iter().map(Denial::to_string).collect::<Vec<_>>(),
+        });
+        let origin = &self.call.conversation.id;
+        let error = report.result.as_ref().err();
+        let mut event = json!({
+            "call": self.call.id,
+            "tool": tool.name,
+            "connector": origin.connector,
+            "chat": origin.chat,
+            "turn": self.call.turn,
+            "arguments": head(&arguments.to_string(), 1024),
+            "error": error.map(CallError::code),
+            "cause": error.map(|error| head(&error.to_string(), 1024).to_owned()),
+            "effects": staged.iter().chain(self.sent.lock().iter()).collect::<Vec<_>>(),
+            "log": head(&report.log, 2048),
+        });
+        for (key, value) in facts.as_object().into_iter().flatten() {
+            event[key] = value.clone();
+        }
+        self.agent.log("tool.call", event);
+        self.agent.log_denials(tool.entry.name(), &report.denials);
+        facts
+    }
+}
+
+impl Agent {
+    pub(crate) fn log_denials(&self, addon: &str, denials: &[Denial]) {
+        for denial in denials {
+            tracing::warn!(addon, "{}", self.scrub(&crate::text::visible_line(&denial.to_string())));
+            let Denial { capability, action, remedy } = denial;
+            self.log(
+                "capability.denied",
+                json!({"addon": addon, "capability": capability, "action": action, "remedy": remedy}),
+            );
+        }
+    }
+}
+
+/// WASI's error codes carry no text, so the result says what was refused.
+pub(crate) fn with_denials(text: &str, denials: &[Denial]) -> String {
+    let unsaid = denials.iter().filter(|denial| !text.contains(&denial.remedy));
+    unsaid.fold(text.to_owned(), |text, denial| format!("{text}\n{denial}"))
+}

@@ -1,0 +1,184 @@
+//! `[addons.NAME]`: what is pinned for one addon.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use alice_sandbox::{Grants, Limits, Place};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+
+use super::connectors::{ConnectorConfig, WEB};
+use super::error::{ConfigError, Source};
+use super::values::{SecretSource, SecretValue, Size, Span, secret_table};
+use crate::home::Home;
+
+/// What happens to an addon's effects. Later cases are stricter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ApprovalRule {
+    Allow,
+    #[default]
+    Ask,
+    Deny,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct AddonFile {
+    source: String,
+    sha256: Option<String>,
+    pub enabled: Option<bool>,
+    pub channel: Option<String>,
+    approval: ApprovalRule,
+    grants: Grants,
+    secrets: BTreeMap<String, SecretEntry>,
+    limits: LimitsFile,
+    settings: Map<String, Value>,
+}
+
+struct SecretEntry(SecretFile);
+
+impl<'de> Deserialize<'de> for SecretEntry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        secret_table(deserializer).map(Self)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct SecretFile {
+    env: Option<String>,
+    file: Option<PathBuf>,
+    host: Option<String>,
+    header: Option<String>,
+    prefix: Option<String>,
+    path: Option<String>,
+    query: Option<String>,
+    json: Option<String>,
+    places: Vec<Place>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct LimitsFile {
+    fuel: Option<u64>,
+    memory: Option<Size>,
+    timeout: Option<Span>,
+    output: Option<Size>,
+    staged_bytes: Option<Size>,
+    staged_files: Option<u64>,
+    http_body: Option<Size>,
+    requests_per_minute: Option<u32>,
+    open_requests: Option<u32>,
+    store: Option<Size>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum AddonSource {
+    Bundled(String),
+    File { path: PathBuf, sha256: Option<String> },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SecretConfig {
+    pub name: String,
+    pub value: SecretValue,
+    pub places: Vec<Place>,
+    pub(super) file: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AddonConfig {
+    pub name: String,
+    pub source: AddonSource,
+    pub enabled: bool,
+    pub approval: ApprovalRule,
+    pub grants: Grants,
+    pub secrets: Vec<SecretConfig>,
+    pub limits: Limits,
+    /// The most that one of its key-value stores may hold.
+    pub store_quota: u64,
+    pub settings: Map<String, Value>,
+    /// Its channel and that channel's entry in `connectors.json`.
+    pub connector: Option<(String, ConnectorConfig)>,
+}
+
+impl AddonFile {
+    /// Stands in when the config leaves the web connector out.
+    pub(super) fn web() -> Self {
+        let grants =
+            Grants { routes: vec!["/api/chat".into()], owner: true, approvals: true, ..Grants::default() };
+        Self { source: "bundled:web-chat".into(), channel: Some(WEB.into()), grants, ..Self::default() }
+    }
+
+    pub(super) fn resolve(
+        mut self,
+        name: &str,
+        mut connector: Option<(String, ConnectorConfig)>,
+        home: &Home,
+        [toml, json]: [&Source; 2],
+    ) -> Result<AddonConfig, ConfigError> {
+        let table = format!("addons.{name}");
+        let source = match self.source.strip_prefix("bundled:") {
+            Some(bundled) => AddonSource::Bundled(bundled.to_owned()),
+            None if self.source.is_empty() => {
+                let message = format!("[{table}] needs a `source`, such as \"addons/{name}.wasm\"");
+                return Err(toml.error_at_keys(&[&table], message));
+            }
+            None => AddonSource::File { path: home.resolve(self.source.as_ref()), sha256: self.sha256 },
+        };
+        for rule in self.grants.http.iter().chain(&self.grants.websocket).filter(|rule| !rule.contains('{')) {
+            alice_sandbox::check_rule(rule).map_err(|error| toml.error_at_keys(&[&table, rule], error))?;
+        }
+        if let Some((_, entry)) = &mut connector {
+            self.settings.append(&mut entry.settings);
+        }
+
+        let mut secrets = Vec::new();
+        for (key, SecretEntry(secret)) in self.secrets {
+            let SecretFile { env, file, host, header, prefix, path, query, json: field, mut places } = secret;
+            places.extend(host.map(|host| Place { host, header, prefix, path, query, json: field }));
+            if places.is_empty() {
+                let message = format!("the secret `{key}` needs a `host` and a place, such as `header`");
+                return Err(toml.error_at_keys(&[&table, &key], message));
+            }
+            // A connector's secret can be given beside its settings, but never reaches them.
+            let (origin, literal) = match self.settings.remove(&key) {
+                None => (SecretSource { env, file }, None),
+                Some(Value::String(literal)) => (SecretSource::default(), Some(SecretValue::new(&literal))),
+                Some(origin) => {
+                    (SecretSource::deserialize(origin).map_err(|e| json.error_at_keys(&[&key], e))?, None)
+                }
+            };
+            let value = literal.map_or_else(|| origin.resolve(home, &format!("{name}.{key}")), Ok)?;
+            secrets.push(SecretConfig { name: key, value, places, file: origin.path(home) });
+        }
+
+        let (set, usual) = (self.limits, Limits::default());
+        let bytes = |size: Option<Size>, usual: u64| size.map_or(usual, |size| size.0);
+        let limits = Limits {
+            fuel: set.fuel.unwrap_or(usual.fuel),
+            memory: bytes(set.memory, usual.memory),
+            timeout: set.timeout.map_or(usual.timeout, |span| span.0),
+            output: bytes(set.output, usual.output),
+            staged_bytes: bytes(set.staged_bytes, usual.staged_bytes),
+            staged_files: set.staged_files.unwrap_or(usual.staged_files),
+            http_body: bytes(set.http_body, usual.http_body),
+            requests_per_minute: set.requests_per_minute.unwrap_or(usual.requests_per_minute),
+            open_requests: set.open_requests.unwrap_or(usual.open_requests),
+        };
+        Ok(AddonConfig {
+            name: name.to_owned(),
+            source,
+            enabled: self.enabled.unwrap_or(true)
+                && connector.as_ref().is_none_or(|(_, entry)| entry.enabled),
+            approval: self.approval,
+            grants: self.grants,
+            secrets,
+            limits,
+            store_quota: bytes(set.store, 8 << 20),
+            settings: self.settings,
+            connector,
+        })
+    }
+}

@@ -1,0 +1,126 @@
+//! The shape of `alice.toml`. `docs/config.md` describes every key.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::addons::AddonFile;
+use super::model::ModelFile;
+use super::mounts::MountEntry;
+use super::values::{Size, Span};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct File {
+    pub identity: Identity,
+    pub model: ModelFile,
+    pub gateway: Gateway,
+    pub policy: Policy,
+    pub budget: Budget,
+    pub sandbox: SandboxConfig,
+    pub mounts: BTreeMap<Spanned<String>, MountEntry>,
+    pub strangers: Reach,
+    pub chats: BTreeMap<String, Reach>,
+    pub addons: BTreeMap<Spanned<String>, AddonFile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Identity {
+    pub id: String,
+    pub handle: String,
+}
+
+impl Default for Identity {
+    fn default() -> Self {
+        Self { id: "alice".into(), handle: "alice".into() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gateway {
+    pub bind: IpAddr,
+    pub public_url: Option<String>,
+}
+
+impl Default for Gateway {
+    fn default() -> Self {
+        Self { bind: Ipv4Addr::LOCALHOST.into(), public_url: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    pub always_ask: bool,
+    pub approval_timeout: Span,
+    pub max_pending: usize,
+    pub max_pending_per_chat: usize,
+    pub max_steps: u32,
+    pub max_bot_turns: u32,
+    pub max_message: Size,
+    pub max_upload: Size,
+    pub max_queued_per_chat: u32,
+    pub messages_per_minute: u32,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            always_ask: false,
+            approval_timeout: Span(Duration::from_secs(3600)),
+            max_pending: 64,
+            max_pending_per_chat: 8,
+            max_steps: 24,
+            max_bot_turns: 6,
+            max_message: Size(64 << 10),
+            max_upload: Size(20 << 20),
+            max_queued_per_chat: 32,
+            messages_per_minute: 30,
+        }
+    }
+}
+
+/// Limits in tokens.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budget {
+    pub turn: u64,
+    pub day: u64,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { turn: 1_000_000, day: 10_000_000 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxConfig {
+    pub cache_dir: PathBuf,
+    pub max_memory: Size,
+    pub connectors: u32,
+    pub running: u32,
+    pub waiting: u32,
+}
+
+impl Default for SandboxConfig {
+    fn default() -> Self {
+        let alice_sandbox::Slots { connectors, running, waiting, .. } = Default::default();
+        Self { cache_dir: "cache/compiled".into(), max_memory: Size(1 << 30), connectors, running, waiting }
+    }
+}
+
+/// What a chat that is not the owner's may use.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Reach {
+    pub addons: Vec<String>,
+    pub mounts: Vec<String>,
+}

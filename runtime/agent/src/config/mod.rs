@@ -1,0 +1,257 @@
+//! The config of an instance: `alice.toml`, `connectors.json` and `SOUL.md`, read and checked.
+
+mod addons;
+mod connectors;
+mod error;
+mod file;
+mod model;
+mod mounts;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use alice_sandbox::Mount;
+use alice_store::{Conversation, file_name};
+use toml::Spanned;
+
+pub use addons::{AddonConfig, AddonSource, ApprovalRule, SecretConfig};
+pub use connectors::{ConnectorConfig, Mention, WEB};
+pub use error::ConfigError;
+pub(crate) use error::Source;
+pub use file::{Budget, Gateway, Identity, Policy, Reach, SandboxConfig};
+pub use model::ModelConfig;
+pub use mounts::WORKSPACE;
+pub use values::{Id, SecretValue, Size, Span};
+
+use crate::error::{AgentError, Result};
+use crate::home::{Home, real_path};
+use crate::text::suggestion;
+use addons::AddonFile;
+use connectors::Connectors;
+use mounts::MountFile;
+
+/// Channels that belong to the host, whose history no addon may have.
+const HOST_CHANNELS: [&str; 5] = ["terminal", "cron", "heartbeat", "mcp", "mcp-ask"];
+
+pub struct Config {
+    pub home: Home,
+    pub identity: Identity,
+    pub soul: String,
+    pub model: ModelConfig,
+    pub gateway: Gateway,
+    pub port: u16,
+    pub policy: Policy,
+    pub budget: Budget,
+    pub sandbox: SandboxConfig,
+    /// In the order of the file, after the web connector.
+    pub addons: Vec<AddonConfig>,
+    /// The workspace first.
+    pub mounts: Vec<Mount>,
+    workspace: MountFile,
+    strangers: Reach,
+    chats: BTreeMap<String, Reach>,
+    private: Vec<PathBuf>,
+}
+
+impl Config {
+    pub fn load(home: &Home) -> Result<Self, ConfigError> {
+        let read_or_empty =
+            |path: PathBuf| Ok(Source::read(&path)?.unwrap_or(Source { path, text: String::new() }));
+        let toml = Source::read(&home.config_file())?.ok_or_else(|| ConfigError {
+            file: home.config_file(),
+            line: None,
+            message: "there is no such file; `alice init` writes one".into(),
+        })?;
+        let json = read_or_empty(home.connectors_file())?;
+        let mut file: file::File = toml::from_str(&toml.text)
+            .map_err(|error| toml.error(error.span().map(|at| at.start), error.message()))?;
+        let connectors = Connectors::parse(&json)?;
+        check_identity(&file, &toml)?;
+
+        let model = file.model.resolve_with_overrides(home, &toml)?;
+        let addons = resolve_addons(file.addons, connectors.entries, home, [&toml, &json])?;
+        file.sandbox.cache_dir = home.resolve(&file.sandbox.cache_dir);
+
+        let mut private = home.private_paths();
+        private.extend([file.sandbox.cache_dir.clone(), model.options.models_dir.clone()]);
+        private.extend(model.key_file.clone());
+        for addon in &addons {
+            private.extend(addon.secrets.iter().filter_map(|secret| secret.file.clone()));
+            if let AddonSource::File { path, .. } = &addon.source {
+                private.push(path.clone());
+            }
+        }
+        let mut mounts = Vec::new();
+        let mut workspace = MountFile::at(WORKSPACE.as_ref());
+        for (name, entry) in file.mounts {
+            check_name(&name, &toml)?;
+            let mount = entry.0.mount(name.get_ref(), home.resolve(&entry.0.path), &private);
+            mounts.push(mount.map_err(|problem| toml.error(Some(name.span().start), problem))?);
+            if name.get_ref() == WORKSPACE {
+                workspace = entry.0;
+                mounts.rotate_right(1);
+            }
+        }
+
+        let config = Self {
+            home: home.clone(),
+            identity: file.identity,
+            soul: read_or_empty(home.soul_file())?.text,
+            model,
+            gateway: file.gateway,
+            port: connectors.port,
+            policy: file.policy,
+            budget: file.budget,
+            sandbox: file.sandbox,
+            addons,
+            mounts,
+            workspace,
+            strangers: file.strangers,
+            chats: file.chats,
+            private,
+        };
+        config.check_mount_names(&toml)?;
+        Ok(config)
+    }
+
+    /// A slip in a mount's name would otherwise just grant nothing.
+    fn check_mount_names(&self, toml: &Source) -> Result<(), ConfigError> {
+        let known: Vec<_> =
+            self.mounts.iter().map(|mount| mount.name.as_str()).chain([WORKSPACE, "*"]).collect();
+        let granted =
+            self.addons.iter().flat_map(|addon| addon.grants.read.iter().chain(&addon.grants.write));
+        let shared = self.chats.values().chain([&self.strangers]).flat_map(|reach| &reach.mounts);
+        match granted.chain(shared).find(|name| !known.contains(&name.as_str())) {
+            Some(name) => Err(toml.error_at_keys(
+                &[&format!("\"{name}\"")],
+                format!("there is no `{name}` under [mounts].{}", suggestion(name, known)),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Every secret's value, to be scrubbed from all that is stored or shown.
+    pub(crate) fn secret_values(&self) -> Vec<String> {
+        let secrets = self.addons.iter().flat_map(|addon| &addon.secrets);
+        // Local model servers take any key, and a word such as "none" must not be scrubbed.
+        let key = self.model.options.api_key.clone().filter(|key| key.len() >= 8);
+        secrets.filter_map(|secret| secret.value.0.clone().ok()).chain(key).collect()
+    }
+
+    /// The most specific entry counts: the chat's, else its connector's, else `[strangers]`.
+    fn reach(&self, conversation: &Conversation) -> &Reach {
+        let id = &conversation.id;
+        self.chats.get(&id.to_string()).or_else(|| self.chats.get(&id.connector)).unwrap_or(&self.strangers)
+    }
+
+    pub(crate) fn allows_addon(&self, conversation: &Conversation, addon: &str) -> bool {
+        conversation.owner || self.reach(conversation).addons.iter().any(|name| name == addon)
+    }
+
+    /// The folders that a chat's tools can be granted, the working one first.
+    pub(crate) fn mounts_for(&self, conversation: &Conversation) -> Result<Vec<Mount>> {
+        let shared = &self.reach(conversation).mounts;
+        let mut mounts: Vec<_> = self
+            .mounts
+            .iter()
+            .filter(|mount| conversation.owner || shared.contains(&mount.name))
+            .cloned()
+            .collect();
+        match &conversation.workspace {
+            Some(folder) if conversation.owner => {
+                mounts.retain(|mount| mount.name != WORKSPACE);
+                mounts.insert(0, self.workspace_at(folder)?);
+            }
+            _ if !conversation.owner && !shared.iter().any(|name| name == WORKSPACE) => {
+                let [connector, chat] =
+                    [&conversation.id.connector, &conversation.id.chat].map(|id| file_name(id));
+                let root = self.home.data().join("workspaces").join(connector).join(chat);
+                let own = MountFile::at(&root).mount(WORKSPACE, root, &[]);
+                mounts.insert(0, own.map_err(AgentError::Invalid)?);
+            }
+            _ => {}
+        }
+        Ok(mounts)
+    }
+
+    /// The workspace as `--workspace` moves it, with the same rules.
+    pub fn workspace_at(&self, folder: &Path) -> Result<Mount> {
+        if !folder.is_dir() {
+            return Err(AgentError::Invalid(format!("the workspace {} is not a folder", folder.display())));
+        }
+        self.workspace.mount(WORKSPACE, real_path(folder), &self.private).map_err(AgentError::Invalid)
+    }
+}
+
+fn check_identity(file: &file::File, toml: &Source) -> Result<(), ConfigError> {
+    for (key, value) in [("id", &file.identity.id), ("handle", &file.identity.handle)] {
+        if value.is_empty() || !value.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
+            let message = format!("identity.{key} must be letters, digits, `-`, `_` and `.`");
+            return Err(toml.error_at_keys(&["identity]", key], message));
+        }
+    }
+    let is_web_address =
+        |text: &String| url::Url::parse(text).is_ok_and(|url| url.scheme().starts_with("http"));
+    if !file.gateway.public_url.as_ref().is_none_or(is_web_address) {
+        let message = "public_url must be a whole address, such as \"https://alice.example.com\"";
+        return Err(toml.error_at_keys(&["public_url"], message));
+    }
+    Ok(())
+}
+
+fn check_name(name: &Spanned<String>, toml: &Source) -> Result<(), ConfigError> {
+    let text = name.get_ref();
+    if (1..=40).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
+        return Ok(());
+    }
+    Err(toml.error(
+        Some(name.span().start),
+        format!("the name `{text}` must be 1 to 40 letters, digits, `-` or `_`"),
+    ))
+}
+
+/// Pairs each addon with its entry in `connectors.json`, if it has one.
+fn resolve_addons(
+    files: BTreeMap<Spanned<String>, AddonFile>,
+    mut entries: BTreeMap<String, ConnectorConfig>,
+    home: &Home,
+    sources @ [toml, json]: [&Source; 2],
+) -> Result<Vec<AddonConfig>, ConfigError> {
+    let mut files: Vec<_> = files.into_iter().collect();
+    let is_web = |file: &AddonFile| file.channel.as_deref() == Some(WEB);
+    if !files.iter().any(|(name, file)| is_web(file) || name.get_ref() == "web-chat") {
+        files.push((Spanned::new(0..0, "web-chat".into()), AddonFile::web()));
+    }
+    files.sort_by_key(|(name, file)| (!is_web(file), name.span().start));
+
+    let mut addons = Vec::new();
+    for (name, file) in files {
+        check_name(&name, toml)?;
+        let at_name = |message: String| toml.error(Some(name.span().start), message);
+        if is_web(&file) && file.enabled == Some(false) {
+            return Err(at_name("the web connector is always on; remove `enabled = false`".into()));
+        }
+        let channel = file.channel.clone().unwrap_or_else(|| name.get_ref().clone());
+        if HOST_CHANNELS.contains(&channel.as_str())
+            && (file.channel.is_some() || entries.contains_key(&channel))
+        {
+            return Err(at_name(format!(
+                "the channel `{channel}` belongs to Alice herself; choose another name"
+            )));
+        }
+        // Only an addon that says so carries the web: another may just be named `web`.
+        let entry = if channel == WEB && !is_web(&file) { None } else { entries.remove_entry(&channel) };
+        addons.push(file.resolve(name.get_ref(), entry, home, sources)?);
+    }
+    if let Some((name, _)) =
+        entries.iter().find(|(name, entry)| entry.enabled && !HOST_CHANNELS.contains(&name.as_str()))
+    {
+        let hint = suggestion(name, addons.iter().map(|addon| addon.name.as_str()));
+        let message = format!(
+            "no addon in alice.toml carries the connector `{name}`; add [addons.{name}] with its grants.{hint}"
+        );
+        return Err(json.error_at_keys(&[name], message));
+    }
+    Ok(addons)
+}

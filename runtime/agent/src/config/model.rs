@@ -1,0 +1,102 @@
+//! `[model]`, and the environment variables that override it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use alice_model::{ModelOptions, Provider};
+use serde::de::value::StrDeserializer;
+use serde::{Deserialize, Deserializer};
+
+use super::error::{ConfigError, Source};
+use super::values::{SecretSource, Span, secret_table};
+use crate::home::Home;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ModelFile {
+    provider: Provider,
+    name: Option<String>,
+    base_url: Option<String>,
+    #[serde(deserialize_with = "api_key")]
+    api_key: Option<SecretSource>,
+    file: Option<PathBuf>,
+    context_window: Option<u64>,
+    max_output_tokens: Option<u64>,
+    images: Option<bool>,
+    timeout: Option<Span>,
+    retries: Option<u32>,
+    models_dir: Option<PathBuf>,
+}
+
+fn api_key<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SecretSource>, D::Error> {
+    secret_table(deserializer).map(Some)
+}
+
+#[derive(Clone, PartialEq)]
+pub struct ModelConfig {
+    /// Without `worker`, which the config does not know.
+    pub options: ModelOptions,
+    /// The config names a key that is not there. The page and the tools still work.
+    pub missing_key: Option<String>,
+    pub(super) key_file: Option<PathBuf>,
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+impl ModelFile {
+    pub(super) fn resolve_with_overrides(
+        mut self,
+        home: &Home,
+        source: &Source,
+    ) -> Result<ModelConfig, ConfigError> {
+        if let Some(choice) = variable("ALICE_MODEL") {
+            let (provider, name) =
+                choice.split_once('/').map_or((&*choice, None), |(a, b)| (a, Some(b.to_owned())));
+            let provider =
+                Provider::deserialize(StrDeserializer::new(provider)).map_err(|e: serde_json::Error| {
+                    let error = source.error(None, e);
+                    ConfigError {
+                        file: "ALICE_MODEL".into(),
+                        message: error.message + " Write provider/name.",
+                        ..error
+                    }
+                })?;
+            if provider != self.provider {
+                // One provider's address and key must not go to another.
+                self =
+                    Self { provider, timeout: self.timeout, models_dir: self.models_dir, ..Self::default() };
+            }
+            self.name = name.or(self.name);
+        }
+        self.base_url = variable("ALICE_BASE_URL").or(self.base_url);
+        let mut model = self.resolve(home, "model")?;
+        if let Some(key) = variable("ALICE_API_KEY") {
+            (model.options.api_key, model.missing_key) = (Some(key), None);
+        }
+        Ok(model)
+    }
+
+    /// `table` is its name in `alice.toml`.
+    pub(super) fn resolve(self, home: &Home, table: &str) -> Result<ModelConfig, ConfigError> {
+        let name = format!("{table}.api_key");
+        let key = self.api_key.as_ref().map(|key| key.resolve(home, &name)).transpose()?.map(|key| key.0);
+        let options = ModelOptions {
+            provider: self.provider,
+            name: self.name,
+            base_url: self.base_url,
+            api_key: key.clone().and_then(Result::ok),
+            file: self.file.map(|file| home.resolve(&file)),
+            context_window: self.context_window,
+            max_output_tokens: self.max_output_tokens,
+            images: self.images,
+            timeout: self.timeout.map_or(Duration::from_secs(120), |span| span.0),
+            retries: self.retries.unwrap_or(3),
+            models_dir: home.resolve(&self.models_dir.unwrap_or_else(|| "cache/models".into())),
+            worker: Vec::new(),
+        };
+        let missing_key = key.and_then(Result::err).map(|remedy| format!("{name} is missing: {remedy}"));
+        Ok(ModelConfig { options, missing_key, key_file: self.api_key.and_then(|key| key.path(home)) })
+    }
+}

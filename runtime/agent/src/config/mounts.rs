@@ -1,0 +1,63 @@
+//! `[mounts]`: the folders that tools can be granted, with the home's own files cut out.
+
+use std::path::{Path, PathBuf};
+
+use alice_sandbox::{Excludes, Mount};
+use serde::{Deserialize, Deserializer};
+
+use super::values::TextOrTable;
+
+/// The mount that `--workspace` replaces, and that each stranger's chat has its own of.
+pub const WORKSPACE: &str = "workspace";
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct MountFile {
+    pub path: PathBuf,
+    #[serde(default)]
+    pub read_only: bool,
+    #[serde(default = "usual_excludes")]
+    pub exclude: Vec<String>,
+}
+
+fn usual_excludes() -> Vec<String> {
+    [".env", ".env.*", ".git"].map(String::from).into()
+}
+
+/// A mount as a table, or just its path.
+pub(super) struct MountEntry(pub MountFile);
+
+impl<'de> Deserialize<'de> for MountEntry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(TextOrTable(|path: &str| Ok(MountFile::at(path.as_ref())))).map(Self)
+    }
+}
+
+impl MountFile {
+    pub(super) fn at(path: &Path) -> Self {
+        Self { path: path.to_owned(), read_only: false, exclude: usual_excludes() }
+    }
+
+    /// `root` is the real path of the folder. Whatever of `private` lies in it is cut out.
+    pub(super) fn mount(&self, name: &str, root: PathBuf, private: &[PathBuf]) -> Result<Mount, String> {
+        if let Some(exposed) = private.iter().find(|path| root.starts_with(path)) {
+            return Err(format!(
+                "the mount `{name}` would expose {}; choose another folder",
+                exposed.display()
+            ));
+        }
+        if let Some(system) = ["/proc", "/sys", "/dev"].iter().find(|system| {
+            // These show the process's own environment, and with it the secrets.
+            Path::new(system).starts_with(&root) || root.starts_with(system) && !root.starts_with("/dev/shm")
+        }) {
+            return Err(format!("the mount `{name}` would expose {system}; choose a narrower folder"));
+        }
+        if root.exists() && !root.is_dir() {
+            return Err(format!("the mount `{name}` must be a folder, and {} is not", root.display()));
+        }
+        let inside: Vec<_> =
+            private.iter().filter_map(|path| path.strip_prefix(&root).ok()).map(Path::to_owned).collect();
+        let exclude = Excludes::new(&self.exclude, &inside).map_err(|error| error.to_string())?;
+        Ok(Mount { name: name.to_owned(), root, writable: !self.read_only, exclude })
+    }
+}

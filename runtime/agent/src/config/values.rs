@@ -1,0 +1,157 @@
+//! Values that the config files spell in their own way.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::{self, Deserializer, Visitor};
+use serde::{Deserialize, Serialize};
+
+use super::error::{ConfigError, Source};
+use crate::home::Home;
+
+/// Shorter values cannot be scrubbed without mangling ordinary text.
+const SHORTEST_SECRET: usize = 6;
+
+/// Bytes, as a number or as text such as `"64MiB"`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Size(pub u64);
+
+/// A length of time, such as `"30s"` or `"2h"`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Span(pub Duration);
+
+impl<'de> Deserialize<'de> for Size {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parse = |text: &str| text.parse::<bytesize::ByteSize>().ok().map(|size| Self(size.as_u64()));
+        deserializer.deserialize_any(Spelled { example: "a size such as \"64MiB\"", parse })
+    }
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
+        let parse = |text: &str| {
+            humantime::parse_duration(text).ok().filter(|span| !span.is_zero() && *span <= LONGEST).map(Self)
+        };
+        deserializer.deserialize_any(Spelled { example: "a time such as \"30s\", up to a year", parse })
+    }
+}
+
+/// An id from another service, which people write as a number or as text.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Id(pub String);
+
+impl<'de> Deserialize<'de> for Id {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parse = |text: &str| Some(Self(text.trim().to_owned()));
+        deserializer.deserialize_any(Spelled { example: "an id, as a whole number or in quotes", parse })
+    }
+}
+
+/// Reads text, or a whole number as its digits.
+struct Spelled<F> {
+    example: &'static str,
+    parse: F,
+}
+
+impl<T, F: Fn(&str) -> Option<T>> Visitor<'_> for Spelled<F> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.example)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        (self.parse)(text).ok_or_else(|| E::custom(format!("expected {}, found `{text}`", self.example)))
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+}
+
+/// Reads a table, and refuses text without repeating it: it may be the secret itself.
+pub(super) fn secret_table<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    let refuse = |_: &str| {
+        Err("a secret does not belong in this file; write { env = \"NAME\" } or { file = \"PATH\" }")
+    };
+    deserializer.deserialize_any(TextOrTable(refuse))
+}
+
+/// Reads a table, or the text that is short for one. Unlike an untagged enum,
+/// it keeps the table's own error messages.
+pub(super) struct TextOrTable<F>(pub F);
+
+impl<'de, T: Deserialize<'de>, F: FnOnce(&str) -> Result<T, &'static str>> Visitor<'de> for TextOrTable<F> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("text or a table")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        (self.0)(text).map_err(E::custom)
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
+        T::deserialize(de::value::MapAccessDeserializer::new(map))
+    }
+}
+
+/// Where a secret's value comes from. With neither key, `alice secret set` stored it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SecretSource {
+    pub env: Option<String>,
+    pub file: Option<PathBuf>,
+}
+
+/// A secret's value, or how to supply it.
+#[derive(Clone, PartialEq)]
+pub struct SecretValue(pub Result<String, String>);
+
+impl fmt::Debug for SecretValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("SecretValue(..)")
+    }
+}
+
+impl SecretValue {
+    pub(super) fn new(value: &str) -> Self {
+        let value = value.trim();
+        Self(match value.len() {
+            SHORTEST_SECRET.. => Ok(value.to_owned()),
+            _ => Err(format!("its value is shorter than {SHORTEST_SECRET} characters")),
+        })
+    }
+}
+
+impl SecretSource {
+    /// `name` is what `alice secret set` calls it.
+    pub(super) fn resolve(&self, home: &Home, name: &str) -> Result<SecretValue, ConfigError> {
+        let from_env = self.env.as_ref().and_then(|variable| std::env::var(variable).ok());
+        if let Some(value) = from_env.filter(|value| !value.is_empty()) {
+            return Ok(SecretValue::new(&value));
+        }
+        let path = self.path(home).unwrap_or_else(|| home.secret_file(name));
+        Ok(match (Source::read(&path)?, &self.env, &self.file) {
+            (Some(source), ..) => SecretValue::new(&source.text),
+            (None, _, Some(_)) => SecretValue(Err(format!("{} does not exist", path.display()))),
+            (None, Some(variable), _) => {
+                SecretValue(Err(format!("set {variable}, or run `alice secret set {name}`")))
+            }
+            (None, None, _) => SecretValue(Err(format!("run `alice secret set {name}`"))),
+        })
+    }
+
+    pub(super) fn path(&self, home: &Home) -> Option<PathBuf> {
+        self.file.as_ref().map(|file| home.resolve(file))
+    }
+}

@@ -1,0 +1,215 @@
+//! A connector that is a component, and the supervision of its receive loop.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use alice_sandbox::{CallError, EventSource, Failure, Invocation, Report};
+use alice_store::Delivery;
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::host::ConnectorHost;
+use super::{Admission, Connector, ConnectorInfo, Receipt};
+use crate::agent::Agent;
+use crate::calls::with_denials;
+use crate::registry::{BackOff, Component, Entry};
+
+const RESTART: BackOff = BackOff { first: Duration::from_millis(500), longest: Duration::from_secs(300) };
+/// A run that lasts this long counts as having worked.
+const STEADY: Duration = Duration::from_secs(60);
+/// How long a restarted loop must last before its last failure leaves `/health`.
+const SETTLED: Duration = Duration::from_secs(3);
+const HEALTH_INTERVAL: Duration = Duration::from_secs(30);
+
+pub(super) struct ComponentConnector {
+    pub agent: Arc<Agent>,
+    pub entry: Arc<Entry>,
+    pub component: Arc<Component>,
+    pub info: ConnectorInfo,
+}
+
+#[derive(Deserialize)]
+struct OwnHealth {
+    ok: bool,
+    detail: Option<String>,
+}
+
+impl ComponentConnector {
+    /// `None` unless the component is a connector and `connectors.json` has it.
+    pub fn new(agent: &Arc<Agent>, entry: &Arc<Entry>, component: Arc<Component>) -> Option<Self> {
+        let (channel, config) = entry.config.connector.clone().filter(|_| component.addon.exports.sender)?;
+        let (requested, granted) = (&component.connector_requests, &entry.config.grants);
+        let admission = Admission {
+            config,
+            owner: requested.owner && granted.owner,
+            approvals: requested.approvals && granted.approvals,
+        };
+        let spec = component.addon.manifest.connector.as_ref();
+        let info = ConnectorInfo {
+            channel,
+            push: spec.is_some_and(|spec| spec.push),
+            media: spec.is_some_and(|spec| spec.media),
+            streams: component.addon.exports.streamer,
+            admission: Arc::new(admission),
+        };
+        Some(Self { agent: agent.clone(), entry: entry.clone(), component, info })
+    }
+
+    pub fn invocation(
+        &self,
+        caller: Option<String>,
+        deadline: Option<watch::Sender<Option<Instant>>>,
+    ) -> Invocation {
+        let host = ConnectorHost {
+            agent: self.agent.clone(),
+            entry: self.entry.clone(),
+            info: self.info.clone(),
+            caller,
+            deadline,
+        };
+        let cancel = self.entry.retired.child_token();
+        Invocation {
+            authority: self.component.connector_authority.clone(),
+            ..self.component.invocation(&self.agent, &self.entry.config, Arc::new(host), cancel)
+        }
+    }
+
+    /// The guest's answer, or its failure with whatever was denied to it.
+    fn conclude<T>(&self, report: Report<T>) -> Result<T, Failure> {
+        self.agent.log_denials(self.entry.name(), &report.denials);
+        report
+            .result
+            .map_err(|error| Failure::new(error.code(), with_denials(&error.to_string(), &report.denials)))
+    }
+
+    fn receipt(&self, report: Report<Value>) -> Result<Receipt, Failure> {
+        Ok(serde_json::from_value(self.conclude(report)?).unwrap_or_default())
+    }
+
+    /// Runs the receive loop once, until it ends or misses a deadline that it set itself.
+    async fn receive(&self) -> Result<(), Failure> {
+        let (deadline, mut promised) = watch::channel(None);
+        let run = self.agent.sandbox.run(&self.component.addon, self.invocation(None, Some(deadline)));
+        let overdue = async {
+            loop {
+                let at = promised
+                    .borrow_and_update()
+                    .unwrap_or_else(|| Instant::now() + Duration::from_secs(86_400));
+                match tokio::time::timeout_at(at, promised.changed()).await {
+                    Err(_) if promised.borrow().is_some() => return,
+                    Ok(Err(_)) => std::future::pending().await,
+                    _ => {}
+                }
+            }
+        };
+        tokio::select! {
+            report = run => {
+                if let Some(crash) = report.result.as_ref().err().filter(|error| error.is_crash()).map(CallError::to_string) {
+                    self.agent.note_crash(&self.entry, &crash).await;
+                }
+                self.conclude(report)
+            }
+            () = overdue => Err(Failure::new("timeout", "its receive loop stopped reporting, and is restarted")),
+            () = self.watch_health() => Ok(()),
+        }
+    }
+
+    /// Shows the connector's own view in health, for as long as it runs.
+    async fn watch_health(&self) {
+        let started = Instant::now();
+        tokio::time::sleep(SETTLED).await;
+        loop {
+            let mut problem = None;
+            if self.component.addon.exports.health && !self.agent.is_addon_killed(self.entry.name()) {
+                let report =
+                    self.agent.sandbox.health(&self.component.addon, self.invocation(None, None)).await;
+                problem = match self.conclude(report).map(serde_json::from_value::<OwnHealth>) {
+                    Ok(Ok(health)) => {
+                        (!health.ok).then(|| health.detail.unwrap_or_else(|| "it reports a fault".into()))
+                    }
+                    Ok(Err(error)) => Some(format!("its health document is not valid: {error}")),
+                    Err(failure) => Some(format!("its health check failed: {failure}")),
+                };
+            }
+            self.agent.set_problem(&self.entry, problem);
+            if started.elapsed() > STEADY {
+                self.agent.note_success(&self.entry);
+            }
+            tokio::time::sleep(HEALTH_INTERVAL).await;
+        }
+    }
+}
+
+#[async_trait]
+impl Connector for ComponentConnector {
+    fn info(&self) -> &ConnectorInfo {
+        &self.info
+    }
+
+    async fn send(&self, delivery: &Delivery) -> Result<Receipt, Failure> {
+        self.receipt(
+            self.agent
+                .sandbox
+                .send(&self.component.addon, self.invocation(None, None), &json!(delivery))
+                .await,
+        )
+    }
+
+    async fn send_stream(&self, target: &Delivery, events: Box<dyn EventSource>) -> Result<Receipt, Failure> {
+        let invocation = self.invocation(None, None);
+        self.receipt(
+            self.agent.sandbox.send_stream(&self.component.addon, invocation, &json!(target), events).await,
+        )
+    }
+}
+
+impl Agent {
+    /// Keeps an addon's connector registered and listening, until its entry is retired.
+    pub(crate) async fn serve_connector(self: &Arc<Self>, entry: Arc<Entry>, component: Arc<Component>) {
+        let listens = self.options.daemon && component.addon.exports.receiver;
+        let Some(connector) = ComponentConnector::new(self, &entry, component).map(Arc::new) else {
+            if entry.config.connector.is_some() {
+                self.set_problem(&entry, Some("connectors.json names it, but it is not a connector".into()));
+            }
+            return;
+        };
+        let mut failures = 0;
+        loop {
+            let registration = self.register(connector.clone());
+            self.released(entry.name()).await;
+            let started = Instant::now();
+            let ended = if listens { connector.receive().await } else { Ok(()) };
+            let failure = match ended {
+                Ok(()) => return connector.watch_health().await,
+                Err(failure) => failure,
+            };
+            drop(registration);
+            if self.is_addon_killed(entry.name()) || failure.code == "killed" {
+                continue;
+            }
+            self.set_problem(&entry, Some(failure.message));
+            if failure.code == "rejected" {
+                return;
+            }
+            failures = if started.elapsed() > STEADY { 1 } else { failures + 1 };
+            tokio::time::sleep(RESTART.after(failures)).await;
+        }
+    }
+
+    /// Waits a little for the connectors that are on to register, as they do just after the start.
+    pub(crate) async fn connectors_started(&self) {
+        for entry in self.registry.entries().iter() {
+            let Some((channel, _)) = &entry.config.connector else { continue };
+            if self.loaded(entry).await.is_some() {
+                let deadline = Instant::now() + Duration::from_millis(200);
+                while self.center.get(channel).is_none() && !entry.has_problem() && Instant::now() < deadline
+                {
+                    tokio::time::sleep(Duration::from_millis(2)).await;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! The connector runtime, as one instance of a connector sees it: its own chats and nothing else.
+
+use std::sync::Arc;
+
+use alice_sandbox::{EventSource, Failure, Held, Host, Service, StoreReply, StoreRequest};
+use alice_store::{Attachment, ChatId, Sender};
+use async_trait::async_trait;
+use jiff::SignedDuration;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::ConnectorInfo;
+use crate::agent::Agent;
+use crate::calls::Answer;
+use crate::error::{AgentError, Result};
+use crate::key_value::Draft;
+use crate::pipeline::Origin;
+use crate::registry::Entry;
+use crate::text::{head, visible_line};
+
+/// No conversation's scope is empty, so the tools of a pack never share this store.
+const CONNECTOR_SCOPE: &str = "";
+const UPLOADS_PER_DAY: u64 = 50;
+
+pub(super) struct ConnectorHost {
+    pub agent: Arc<Agent>,
+    pub entry: Arc<Entry>,
+    pub info: ConnectorInfo,
+    /// The token that came with the request that this instance serves.
+    pub caller: Option<String>,
+    /// When the receive loop has promised to report again.
+    pub deadline: Option<watch::Sender<Option<Instant>>>,
+}
+
+#[derive(Deserialize)]
+struct Press {
+    approval: String,
+    approve: bool,
+    sender: Sender,
+    reason: Option<String>,
+}
+
+fn not_for_connectors() -> AgentError {
+    AgentError::Denied("a connector cannot use this service".into())
+}
+
+impl ConnectorHost {
+    fn chat(&self, chat: &str) -> ChatId {
+        ChatId::new(&self.info.channel, chat)
+    }
+
+    async fn serve(&self, request: Service) -> Result<Value> {
+        let (agent, channel) = (&self.agent, &self.info.channel);
+        Ok(match request {
+            Service::Dispatch { message } => {
+                let origin = Origin {
+                    connector: channel.clone(),
+                    admission: self.info.admission.clone(),
+                    caller: self.caller.clone(),
+                    workspace: None,
+                };
+                json!(agent.dispatch(origin, serde_json::from_value(message)?).await?)
+            }
+            Service::History { query } => json!(agent.history(channel, &serde_json::from_value(query)?)?),
+            Service::Chats => json!(agent.store.read(|db| db.chats(Some(channel)))?),
+            Service::Turn { id } => json!(agent.turn_view(Some(channel), &id)?),
+            Service::Cancel { chat, turn } => json!(agent.cancel_turns(&self.chat(&chat), turn, None).await?),
+            Service::AnswerApproval { answer } => json!(self.press(serde_json::from_value(answer)?).await?),
+            Service::PutMedia { name, media_type, data } => {
+                json!(agent.put_media(channel, &name, &media_type, data).await?)
+            }
+            Service::Alive { within } => {
+                if let Some(deadline) = &self.deadline {
+                    deadline.send_replace(Some(Instant::now() + within));
+                }
+                Value::Null
+            }
+            _ => return Err(not_for_connectors()),
+        })
+    }
+
+    async fn press(&self, press: Press) -> Result<String> {
+        let (admission, channel) = (&self.info.admission, &self.info.channel);
+        let is_owner = match &self.caller {
+            Some(caller) => caller == "owner" && admission.owner,
+            None => self.agent.store.read(|db| admission.is_pinned(db, channel, &press.sender.id))?,
+        };
+        if !is_owner || !admission.approvals {
+            self.agent
+                .log("approval.refused", json!({"connector": channel, "sender": head(&press.sender.id, 80)}));
+            return Err(AgentError::Denied("Only the owner can answer an approval.".into()));
+        }
+        let answer = Answer { approve: press.approve, reason: press.reason, remember: false };
+        let approval =
+            self.agent.answer(&press.approval, answer, &format!("{channel}:{}", press.sender.id)).await?;
+        Ok(format!("{}: {}", if press.approve { "Approved" } else { "Denied" }, approval.title))
+    }
+}
+
+#[async_trait]
+impl Host for ConnectorHost {
+    async fn store(&self, request: StoreRequest) -> Result<StoreReply, Failure> {
+        let mut draft = Draft::new(&self.entry.config, CONNECTOR_SCOPE.into());
+        let store = &self.agent.store;
+        let served = if matches!(request, StoreRequest::Get { .. } | StoreRequest::Keys { .. }) {
+            store.read(|db| Ok(draft.serve(db, request)))
+        } else {
+            store
+                .write_synced(move |tx| {
+                    Ok(draft.serve(tx, request).and_then(|reply| Ok(draft.commit(tx).map(|()| reply)?)))
+                })
+                .await
+        };
+        Ok(served.map_err(AgentError::from)??)
+    }
+
+    async fn service(&self, request: Service) -> Result<Value, Failure> {
+        Ok(self.serve(request).await?)
+    }
+
+    async fn hold(&self, _: Held) -> Result<(), Failure> {
+        Err(not_for_connectors().into())
+    }
+
+    async fn subscribe(&self, chat: String, cursor: Option<String>) -> Result<Box<dyn EventSource>, Failure> {
+        crate::pipeline::check_chat_id(&chat)?;
+        Ok(Box::new(self.agent.follow(&self.chat(&chat), cursor.as_deref())))
+    }
+
+    async fn media(&self, id: String) -> Result<Vec<u8>, Failure> {
+        Ok(self.agent.media(&self.info.channel, &id)?.1)
+    }
+}
+
+impl Agent {
+    pub async fn put_media(
+        &self,
+        channel: &str,
+        name: &str,
+        media_type: &str,
+        data: Vec<u8>,
+    ) -> Result<Attachment> {
+        let largest = self.config().policy.max_upload.0;
+        if data.len() as u64 > largest {
+            return Err(AgentError::Invalid(format!(
+                "a file can have at most {largest} bytes (policy.max_upload)"
+            )));
+        }
+        let today =
+            self.store.read(|db| db.media_bytes(channel, self.now() - SignedDuration::from_hours(24)))?;
+        if today + data.len() as u64 > largest.saturating_mul(UPLOADS_PER_DAY) {
+            return Err(AgentError::Quota(format!(
+                "`{channel}` has stored {UPLOADS_PER_DAY} times policy.max_upload in a day"
+            )));
+        }
+        let [name, media_type] = [name, media_type].map(|label| visible_line(head(&self.scrub(label), 200)));
+        let channel = channel.to_owned();
+        Ok(self.store.write(move |tx| tx.put_media(&channel, &name, &media_type, &data)).await?)
+    }
+
+    pub fn media(&self, channel: &str, id: &str) -> Result<(Attachment, Vec<u8>)> {
+        let attachment = self.store.read(|db| db.attachment(channel, id))?;
+        let attachment =
+            attachment.ok_or_else(|| AgentError::NotFound("there is no such attachment".into()))?;
+        let data = self.store.media(&attachment)?;
+        Ok((attachment, data))
+    }
+}

@@ -1,0 +1,186 @@
+//! Reaches the owner when no message of theirs is being answered.
+
+use std::sync::Arc;
+
+use alice_store::{
+    Approval, ApprovalKind, ApprovalPrompt, Call, ChatId, Db, Delivery, DeliveryKind, Record, RecordKind, Tx,
+};
+use serde_json::json;
+
+use super::admission::pairings;
+use super::{ConnectorInfo, TERMINAL};
+use crate::agent::Agent;
+use crate::error::{AgentError, Result};
+use crate::text::fenced;
+
+const LAST_SPOKE: &str = "last-spoke";
+/// With its heading, this fits one message on the strictest chat service.
+const LONGEST_PREVIEW_IN_CHAT: usize = 1500;
+
+pub(super) fn owner_chat_key(channel: &str) -> String {
+    format!("owner-chat/{channel}")
+}
+
+/// The owner's chat on a connector. It is never a guess that could be a group.
+fn address(db: &Db, info: &ConnectorInfo) -> alice_store::Result<Option<ChatId>> {
+    let admission = &info.admission;
+    let mut chat = None;
+    if let Some(spoke) = db.meta::<alice_store::Inbound>(&owner_chat_key(&info.channel))? {
+        // The config may have changed since, and that chat be the owner's no more.
+        let caller = admission.owner.then_some("owner");
+        chat = (admission.standing(db, &info.channel, caller, &spoke)? == super::Standing::Owner)
+            .then_some(spoke.chat);
+    }
+    let chat = chat
+        .or_else(|| admission.config.to.clone().map(|id| id.0))
+        .or(pairings(db, &info.channel)?.pop().map(|paired| paired.chat))
+        .or_else(|| admission.owner.then(|| "default".into()));
+    Ok(chat.map(|chat| ChatId::new(&info.channel, &chat)))
+}
+
+impl Agent {
+    /// Called for a message from the owner in a chat of their own.
+    pub(crate) fn note_owner_spoke(
+        &self,
+        tx: &mut Tx,
+        channel: &str,
+        message: &alice_store::Inbound,
+    ) -> alice_store::Result<()> {
+        if self.center.can_push(channel) {
+            let alice_store::Inbound { chat, sender, private, parent_chat, .. } = message;
+            let place =
+                json!({"chat": chat, "sender": sender, "private": private, "parentChat": parent_chat});
+            tx.set_meta(&owner_chat_key(channel), &place)?;
+            tx.set_meta(LAST_SPOKE, &channel)?;
+        }
+        Ok(())
+    }
+
+    /// The owner's chat on each connector that can push, where they last spoke first.
+    pub(crate) fn owner_chats(&self, db: &Db) -> alice_store::Result<Vec<ChatId>> {
+        let last: Option<String> = db.meta(LAST_SPOKE)?;
+        let mut connectors = self.center.registered.read().clone();
+        connectors.retain(|connector| {
+            connector.info().push && !self.is_connector_killed(&connector.info().channel)
+        });
+        connectors.sort_by_key(|connector| last.as_ref() != Some(&connector.info().channel));
+        connectors.iter().filter_map(|connector| address(db, connector.info()).transpose()).collect()
+    }
+
+    /// Whether the own switch of the addon that carries a channel is engaged.
+    pub(super) fn is_connector_killed(&self, channel: &str) -> bool {
+        let carries = |addon: &&crate::config::AddonConfig| {
+            addon.connector.as_ref().is_some_and(|(own, _)| own == channel)
+        };
+        self.config().addons.iter().find(carries).is_some_and(|addon| self.kill.cause(&addon.name).is_some())
+    }
+
+    /// Sends to where the owner last spoke or, with `all`, to every connector that can push.
+    pub async fn notify(self: &Arc<Self>, text: &str, all: bool) -> Result<Vec<ChatId>> {
+        if text.trim().is_empty() || text.len() as u64 > self.config().policy.max_message.0 {
+            return Err(AgentError::Invalid("the text is empty, or longer than policy.max_message".into()));
+        }
+        self.connectors_started().await;
+        let (agent, text) = (self.clone(), self.scrub(text));
+        Ok(self.store.write_synced(move |tx| agent.post_notification(tx, &text, all)).await?)
+    }
+
+    /// As [`Self::notify`], for the host's own warnings.
+    pub(crate) fn tell_owner(self: &Arc<Self>, text: String) {
+        let agent = self.clone();
+        self.store.post(move |tx| agent.post_notification(tx, &text, false).map(drop));
+    }
+
+    pub(crate) fn post_notification(
+        self: &Arc<Self>,
+        tx: &mut Tx,
+        text: &str,
+        all: bool,
+    ) -> alice_store::Result<Vec<ChatId>> {
+        let chats = self.notified_chats(tx, all)?;
+        for chat in &chats {
+            self.post_to(tx, chat, Delivery::new(&chat.chat, DeliveryKind::Notification, text.to_owned()))?;
+        }
+        Ok(chats)
+    }
+
+    /// With no connector registered, the web chat keeps the message until the owner looks.
+    fn notified_chats(&self, db: &Db, all: bool) -> alice_store::Result<Vec<ChatId>> {
+        let mut chats = self.owner_chats(db)?;
+        chats.truncate(if all { usize::MAX } else { 1 });
+        if chats.is_empty() {
+            chats.push(ChatId::new(crate::config::WEB, "default"));
+        }
+        Ok(chats)
+    }
+
+    /// Records a message that answers none in its chat, and hands it to the outbox.
+    pub(crate) fn post_to(
+        self: &Arc<Self>,
+        tx: &mut Tx,
+        chat: &ChatId,
+        delivery: Delivery,
+    ) -> alice_store::Result<()> {
+        // A request for approval can quote a stranger, so the model of the owner's chat does not get it.
+        let kind = if delivery.kind == DeliveryKind::Approval {
+            RecordKind::Command
+        } else {
+            RecordKind::Notification
+        };
+        self.record(tx, chat, Record::new(kind, "assistant", delivery.text.as_str()))?;
+        self.enqueue(tx, &chat.connector, delivery)
+    }
+
+    /// Whether the owner sees this chat as it happens, and can answer an approval in it.
+    pub(crate) fn is_attended(&self, conversation: &alice_store::Conversation) -> bool {
+        let channel = &conversation.id.connector;
+        let can_answer = |connector: Arc<dyn super::Connector>| {
+            connector.info().push && connector.info().admission.approvals
+        };
+        conversation.owner && (channel == TERMINAL || self.center.get(channel).is_some_and(can_answer))
+    }
+
+    /// Puts a request before the owner, unless it arose where they can answer it.
+    pub(crate) fn push_approval(
+        self: &Arc<Self>,
+        tx: &mut Tx,
+        call: &Call,
+        approval: &Approval,
+    ) -> alice_store::Result<()> {
+        if !self.is_attended(&call.conversation) {
+            for chat in self.notified_chats(tx, false)? {
+                self.post_to(tx, &chat, self.approval_delivery(&chat, approval))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A preview is shown whole or not at all: a cut one could hide what matters.
+    pub(crate) fn approval_delivery(&self, chat: &ChatId, approval: &Approval) -> Delivery {
+        let Approval { id, tool, origin, title, preview, .. } = approval;
+        let fits = preview.len() <= LONGEST_PREVIEW_IN_CHAT;
+        let trusted =
+            self.center.get(&chat.connector).is_some_and(|connector| connector.info().admission.approvals);
+        let sender =
+            approval.sender.as_ref().map(|sender| format!(", for {}", sender.id)).unwrap_or_default();
+        let heading = crate::text::visible_line(&format!("{tool} in {origin}{sender}: {title}"));
+        let shown = match (fits, approval.kind) {
+            (true, ApprovalKind::Changes) => fenced("diff", preview),
+            (true, _) => fenced("", preview),
+            (false, _) => {
+                "It is too long to show here. Read it in the console, or with `alice approvals`.".into()
+            }
+        };
+        let how = if trusted && fits {
+            format!("`/approve {id}` or `/deny {id}`")
+        } else {
+            format!("`alice approve {id}` or `alice deny {id}`")
+        };
+        let text = format!(
+            "**Approval needed**\n{}\n{shown}\nAnswer with {how}.",
+            fenced("", crate::text::head(&heading, 300))
+        );
+        let prompt = ApprovalPrompt { id: id.clone(), title: title.clone(), buttons: trusted && fits };
+        Delivery { approval: Some(prompt), ..Delivery::new(&chat.chat, DeliveryKind::Approval, text) }
+    }
+}

@@ -1,0 +1,91 @@
+//! Shows a reply while it is being written, on connectors that can.
+//!
+//! The finished reply still goes through the outbox, under the stream's delivery
+//! id. The outbox ends the stream with it, and falls back to `send`.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use alice_sandbox::{EventSource, Failure};
+use alice_store::{Delivery, DeliveryKind, Turn};
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Receipt;
+use crate::agent::Agent;
+
+/// A stream has no time limit of its own, so its last step gets one.
+const TIME_TO_FINISH: Duration = Duration::from_secs(60);
+
+pub(crate) struct ReplyStream {
+    pub delivery_id: String,
+    events: mpsc::UnboundedSender<Value>,
+    guest: AbortOnDropHandle<Result<Receipt, Failure>>,
+}
+
+impl ReplyStream {
+    pub fn push(&self, mut event: Value) {
+        event["cursor"] = "".into();
+        // A guest that has failed is made up for by `send`.
+        let _ = self.events.send(event);
+    }
+
+    /// There is nothing to deliver. The guest gets a moment to tidy up.
+    pub fn abandon(self) {
+        drop(self.events);
+        tokio::spawn(tokio::time::timeout(TIME_TO_FINISH, self.guest));
+    }
+}
+
+/// The streams whose reply is in the outbox, by delivery id.
+#[derive(Default)]
+pub(super) struct Streams(Mutex<HashMap<String, ReplyStream>>);
+
+impl Streams {
+    /// `None` when the delivery has no stream.
+    pub async fn finish(&self, delivery: &Delivery) -> Option<Result<Receipt, Failure>> {
+        let stream = self.0.lock().remove(&delivery.id)?;
+        stream.push(json!({"type": "deliver", "delivery": delivery}));
+        drop(stream.events);
+        tokio::time::timeout(TIME_TO_FINISH, stream.guest).await.ok()?.ok()
+    }
+}
+
+struct Events(mpsc::UnboundedReceiver<Value>);
+
+#[async_trait]
+impl EventSource for Events {
+    async fn next(&mut self) -> Option<Vec<Value>> {
+        let mut events = Vec::new();
+        (self.0.recv_many(&mut events, 256).await > 0).then_some(events)
+    }
+}
+
+impl Agent {
+    pub(crate) fn open_stream(&self, turn: &Turn) -> Option<ReplyStream> {
+        let chat = turn.chat();
+        let connector = self
+            .center
+            .get(&chat.connector)
+            .filter(|connector| connector.info().streams && !turn.message.subscribed)?;
+        let target = Delivery {
+            reply_to: turn.message.reply_to.clone(),
+            ..Delivery::new(&chat.chat, DeliveryKind::Reply, String::new())
+        };
+        let (events, received) = mpsc::unbounded_channel();
+        let delivery_id = target.id.clone();
+        let guest =
+            tokio::spawn(async move { connector.send_stream(&target, Box::new(Events(received))).await });
+        Some(ReplyStream { delivery_id, events, guest: AbortOnDropHandle::new(guest) })
+    }
+
+    /// Leaves a stream for the outbox to end.
+    pub(crate) fn hand_stream_to_outbox(&self, stream: ReplyStream) {
+        let mut streams = self.center.streams.0.lock();
+        streams.retain(|_, stream| !stream.guest.is_finished());
+        streams.insert(stream.delivery_id.clone(), stream);
+    }
+}

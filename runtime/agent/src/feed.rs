@@ -1,0 +1,142 @@
+//! What is happening in each chat, for whoever follows it from a cursor.
+//!
+//! Feeds are short and live in memory. A follower whose cursor is too old is
+//! told to `reset`, and reads the session again.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use alice_sandbox::EventSource;
+use alice_store::ChatId;
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::text::random_code;
+
+const LONGEST_FEED: usize = 2048;
+const LARGEST_BATCH: usize = 128;
+const KEPT_WHEN_IDLE: Duration = Duration::from_secs(120);
+
+struct Feed {
+    events: VecDeque<(u64, Value)>,
+    /// Events up to this number are no longer here.
+    floor: u64,
+    /// The number just before the first delta of the message being written.
+    draft_start: Option<u64>,
+    touched: Instant,
+}
+
+impl Feed {
+    fn last(&self) -> u64 {
+        self.events.back().map_or(self.floor, |(number, _)| *number)
+    }
+}
+
+pub(crate) struct Feeds {
+    /// Tells this run's cursors from an earlier run's.
+    run: Arc<str>,
+    counter: AtomicU64,
+    chats: Mutex<HashMap<ChatId, watch::Sender<Feed>>>,
+    closed: CancellationToken,
+}
+
+impl Feeds {
+    pub fn new(closed: CancellationToken) -> Self {
+        Self { run: random_code(6).into(), counter: AtomicU64::new(0), chats: Mutex::default(), closed }
+    }
+
+    fn feed(&self, chat: &ChatId) -> watch::Sender<Feed> {
+        let new = || {
+            let floor = self.counter.load(Ordering::SeqCst);
+            watch::Sender::new(Feed {
+                events: VecDeque::new(),
+                floor,
+                draft_start: None,
+                touched: Instant::now(),
+            })
+        };
+        self.chats.lock().entry(chat.clone()).or_insert_with(new).clone()
+    }
+
+    /// Takes an `event` document without its cursor.
+    pub fn publish(&self, chat: &ChatId, mut event: Value) {
+        self.feed(chat).send_modify(|feed| {
+            if event["type"] == "delta" {
+                feed.draft_start = feed.draft_start.or(Some(feed.last()));
+            } else if event["type"] == "turn" || event["record"]["type"] == "assistant" {
+                feed.draft_start = None;
+            }
+            let number = self.counter.fetch_add(1, Ordering::SeqCst) + 1;
+            event["cursor"] = format!("{}-{number}", self.run).into();
+            feed.events.push_back((number, event));
+            feed.touched = Instant::now();
+            if feed.events.len() > LONGEST_FEED {
+                feed.floor = feed.events.pop_front().map_or(feed.floor, |(number, _)| number);
+            }
+        });
+    }
+
+    /// Following from here gives the message being written from its start, and all that comes after.
+    pub fn cursor(&self, chat: &ChatId) -> String {
+        let feed = self.feed(chat);
+        let feed = feed.borrow();
+        format!("{}-{}", self.run, feed.draft_start.unwrap_or(feed.last()).max(feed.floor))
+    }
+
+    pub fn follow(&self, chat: &ChatId, cursor: Option<&str>) -> Follower {
+        let feed = self.feed(chat).subscribe();
+        let seen = match cursor {
+            None => Some(feed.borrow().last()),
+            Some(cursor) => {
+                cursor.split_once('-').filter(|(run, _)| **run == *self.run).and_then(|(_, n)| n.parse().ok())
+            }
+        };
+        Follower { run: self.run.clone(), feed, seen, closed: self.closed.clone() }
+    }
+
+    pub fn forget_idle(&self) {
+        self.chats
+            .lock()
+            .retain(|_, feed| feed.receiver_count() > 0 || feed.borrow().touched.elapsed() < KEPT_WHEN_IDLE);
+    }
+}
+
+pub struct Follower {
+    run: Arc<str>,
+    feed: watch::Receiver<Feed>,
+    /// `None` for a cursor that is not from this run.
+    seen: Option<u64>,
+    closed: CancellationToken,
+}
+
+impl Follower {
+    fn take_ready(&mut self) -> Vec<Value> {
+        let feed = self.feed.borrow_and_update();
+        let Some(seen) = self.seen.filter(|&seen| seen >= feed.floor) else {
+            self.seen = Some(feed.last());
+            return vec![json!({"type": "reset", "cursor": format!("{}-{}", self.run, feed.last())})];
+        };
+        let first = feed.events.partition_point(|(number, _)| *number <= seen);
+        let ready = feed.events.range(first..).take(LARGEST_BATCH);
+        self.seen = Some(ready.clone().next_back().map_or(seen, |(number, _)| *number));
+        ready.map(|(_, event)| event.clone()).collect()
+    }
+}
+
+#[async_trait]
+impl EventSource for Follower {
+    async fn next(&mut self) -> Option<Vec<Value>> {
+        loop {
+            let ready = self.take_ready();
+            if !ready.is_empty() {
+                return Some(ready);
+            }
+            self.closed.run_until_cancelled(self.feed.changed()).await?.ok()?;
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The agent loop: ask the model, run the tools that it calls, and ask again.
+//!
+//! All its state is in the session and the database, so that it can go on from
+//! any point after an approval or a restart.
+
+use std::collections::HashSet;
+
+use alice_model::Block;
+use alice_store::{Record, RecordKind, new_id};
+use serde_json::json;
+
+use super::history::{blocks, text_of};
+use super::turn::{Answering, Ending};
+use crate::error::Result;
+
+/// The same calls with the same results this often in a row will not lead anywhere.
+const MOST_REPEATS: usize = 3;
+
+impl Answering {
+    pub async fn load_history(&mut self) -> Result<()> {
+        self.history = self.agent.store.active_history(self.turn.chat())?;
+        self.close_other_turns_calls().await?;
+        self.record_message(RecordKind::User).await
+    }
+
+    pub async fn agent_loop(&mut self) -> Result<()> {
+        self.stream = self.agent.open_stream(&self.turn);
+        let mut was_empty = false;
+        while self.ending.is_none() {
+            if !self.advance_calls().await? {
+                self.step(&mut was_empty).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn step(&mut self, was_empty: &mut bool) -> Result<()> {
+        let most = self.live.config.policy.max_steps;
+        if self.turn.steps >= most {
+            self.fail(format!("I stopped after {most} steps without an answer (policy.max_steps)"));
+        } else if self.is_repeating() {
+            self.fail(format!(
+                "I stopped, because I made the same call {MOST_REPEATS} times with the same result"
+            ));
+        } else {
+            self.check_budget()?;
+        }
+        let model = match self.live.model.clone() {
+            _ if self.ending.is_some() => return Ok(()),
+            Ok(model) => model,
+            Err(cause) => {
+                self.fail(cause);
+                return Ok(());
+            }
+        };
+        self.fill_messages(model.info().images);
+        self.turn.steps += 1;
+        match self.think(&*model).await {
+            None => self.ending = Some(Ending::Cancelled),
+            Some(Err(error)) => self.fail(error),
+            Some(Ok((draft, response))) => {
+                self.spend(response.usage);
+                let mut content = response.content;
+                if content.iter().any(|block| matches!(block, Block::ToolUse { .. })) {
+                    self.record_calls(draft, content).await?;
+                } else if !text_of(&content).is_empty() {
+                    if response.truncated {
+                        content.push(Block::Text {
+                            text: "(The reply was cut off at model.max_output_tokens.)".into(),
+                        });
+                    }
+                    self.ending = Some(Ending::Answered { draft, content });
+                } else if std::mem::replace(was_empty, true) {
+                    self.fail("the model gave no answer, twice");
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn record_calls(&mut self, draft: String, mut content: Vec<Block>) -> Result<()> {
+        // Some servers number their calls from zero in every message, or not at all.
+        let earlier =
+            self.history.iter().filter(|record| record.kind == RecordKind::Assistant).flat_map(blocks);
+        let mut taken: HashSet<_> = earlier
+            .filter_map(|block| if let Block::ToolUse { id, .. } = block { Some(id) } else { None })
+            .collect();
+        for block in &mut content {
+            if let Block::ToolUse { id, .. } = block
+                && (id.is_empty() || !taken.insert(id.clone()))
+            {
+                *id = format!("call_{}", new_id().replace('-', ""));
+            }
+        }
+        let mut content = json!(content);
+        self.live.scrubber.scrub_json(&mut content);
+        self.append(
+            vec![Record { uuid: draft, ..Record::new(RecordKind::Assistant, "assistant", content) }],
+            |_| Ok(()),
+        )
+        .await
+    }
+
+    fn is_repeating(&self) -> bool {
+        let mut steps: Vec<Vec<String>> = Vec::new();
+        for record in self.history.iter().filter(|record| record.turn.as_ref() == Some(&self.turn.id)) {
+            if record.kind == RecordKind::Assistant {
+                steps.push(Vec::new());
+            }
+            let Some(step) = steps.last_mut() else { continue };
+            step.extend(blocks(record).into_iter().filter_map(|block| match block {
+                Block::ToolUse { name, input, .. } => Some(format!("{name} {input}")),
+                Block::ToolResult { content, .. } => Some(content),
+                _ => None,
+            }));
+        }
+        steps.last_chunk::<MOST_REPEATS>().is_some_and(|last| last.iter().all(|step| *step == last[0]))
+    }
+}

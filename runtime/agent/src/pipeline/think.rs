@@ -1,0 +1,49 @@
+//! One request to the model, with its text streamed to whoever follows the chat.
+
+use alice_model::{Model, ModelError, Progress, Response};
+use alice_sandbox::ScrubStream;
+use alice_store::new_id;
+use parking_lot::Mutex;
+use serde_json::json;
+
+use super::turn::Answering;
+
+struct Draft {
+    /// The uuid that the message will be recorded under.
+    id: String,
+    scrubber: ScrubStream,
+}
+
+impl Answering {
+    fn new_draft(&self) -> Draft {
+        let scrubber = &self.live.scrubber;
+        // A stranger could learn a secret from which guesses are held back, so theirs comes by the line.
+        Draft {
+            id: new_id(),
+            scrubber: if self.turn.conversation.owner { scrubber.stream() } else { scrubber.line_stream() },
+        }
+    }
+
+    /// The response and its draft's id. `None` if the turn is cancelled.
+    pub async fn think(&self, model: &dyn Model) -> Option<Result<(String, Response), ModelError>> {
+        let draft = Mutex::new(self.new_draft());
+        let progress = |progress: Progress| match progress {
+            Progress::Text(text) => {
+                let mut draft = draft.lock();
+                let text = draft.scrubber.push_str(&text);
+                if !text.is_empty() {
+                    self.show(json!({"type": "delta", "draft": draft.id, "text": text}));
+                }
+            }
+            Progress::Restart => *draft.lock() = self.new_draft(),
+            Progress::Status(text) => self.show(json!({"type": "status", "text": self.agent.scrub(&text)})),
+        };
+        let response = self.unless_cancelled(model.complete(&self.request, &progress)).await?;
+        let Draft { id, mut scrubber } = draft.into_inner();
+        let rest = scrubber.finish();
+        if response.is_ok() && !rest.is_empty() {
+            self.show(json!({"type": "delta", "draft": id, "text": String::from_utf8_lossy(&rest)}));
+        }
+        Some(response.map(|response| (id, response)))
+    }
+}

@@ -1,0 +1,163 @@
+//! The tools that a chat may use, and the check of their arguments.
+//!
+//! When two addons have a tool of the same name, the first in `alice.toml`
+//! keeps it, and the other's is offered as `ADDON__TOOL`.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use alice_sandbox::ToolSpec;
+use alice_store::Conversation;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::component::Offered;
+use super::{Component, Entry};
+use crate::agent::Agent;
+use crate::error::{AgentError, Result};
+use crate::text::{head, suggestion};
+
+#[derive(Clone)]
+pub struct Tool {
+    /// What the model and the commands call it.
+    pub name: String,
+    pub(crate) entry: Arc<Entry>,
+    pub(crate) component: Arc<Component>,
+    offered: Arc<Offered>,
+}
+
+/// The WIT's `tool` document, with the addon that it comes from.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolView {
+    pub name: String,
+    pub addon: String,
+    pub description: String,
+    pub input_schema: Value,
+    pub read_only: bool,
+}
+
+impl Tool {
+    pub fn spec(&self) -> &ToolSpec {
+        &self.offered.spec
+    }
+
+    pub fn view(&self) -> ToolView {
+        let ToolSpec { description, input_schema, read_only, .. } = self.spec().clone();
+        ToolView {
+            name: self.name.clone(),
+            addon: self.entry.name().to_owned(),
+            description,
+            input_schema,
+            read_only,
+        }
+    }
+
+    /// The error names each mistake and repeats the schema, so that a model can mend its call.
+    pub(crate) fn check(&self, arguments: &Value) -> Result<()> {
+        let schema = &self.spec().input_schema;
+        let validator = self
+            .offered
+            .validator
+            .get_or_init(|| jsonschema::validator_for(schema).map_err(|e| e.to_string()));
+        let validator = validator.as_ref().map_err(|cause| {
+            AgentError::Unavailable(format!(
+                "`{}` cannot be used, because its schema is not valid: {cause}",
+                self.name
+            ))
+        })?;
+        let mistakes: Vec<_> = match arguments {
+            Value::Object(_) => {
+                validator.iter_errors(arguments).take(5).map(|error| describe(&error)).collect()
+            }
+            other => vec![format!("they must be one JSON object, not {}", head(&other.to_string(), 200))],
+        };
+        if mistakes.is_empty() {
+            return Ok(());
+        }
+        let (name, mistakes) = (&self.name, mistakes.join("; "));
+        Err(AgentError::Invalid(format!(
+            "The arguments of `{name}` are wrong: {mistakes}. Its schema is {schema}"
+        )))
+    }
+}
+
+fn describe(error: &jsonschema::ValidationError) -> String {
+    let message = error.to_string();
+    match error.instance_path().as_str().trim_start_matches('/') {
+        "" => head(&message, 300).to_owned(),
+        path => format!("`{path}`: {}", head(&message, 300)),
+    }
+}
+
+impl Agent {
+    /// Waits for the addons that are still loading.
+    pub async fn tools(&self, conversation: &Conversation) -> Vec<Tool> {
+        self.load_addons().await;
+        let mut tools = self.tools_until(None).await;
+        let config = self.config();
+        tools.retain(|tool| {
+            config.allows_addon(conversation, tool.entry.name())
+                && self.kill.cause(tool.entry.name()).is_none()
+        });
+        tools
+    }
+
+    /// Stops at the addon that has `wanted`, without waiting for later ones.
+    async fn tools_until(&self, wanted: Option<&str>) -> Vec<Tool> {
+        let mut taken = HashSet::new();
+        let mut tools = Vec::new();
+        for entry in self.registry.entries().iter() {
+            let Some(component) = self.loaded(entry).await else { continue };
+            for offered in &component.tools {
+                let own = &offered.spec.name;
+                let name = if taken.contains(own) { format!("{}__{own}", entry.name()) } else { own.clone() };
+                if taken.insert(name.clone()) {
+                    tools.push(Tool {
+                        name,
+                        entry: entry.clone(),
+                        component: component.clone(),
+                        offered: offered.clone(),
+                    });
+                }
+            }
+            if wanted.is_some_and(|wanted| taken.contains(wanted)) {
+                break;
+            }
+        }
+        tools
+    }
+
+    pub(crate) async fn find_tool(&self, conversation: &Conversation, name: &str) -> Result<Tool> {
+        let found = self.tools_until(Some(name)).await.into_iter().find(|tool| tool.name == name);
+        match found {
+            Some(tool) if self.config().allows_addon(conversation, tool.entry.name()) => Ok(tool),
+            Some(tool) => Err(AgentError::Denied(format!(
+                "This chat may not use `{name}`. The operator can add \"{}\" to `addons` under [chats.\"{}\"] in alice.toml.",
+                tool.entry.name(),
+                conversation.id
+            ))),
+            None => {
+                let tools = self.tools(conversation).await;
+                let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+                let hint = suggestion(name, names.iter().copied());
+                let mut message = format!(
+                    "There is no tool `{}`.{hint} The tools are: {}.",
+                    head(name, 80),
+                    names.join(", ")
+                );
+                for addon in
+                    self.addon_statuses().iter().filter(|addon| conversation.owner && addon.tools.is_empty())
+                {
+                    message.extend(
+                        addon
+                            .cause
+                            .as_ref()
+                            .map(|cause| format!("\nThe addon `{}` is down: {cause}", addon.name)),
+                    );
+                }
+                Err(AgentError::NotFound(message))
+            }
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! A component bound to its config: settings filled in, secrets pinned, authority decided.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use alice_sandbox::{Addon, Authority, Grants, Host, Invocation, Manifest, Overlay, Secret, ToolSpec};
+use serde_json::{Map, Value, json};
+use tokio_util::sync::CancellationToken;
+
+use crate::agent::Agent;
+use crate::config::{AddonConfig, AddonSource, ConnectorConfig};
+use crate::text::suggestion;
+
+const LARGEST_COMPONENT: u64 = 256 << 20;
+
+pub(crate) struct Component {
+    pub addon: Arc<Addon>,
+    /// Those whose settings are there.
+    pub tools: Vec<Arc<Offered>>,
+    /// What its tools may do.
+    pub authority: Arc<Authority>,
+    /// What its connector asked for, and may do. Its tools cannot borrow that.
+    pub connector_requests: Grants,
+    pub connector_authority: Arc<Authority>,
+    settings: Arc<Value>,
+    secret_names: Vec<String>,
+}
+
+pub(crate) struct Offered {
+    pub spec: ToolSpec,
+    /// Built at the first call, to keep the start quick.
+    pub validator: OnceLock<Result<jsonschema::Validator, String>>,
+}
+
+impl Component {
+    /// The error says what the operator can do about it.
+    pub async fn load(agent: &Agent, config: &AddonConfig) -> Result<Self, String> {
+        let (bytes, pin) = match &config.source {
+            AddonSource::Bundled(name) => {
+                let bundled = agent.options.bundled;
+                let (_, bytes) = bundled.iter().find(|(known, _)| known == name).ok_or_else(|| {
+                    format!(
+                        "nothing is bundled as `{name}`.{}",
+                        suggestion(name, bundled.iter().map(|(name, _)| *name))
+                    )
+                })?;
+                (Cow::Borrowed(*bytes), None)
+            }
+            AddonSource::File { path, sha256 } => {
+                let bytes = read_component(path)?;
+                let pin = sha256.as_deref().ok_or_else(|| {
+                    let digest = crate::text::sha256(&bytes);
+                    format!("it is not pinned. If you trust this file, add sha256 = \"{digest}\" under [addons.{}]", config.name)
+                })?;
+                (Cow::Owned(bytes), Some(pin))
+            }
+        };
+        let addon = agent.sandbox.load(bytes, pin).await.map_err(|error| error.to_string())?;
+        Self::bind(addon, config)
+    }
+
+    fn bind(addon: Arc<Addon>, config: &AddonConfig) -> Result<Self, String> {
+        let manifest = &addon.manifest;
+        let settings = settings(manifest, config)?;
+        let secrets = secrets(manifest, config, &settings)?;
+        let secret_names: Vec<_> = secrets.iter().map(|secret| secret.name.clone()).collect();
+        let granted = with_settings(&config.grants, &settings);
+        let authority = |requested: &Grants| {
+            Authority::new(&config.name, &with_settings(requested, &settings), &granted, secrets.clone())
+                .map(Arc::new)
+                .map_err(|error| error.to_string())
+        };
+        let connector_requests = match manifest.connector.as_ref().and_then(|spec| spec.capabilities.clone())
+        {
+            Some(own) => own,
+            None if addon.exports.tools => Grants::default(),
+            None => manifest.capabilities.clone(),
+        };
+        let is_set = |name: &String| settings.contains_key(name) || secret_names.contains(name);
+        let tools = addon
+            .tools
+            .iter()
+            .filter(|tool| tool.offered_with.is_empty() || tool.offered_with.iter().any(is_set));
+        Ok(Self {
+            tools: tools
+                .map(|spec| Arc::new(Offered { spec: spec.clone(), validator: OnceLock::new() }))
+                .collect(),
+            authority: authority(&manifest.capabilities)?,
+            connector_authority: authority(&connector_requests)?,
+            connector_requests,
+            settings: Arc::new(settings.into()),
+            secret_names,
+            addon,
+        })
+    }
+
+    pub fn kinds(&self) -> Vec<&'static str> {
+        let exports = self.addon.exports;
+        let kinds = [("tool", exports.tools), ("skill", exports.instructions), ("connector", exports.sender)];
+        kinds.into_iter().filter(|(_, exported)| *exported).map(|(kind, _)| kind).collect()
+    }
+
+    /// An instance's terms, with no mounts. Callers fill in what differs.
+    pub fn invocation(
+        &self,
+        agent: &Agent,
+        config: &AddonConfig,
+        host: Arc<dyn Host>,
+        cancel: CancellationToken,
+    ) -> Invocation {
+        let live = agent.live();
+        let instance = json!({
+            "id": live.config.identity.id,
+            "handle": live.config.identity.handle,
+            "version": env!("CARGO_PKG_VERSION"),
+            "publicUrl": live.config.gateway.public_url,
+        });
+        let zone = jiff::tz::TimeZone::system();
+        Invocation {
+            name: config.name.as_str().into(),
+            authority: self.authority.clone(),
+            limits: config.limits.clone(),
+            settings: self.settings.clone(),
+            context: json!({"instance": instance, "timeZone": zone.iana_name().unwrap_or("UTC"), "secrets": self.secret_names}),
+            mounts: Vec::new(),
+            read_only: false,
+            owner: false,
+            overlay: Overlay::new(0, 0),
+            nested: None,
+            scrubber: live.scrubber.clone(),
+            cancel,
+            host,
+        }
+    }
+}
+
+fn read_component(path: &Path) -> Result<Vec<u8>, String> {
+    let unreadable =
+        |cause: String| format!("{} cannot be read: {cause}. Check `source` in alice.toml", path.display());
+    let meta = std::fs::metadata(path).map_err(|error| unreadable(error.to_string()))?;
+    if !meta.is_file() || meta.len() > LARGEST_COMPONENT {
+        return Err(unreadable(format!("it is not a file of at most {} MiB", LARGEST_COMPONENT >> 20)));
+    }
+    let mut bytes = Vec::new();
+    let read =
+        std::fs::File::open(path).and_then(|file| file.take(LARGEST_COMPONENT).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(|error| unreadable(error.to_string()))
+}
+
+fn settings(manifest: &Manifest, config: &AddonConfig) -> Result<Map<String, Value>, String> {
+    let place = match &config.connector {
+        Some((channel, _)) => format!("\"{channel}\" in connectors.json"),
+        None => format!("[addons.{}.settings] in alice.toml", config.name),
+    };
+    let declared = manifest.settings.iter().map(|setting| setting.name.as_str());
+    if let Some(unknown) = config.settings.keys().find(|key| !declared.clone().any(|name| name == *key)) {
+        if manifest.secrets.iter().any(|secret| secret.name == *unknown) {
+            return Err(format!(
+                "`{unknown}` is a secret; pin it to a host under [addons.{}.secrets]",
+                config.name
+            ));
+        }
+        let host_keys =
+            ConnectorConfig::KEYS.into_iter().chain(["port"]).filter(|_| config.connector.is_some());
+        let secrets = manifest.secrets.iter().map(|secret| secret.name.as_str());
+        let hint = suggestion(unknown, declared.chain(host_keys).chain(secrets));
+        return Err(format!("unknown key `{unknown}` under {place}.{hint}"));
+    }
+    let mut settings = Map::new();
+    for spec in &manifest.settings {
+        match config.settings.get(&spec.name).or(spec.default.as_ref()) {
+            Some(value) => drop(settings.insert(spec.name.clone(), value.clone())),
+            None if spec.required => {
+                return Err(format!("set `{}` under {place}: {}", spec.name, spec.description));
+            }
+            None => {}
+        }
+    }
+    Ok(settings)
+}
+
+fn secrets(
+    manifest: &Manifest,
+    config: &AddonConfig,
+    settings: &Map<String, Value>,
+) -> Result<Vec<Secret>, String> {
+    let declared = manifest.secrets.iter().map(|secret| secret.name.as_str());
+    if let Some(unknown) =
+        config.secrets.iter().find(|secret| !declared.clone().any(|name| name == secret.name))
+    {
+        return Err(format!(
+            "it asks for no secret `{}`.{}",
+            unknown.name,
+            suggestion(&unknown.name, declared)
+        ));
+    }
+    let mut secrets = Vec::new();
+    for spec in &manifest.secrets {
+        let pinned = config.secrets.iter().find(|secret| secret.name == spec.name);
+        let unpinned = || format!("pin it under [addons.{}.secrets] in alice.toml", config.name);
+        match pinned
+            .ok_or_else(unpinned)
+            .and_then(|pinned| Ok((pinned.value.0.clone()?, pinned.places.clone())))
+        {
+            Ok((value, mut places)) => {
+                places
+                    .retain_mut(|place| fill(&place.host, settings).map(|host| place.host = host).is_some());
+                secrets.push(Secret { name: spec.name.clone(), value, places });
+            }
+            Err(remedy) if spec.required => {
+                return Err(format!("the secret `{}` is missing: {remedy}", spec.name));
+            }
+            Err(_) => {}
+        }
+    }
+    Ok(secrets)
+}
+
+fn with_settings(grants: &Grants, settings: &Map<String, Value>) -> Grants {
+    let filled = |rules: &[String]| rules.iter().filter_map(|rule| fill(rule, settings)).collect();
+    Grants { http: filled(&grants.http), websocket: filled(&grants.websocket), ..grants.clone() }
+}
+
+/// Puts a setting's value in place of `{name}`. `None` while that setting is unset.
+fn fill(rule: &str, settings: &Map<String, Value>) -> Option<String> {
+    let Some((before, rest)) = rule.split_once('{') else { return Some(rule.to_owned()) };
+    let (name, after) = rest.split_once('}')?;
+    // A value is an address and nothing more: it cannot add "as private" or "as read".
+    let value = settings.get(name)?.as_str().filter(|value| !value.contains(char::is_whitespace))?;
+    Some(format!("{before}{}{after}", value.trim_end_matches('/')))
+}

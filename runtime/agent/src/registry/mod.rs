@@ -1,0 +1,193 @@
+//! The registry: every addon that the config names, with its one health state.
+
+mod catalog;
+mod component;
+mod supervise;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+
+use alice_sandbox::Grants;
+use parking_lot::{Mutex, RwLock};
+use serde::Serialize;
+use serde_json::json;
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+pub use catalog::{Tool, ToolView};
+pub(crate) use component::Component;
+pub(crate) use supervise::BackOff;
+
+use crate::agent::Agent;
+use crate::config::{AddonConfig, ApprovalRule};
+use crate::error::{AgentError, Result};
+use crate::text::suggestion;
+
+/// One addon under one config. An edit to that config replaces the entry.
+pub(crate) struct Entry {
+    pub config: AddonConfig,
+    first_try: OnceCell<()>,
+    component: RwLock<Option<Arc<Component>>>,
+    /// Why it did not load, or why its connector does not work.
+    problem: Mutex<Option<String>>,
+    /// Crashes in a row.
+    crashes: AtomicU32,
+    /// The entry has been replaced. Its connector stops, but calls in flight finish.
+    pub retired: CancellationToken,
+    /// Its grants have changed, so calls in flight stop too.
+    pub revoked: CancellationToken,
+}
+
+impl Entry {
+    pub fn name(&self) -> &str {
+        &self.config.name
+    }
+
+    pub fn has_problem(&self) -> bool {
+        self.problem.lock().is_some()
+    }
+
+    pub fn component(&self) -> Option<Arc<Component>> {
+        self.component.read().clone()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Registry {
+    entries: RwLock<Arc<[Arc<Entry>]>>,
+}
+
+impl Registry {
+    /// In the order of the config.
+    pub fn entries(&self) -> Arc<[Arc<Entry>]> {
+        self.entries.read().clone()
+    }
+
+    pub fn require(&self, name: &str) -> Result<Arc<Entry>> {
+        let entries = self.entries();
+        entries.iter().find(|entry| entry.name() == name).cloned().ok_or_else(|| {
+            let hint = suggestion(name, entries.iter().map(|entry| entry.name()));
+            AgentError::NotFound(format!("alice.toml has no addon `{name}`.{hint}"))
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AddonState {
+    Disabled,
+    Loading,
+    Ready,
+    Failed,
+    Killed,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AddonStatus {
+    pub name: String,
+    pub state: AddonState,
+    pub cause: Option<String>,
+    pub kinds: Vec<&'static str>,
+    pub version: Option<String>,
+    pub description: Option<String>,
+    pub digest: Option<String>,
+    pub channel: Option<String>,
+    pub approval: ApprovalRule,
+    pub requested: Option<Grants>,
+    pub granted: Grants,
+    pub tools: Vec<String>,
+}
+
+impl Agent {
+    /// Brings the registry in line with the config, and leaves unchanged addons alone.
+    pub(crate) fn reconcile_addons(self: &Arc<Self>) {
+        let earlier = self.registry.entries();
+        let mut started = Vec::new();
+        let entry_for = |config: &AddonConfig| {
+            let old = earlier.iter().find(|entry| entry.name() == config.name);
+            if let Some(old) = old.filter(|old| old.config == *config) {
+                return old.clone();
+            }
+            let has_same_powers = |old: &&Arc<Entry>| {
+                let old = &old.config;
+                (&old.grants, &old.secrets, &old.settings, old.approval)
+                    == (&config.grants, &config.secrets, &config.settings, config.approval)
+            };
+            let revoked = old.filter(has_same_powers).map(|old| old.revoked.clone());
+            if let (Some(old), None) = (old, &revoked) {
+                old.revoked.cancel();
+            }
+            let entry = Arc::new(Entry {
+                config: config.clone(),
+                first_try: OnceCell::new(),
+                component: RwLock::default(),
+                problem: Mutex::default(),
+                crashes: AtomicU32::new(0),
+                retired: self.stopped.child_token(),
+                revoked: revoked.unwrap_or_default(),
+            });
+            started.push(entry.clone());
+            entry
+        };
+        let entries: Arc<[_]> = self.config().addons.iter().map(entry_for).collect();
+        *self.registry.entries.write() = entries.clone();
+        for old in earlier.iter().filter(|old| !entries.iter().any(|entry| Arc::ptr_eq(entry, old))) {
+            old.retired.cancel();
+            self.log("addon.stopped", json!({"addon": old.name()}));
+        }
+        for entry in started.into_iter().filter(|entry| entry.config.enabled) {
+            self.supervise(entry);
+        }
+    }
+
+    pub(crate) fn set_problem(&self, entry: &Entry, problem: Option<String>) {
+        let problem = problem.map(|problem| self.scrub(&problem));
+        if std::mem::replace(&mut *entry.problem.lock(), problem.clone()) == problem {
+            return;
+        }
+        match &problem {
+            Some(cause) => tracing::warn!(addon = entry.name(), "{cause}"),
+            None => tracing::info!(addon = entry.name(), "works again"),
+        }
+        let kind = if problem.is_some() { "addon.failed" } else { "addon.recovered" };
+        self.log(kind, json!({"addon": entry.name(), "cause": problem}));
+    }
+
+    pub fn addon_statuses(&self) -> Vec<AddonStatus> {
+        self.registry.entries().iter().map(|entry| self.addon_status(entry)).collect()
+    }
+
+    fn addon_status(&self, entry: &Entry) -> AddonStatus {
+        let config = &entry.config;
+        let component = entry.component();
+        let addon = component.as_ref().map(|component| &component.addon);
+        let (state, cause) = match (self.kill.cause(&config.name), entry.problem.lock().clone()) {
+            _ if !config.enabled => (AddonState::Disabled, None),
+            (Some(cause), _) => {
+                (AddonState::Killed, Some(format!("{cause}; `alice resume {}` releases it", config.name)))
+            }
+            (None, Some(cause)) => (AddonState::Failed, Some(cause)),
+            (None, None) if addon.is_none() => (AddonState::Loading, None),
+            (None, None) => (AddonState::Ready, None),
+        };
+        AddonStatus {
+            name: config.name.clone(),
+            state,
+            cause,
+            kinds: component.as_ref().map(|component| component.kinds()).unwrap_or_default(),
+            version: addon.map(|addon| addon.manifest.version.clone()),
+            description: addon.map(|addon| addon.manifest.description.clone()),
+            digest: addon.map(|addon| addon.digest.clone()),
+            channel: config.connector.as_ref().map(|(channel, _)| channel.clone()),
+            approval: config.approval,
+            requested: addon.map(|addon| addon.manifest.capabilities.clone()),
+            granted: config.grants.clone(),
+            tools: component
+                .iter()
+                .flat_map(|component| &component.tools)
+                .map(|tool| tool.spec.name.clone())
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Follows edits to the config. A bad edit leaves the last good config running.
+
+use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
+
+use alice_model::{Model, ModelOptions};
+use alice_sandbox::Scrubber;
+use parking_lot::Mutex;
+use serde_json::json;
+
+use crate::agent::{Agent, Options};
+use crate::config::{Config, ConfigError, ModelConfig};
+use crate::home::Home;
+
+/// A config, and what is built from it.
+pub(crate) struct Live {
+    pub config: Arc<Config>,
+    /// Or why there is none.
+    pub model: Result<Arc<dyn Model>, String>,
+    pub scrubber: Scrubber,
+    /// Also those of earlier configs: a replaced key may still be valid.
+    secrets: Vec<String>,
+}
+
+impl Live {
+    pub fn new(config: Config, earlier: Option<&Live>, options: &Options) -> Self {
+        let model = match earlier {
+            Some(earlier) if earlier.config.model == config.model => earlier.model.clone(),
+            _ => connect(&config.model, options),
+        };
+        let mut secrets = config.secret_values();
+        secrets.extend(earlier.into_iter().flat_map(|earlier| earlier.secrets.clone()));
+        secrets.sort();
+        secrets.dedup();
+        Self { config: Arc::new(config), model, scrubber: Scrubber::new(secrets.clone()), secrets }
+    }
+
+    pub fn stop_models(&self) {
+        if let Ok(model) = &self.model {
+            model.stop();
+        }
+    }
+}
+
+fn connect(config: &ModelConfig, options: &Options) -> Result<Arc<dyn Model>, String> {
+    if let Some(missing) = &config.missing_key {
+        return Err(missing.clone());
+    }
+    let options = ModelOptions { worker: options.child("model-worker"), ..config.options.clone() };
+    alice_model::connect(options).map_err(|error| error.to_string())
+}
+
+/// Inode, length and change time of each watched file.
+type Fingerprint = [Option<(u64, u64, i64, i64)>; 4];
+
+fn fingerprint(home: &Home) -> Fingerprint {
+    [home.config_file(), home.connectors_file(), home.soul_file(), home.secrets()].map(|path| {
+        std::fs::metadata(path).ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+    })
+}
+
+struct Seen {
+    loaded: Fingerprint,
+    /// An editor may be halfway through saving, so a change must hold for two looks.
+    last_look: Fingerprint,
+    problem: Option<ConfigError>,
+}
+
+pub(crate) struct Watcher(Mutex<Seen>);
+
+impl Watcher {
+    pub fn new(home: &Home) -> Self {
+        let now = fingerprint(home);
+        Self(Mutex::new(Seen { loaded: now, last_look: now, problem: None }))
+    }
+
+    pub fn problem(&self) -> Option<ConfigError> {
+        self.0.lock().problem.clone()
+    }
+}
+
+impl Agent {
+    pub(crate) fn reload_if_edited(self: &Arc<Self>) {
+        let now = fingerprint(&self.home);
+        let mut seen = self.watcher.0.lock();
+        let has_settled = std::mem::replace(&mut seen.last_look, now) == now;
+        if has_settled && seen.loaded != now {
+            self.load_config(&mut seen, now);
+        }
+    }
+
+    /// Takes up any edit at once, for a caller who knows that it is complete.
+    pub fn reload(self: &Arc<Self>) -> Result<(), ConfigError> {
+        let now = fingerprint(&self.home);
+        let mut seen = self.watcher.0.lock();
+        if seen.loaded != now {
+            self.load_config(&mut seen, now);
+        }
+        seen.problem.clone().map_or(Ok(()), Err)
+    }
+
+    fn load_config(self: &Arc<Self>, seen: &mut Seen, now: Fingerprint) {
+        seen.loaded = now;
+        let earlier = self.live();
+        let loaded = Config::load(&self.home).and_then(|config| {
+            if config.identity.id == earlier.config.identity.id {
+                return Ok(config);
+            }
+            let message =
+                format!("identity.id cannot change: data/ belongs to \"{}\"", earlier.config.identity.id);
+            Err(ConfigError { file: self.home.config_file(), line: None, message })
+        });
+        match loaded {
+            Ok(config) => {
+                seen.problem = None;
+                let old = &earlier.config;
+                if (config.port, config.gateway.bind, &config.sandbox)
+                    != (old.port, old.gateway.bind, &old.sandbox)
+                {
+                    tracing::warn!("the port, gateway.bind and [sandbox] change at the next start");
+                }
+                *self.live.write() = Arc::new(Live::new(config, Some(&earlier), &self.options));
+                self.log("config.loaded", json!({}));
+                self.reconcile_addons();
+            }
+            Err(problem) if seen.problem.as_ref() == Some(&problem) => {}
+            Err(problem) => {
+                let cause = self.scrub(&problem.to_string());
+                tracing::error!("the edit was not applied: {cause}");
+                self.log("config.rejected", json!({"cause": cause}));
+                self.tell_owner(format!(
+                    "Your edit to the config was not applied, and I would not start with it.\n\n{}",
+                    crate::text::fenced("", &cause)
+                ));
+                seen.problem = Some(problem);
+            }
+        }
+    }
+}

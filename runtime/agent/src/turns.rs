@@ -1,0 +1,241 @@
+//! The turns of a chat run in order, and chats run side by side. The inbox is the queue.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use alice_store::{ChatId, Record, RecordKind, Reply, Turn, TurnState, Tx};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use crate::agent::Agent;
+use crate::error::{AgentError, Result};
+use crate::feed::Follower;
+use crate::pipeline;
+
+#[derive(Default)]
+pub(crate) struct Turns {
+    /// The chats that have a worker, and whether it must look at the inbox again.
+    workers: Mutex<HashMap<ChatId, bool>>,
+    /// One for each open turn that has been taken up. It lasts while the turn waits.
+    cancels: Mutex<HashMap<String, CancellationToken>>,
+    /// Chats whose worker could not write, as on a full disk.
+    stalled: Mutex<HashSet<ChatId>>,
+}
+
+impl Turns {
+    pub fn cancel_token(&self, turn: &str) -> CancellationToken {
+        self.cancels.lock().entry(turn.to_owned()).or_default().clone()
+    }
+
+    pub fn cancel_all(&self) {
+        self.cancels.lock().values().for_each(CancellationToken::cancel);
+    }
+}
+
+/// The WIT's `turn`.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TurnView {
+    pub id: String,
+    #[serde(flatten)]
+    pub chat: ChatId,
+    pub state: TurnState,
+    #[serde(flatten)]
+    pub reply: Reply,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct HistoryQuery {
+    pub chat: String,
+    pub before: Option<String>,
+    pub limit: Option<usize>,
+}
+
+/// The WIT's `history`.
+#[derive(Debug, Serialize)]
+pub struct HistoryPage {
+    pub records: Vec<Record>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<String>,
+    pub cursor: String,
+    pub busy: bool,
+}
+
+impl Agent {
+    /// Has the chat's queued turns run.
+    pub(crate) fn wake(self: &Arc<Self>, chat: ChatId) {
+        if self.turns.workers.lock().insert(chat.clone(), true).is_none() {
+            self.work.spawn_on(self.clone().work_through(chat), &self.runtime);
+        }
+    }
+
+    async fn work_through(self: Arc<Self>, chat: ChatId) {
+        loop {
+            self.turns.workers.lock().insert(chat.clone(), false);
+            match self.take_next_turn(&chat).await {
+                Ok(true) => continue,
+                Ok(false) => {}
+                Err(error) => {
+                    tracing::error!(%chat, "a turn is held up: {error}");
+                    self.turns.stalled.lock().insert(chat.clone());
+                }
+            }
+            let mut workers = self.turns.workers.lock();
+            if workers.get(&chat) != Some(&true) {
+                workers.remove(&chat);
+                return;
+            }
+        }
+    }
+
+    /// Returns whether there was one.
+    async fn take_next_turn(self: &Arc<Self>, chat: &ChatId) -> Result<bool> {
+        let open = self.store.read(|db| db.open_turns(chat))?;
+        let next =
+            open.into_iter().find(|turn| turn.state != TurnState::Waiting && !pipeline::skips_queue(turn));
+        match next.filter(|_| !self.draining.is_cancelled() && !self.is_killed()) {
+            Some(turn) => pipeline::answer(self, turn.id).await.map(|()| true),
+            None => Ok(false),
+        }
+    }
+
+    /// Starts a turn that is in the inbox.
+    pub(crate) fn start_turn(self: &Arc<Self>, turn: &Turn) {
+        if !pipeline::skips_queue(turn) {
+            return self.wake(turn.chat().clone());
+        }
+        let (agent, id) = (self.clone(), turn.id.clone());
+        let answered =
+            async move { pipeline::answer(&agent, id).await.inspect_err(|error| tracing::error!("{error}")) };
+        self.work.spawn_on(answered, &self.runtime);
+    }
+
+    pub(crate) fn resume_turns(self: &Arc<Self>) -> Result<()> {
+        self.store.read(|db| db.all_open_turns())?.iter().for_each(|turn| self.start_turn(turn));
+        Ok(())
+    }
+
+    pub(crate) fn retry_stalled_turns(self: &Arc<Self>) {
+        let stalled = std::mem::take(&mut *self.turns.stalled.lock());
+        stalled.into_iter().for_each(|chat| self.wake(chat));
+    }
+
+    /// Lets a waiting turn look at its calls again.
+    pub(crate) fn wake_turn(self: &Arc<Self>, tx: &mut Tx, id: &str) -> alice_store::Result<()> {
+        if let Some(mut turn) = tx.turn(id)?.filter(|turn| turn.state == TurnState::Waiting) {
+            (turn.state, turn.attempts, turn.reply.approval_id) = (TurnState::Queued, 0, None);
+            self.save_turn(tx, &mut turn)?;
+            let agent = self.clone();
+            tx.after_commit(move || agent.start_turn(&turn));
+        }
+        Ok(())
+    }
+
+    /// Stores a turn's new state, and tells the chat's followers.
+    pub(crate) fn save_turn(self: &Arc<Self>, tx: &mut Tx, turn: &mut Turn) -> alice_store::Result<()> {
+        tx.save_turn(turn)?;
+        let Reply { text, approval_id, attachments } = &turn.reply;
+        let event = json!({"type": "turn", "turn": turn.id, "state": turn.state, "text": text, "approvalId": approval_id, "attachments": attachments});
+        self.publish(tx, turn.chat(), event);
+        if !turn.state.is_open() {
+            self.turns.cancels.lock().remove(&turn.id);
+        }
+        Ok(())
+    }
+
+    /// Stops one turn of a chat, or all but `except`, and returns how many.
+    pub async fn cancel_turns(
+        self: &Arc<Self>,
+        chat: &ChatId,
+        only: Option<String>,
+        except: Option<String>,
+    ) -> Result<u32> {
+        let (agent, chat) = (self.clone(), chat.clone());
+        let cancelled = self.store.write(move |tx| {
+            let mut turns = tx.open_turns(&chat)?;
+            turns.retain(|turn| {
+                only.as_ref().is_none_or(|id| *id == turn.id) && except.as_ref() != Some(&turn.id)
+            });
+            let ids: Vec<_> = turns.iter().map(|turn| Some(turn.id.clone())).collect();
+            turns.into_iter().try_for_each(|turn| agent.cancel_turn(tx, turn))?;
+            agent.cancel_approvals(tx, |approval| ids.contains(&approval.turn), "its turn was stopped")?;
+            Ok(ids.len() as u32)
+        });
+        Ok(cancelled.await?)
+    }
+
+    /// A turn that is running ends itself. Any other ends here, with its message kept in the session.
+    pub(crate) fn cancel_turn(self: &Arc<Self>, tx: &mut Tx, mut turn: Turn) -> alice_store::Result<()> {
+        let taken_up = self.turns.cancels.lock().get(&turn.id).cloned();
+        taken_up.iter().for_each(CancellationToken::cancel);
+        if turn.state == TurnState::Running
+            && taken_up.is_some()
+            && !self.turns.stalled.lock().contains(turn.chat())
+        {
+            return Ok(());
+        }
+        if !std::mem::replace(&mut turn.recorded, true) {
+            self.record(tx, turn.chat(), pipeline::message_record(&turn, RecordKind::User))?;
+        }
+        (turn.state, turn.reply) =
+            (TurnState::Cancelled, Reply { text: self.why_stopped().into(), ..Reply::default() });
+        let record = Record::new(RecordKind::Command, "assistant", turn.reply.text.as_str());
+        self.record(tx, turn.chat(), Record { turn: Some(turn.id.clone()), ..record })?;
+        self.save_turn(tx, &mut turn)
+    }
+
+    pub(crate) fn why_stopped(&self) -> &'static str {
+        if self.is_killed() { "Stopped by the kill switch." } else { "Stopped." }
+    }
+
+    /// Appends to a session, and tells the chat's followers.
+    pub(crate) fn record(&self, tx: &mut Tx, chat: &ChatId, record: Record) -> alice_store::Result<Record> {
+        let record = tx.record(chat, record)?;
+        self.publish(tx, chat, json!({"type": "record", "turn": record.turn, "record": record}));
+        Ok(record)
+    }
+
+    pub(crate) fn publish(&self, tx: &mut Tx, chat: &ChatId, event: Value) {
+        let (feeds, chat) = (self.feeds.clone(), chat.clone());
+        tx.after_commit(move || feeds.publish(&chat, event));
+    }
+
+    pub fn follow(&self, chat: &ChatId, cursor: Option<&str>) -> Follower {
+        self.feeds.follow(chat, cursor)
+    }
+
+    /// With a `channel`, another connector's turn is not found.
+    pub fn turn_view(&self, channel: Option<&str>, id: &str) -> Result<TurnView> {
+        let turn = self
+            .store
+            .read(|db| db.turn(id))?
+            .filter(|turn| channel.is_none_or(|own| turn.chat().connector == own));
+        let Turn { id, conversation, state, reply, created_at, updated_at, .. } =
+            turn.ok_or_else(|| AgentError::NotFound("there is no such turn".into()))?;
+        Ok(TurnView { id, chat: conversation.id, state, reply, created_at, updated_at })
+    }
+
+    pub fn history(&self, channel: &str, query: &HistoryQuery) -> Result<HistoryPage> {
+        pipeline::check_chat_id(&query.chat)?;
+        let chat = ChatId::new(channel, &query.chat);
+        let before = query.before.as_ref().map(|before| before.parse()).transpose();
+        let before =
+            before.map_err(|_| AgentError::Invalid("`before` must come from an earlier page".into()))?;
+        // Taken first: a record may then come twice, but is never missed.
+        let cursor = self.feeds.cursor(&chat);
+        let page = self.store.history(&chat, before, query.limit.unwrap_or(50).clamp(1, 500))?;
+        let busy =
+            self.store.read(|db| db.open_turns(&chat))?.iter().any(|turn| turn.state != TurnState::Waiting);
+        Ok(HistoryPage {
+            records: page.records,
+            before: page.before.map(|offset| offset.to_string()),
+            cursor,
+            busy,
+        })
+    }
+}
