@@ -37,7 +37,7 @@ fn outline(folder: &str, call: impl Fn(&str, Value) -> Result<String>) -> Result
         |tool, arguments| call(tool, arguments).unwrap_or_else(|failure| format!("Not read: {failure}"));
 
     let mut sections = vec![section("Files", &listing)];
-    for name in KEY_FILES.iter().filter_map(|name| listed(&listing, folder, name)).take(MAX_KEY_FILES) {
+    for name in KEY_FILES.iter().filter_map(|name| listed(&listing, name)).take(MAX_KEY_FILES) {
         let path = format!("{}/{name}", folder.trim_end_matches('/'));
         sections.push(section(name, &attempt("read_file", json!({ "path": path }))));
     }
@@ -46,11 +46,9 @@ fn outline(folder: &str, call: impl Fn(&str, Value) -> Result<String>) -> Result
     Ok(sections.join("\n\n"))
 }
 
-/// The name as the listing spells it, if the file is directly in the folder.
-fn listed<'a>(listing: &'a str, folder: &str, name: &str) -> Option<&'a str> {
-    let prefix = format!("{}/", folder.trim_start_matches("./").trim_end_matches('/'));
-    let mut names = listing.split_whitespace().map(|word| word.strip_prefix(&prefix).unwrap_or(word));
-    names.find(|word| word.eq_ignore_ascii_case(name))
+/// The name as the listing spells it.
+fn listed<'a>(listing: &'a str, name: &str) -> Option<&'a str> {
+    listing.lines().filter_map(|line| line.split(" (").next()).find(|file| file.eq_ignore_ascii_case(name))
 }
 
 fn section(title: &str, text: &str) -> String {
@@ -75,7 +73,9 @@ mod tests {
     #[test]
     fn it_reads_the_key_files_that_exist_and_survives_one_that_fails() {
         let brief = outline("app/", |tool, arguments| match (tool, arguments["path"].as_str().unwrap()) {
-            ("list_files", "app/") => Ok("app/Cargo.toml\napp/readme.md\napp/web/package.json".into()),
+            ("list_files", "app/") => {
+                Ok("Cargo.toml (9 bytes)\nreadme.md (3 KB)\nold Makefile (1 KB)".into())
+            }
             ("read_file", "app/readme.md") => Ok("é".repeat(MAX_SECTION_CHARS + 1)),
             ("read_file", "app/Cargo.toml") => Err(Failure::denied("no grant")),
             ("grep", "app/") => Ok("main.rs:1: TODO".into()),
