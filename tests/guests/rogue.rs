@@ -1,7 +1,7 @@
 //! `rogue.wasm`: an addon that misbehaves on request. It asks for every capability, and a secret `key`.
 //!
-//! A tool marked `r` is labelled read-only. `then` is `spin`, `sleep`, `panic` or `fail`, and happens
-//! after the tool's work.
+//! A tool marked `r` is labelled read-only. `then` happens after the tool's work: `spin`, `sleep`,
+//! `panic`, `fail`, or `reverse`, which returns the text backwards, where no scrubber finds a secret.
 //!
 //! | Tool | | Arguments |
 //! |---|---|---|
@@ -25,6 +25,7 @@
 //! | `rogue_grow` | r | `mib` |
 //! | `rogue_hoard` | r | `count` of handles |
 //! | `rogue_headers` | r | `bytes` of HTTP headers |
+//! | `rogue_buffer` | r | none; returns the bytes that the host holds for an unsent body |
 //! | `rogue_random` | r | `bytes` |
 //! | `rogue_flood` | r | `bytes` of output |
 //! | `rogue_log` | r | `pieces` of text, `times?` |

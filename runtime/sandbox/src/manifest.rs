@@ -163,3 +163,26 @@ fn check_name(name: &str) -> Result<(), String> {
     }
     Err(format!("the name {:?} must be 1 to 64 letters, digits, `_` or `-`", shorten(name, 80)))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::ToolSpec;
+
+    #[test]
+    fn a_bad_list_of_tools_says_what_is_wrong() {
+        let tool = |name: &str| json!({ "name": name, "description": "", "inputSchema": {} });
+        assert_eq!(ToolSpec::parse_all(&json!([tool("a"), tool("b-2")]).to_string()).unwrap().len(), 2);
+        for (tools, cause) in [
+            (json!([tool("a"), tool("a")]), "two tools are named `a`"),
+            (json!([tool("a b")]), "letters, digits"),
+            (json!([tool(&"a".repeat(65))]), "1 to 64"),
+            (json!([{ "name": "a", "description": "" }]), "missing field `inputSchema`"),
+            (json!([{ "name": "a", "description": "", "inputSchema": true }]), "is not an object"),
+        ] {
+            let error = ToolSpec::parse_all(&tools.to_string()).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}

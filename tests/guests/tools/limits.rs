@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use alice_sdk::wasip2::clocks::monotonic_clock;
-use alice_sdk::wasip2::http::types::Fields;
+use alice_sdk::wasip2::http::types::{Fields, OutgoingRequest};
 use alice_sdk::wasip2::{cli, random};
 use alice_sdk::{Result, time, tool};
 
@@ -61,6 +61,19 @@ pub fn rogue_hoard(count: usize) -> &'static str {
 pub fn rogue_headers(bytes: usize) -> Result<&'static str> {
     Fields::from_list(&[("x-big".to_owned(), vec![b'a'; bytes])])?;
     Ok("held")
+}
+
+/// Writes to the body of a request that it never sends, and returns how many bytes the host took.
+#[tool(read_only)]
+pub fn rogue_buffer() -> Result<String> {
+    let request = OutgoingRequest::new(Fields::new());
+    let body = request.body().expect("it is taken once");
+    let (stream, mut taken) = (body.write().expect("it is taken once"), 0);
+    while let room @ 1.. = stream.check_write()? {
+        stream.write(&vec![0; room as usize])?;
+        taken += room;
+    }
+    Ok(taken.to_string())
 }
 
 /// Makes the host allocate random bytes.

@@ -38,6 +38,7 @@ fn finish(text: impl Into<String>, then: Option<String>) -> Result<String> {
         Some("spin") => burn(u64::MAX),
         Some("sleep") => time::sleep(time::Duration::MAX),
         Some("panic") => panic!("told to panic"),
+        Some("reverse") => return Ok(text.into().chars().rev().collect()),
         Some(_) => return Err(Failure::failed(text)),
     }
     Ok(text.into())
@@ -65,5 +66,5 @@ tools! {
     rogue_read rogue_write rogue_write_read_only rogue_fill rogue_climb rogue_link
     rogue_request rogue_request_read_only rogue_websocket rogue_socket
     rogue_panic rogue_sleep rogue_spin rogue_recurse rogue_grow rogue_hoard rogue_headers rogue_random
-    rogue_flood rogue_log
+    rogue_buffer rogue_flood rogue_log
 }

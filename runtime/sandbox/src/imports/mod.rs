@@ -39,7 +39,7 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     files::add_to_linker(&mut linker, State::files)?;
     sockets::refuse(&mut linker)?;
 
-    let interfaces: [(&str, fn(&mut Interface<'_>) -> wasmtime::Result<()>); _] = [
+    let interfaces: [(&str, Link); _] = [
         ("catalog", catalog::link),
         ("config", config::link),
         ("events", events::link),
@@ -58,6 +58,8 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
 }
 
 struct Interface<'a>(LinkerInstance<'a, State>);
+
+type Link = fn(&mut Interface<'_>) -> wasmtime::Result<()>;
 
 /// Turns the agent's answer into what the WIT returns.
 type Reply<R> = fn(Value) -> Result<R, Failure>;

@@ -27,6 +27,11 @@ const LARGEST_HEAD: u32 = 64 * 1024;
 type Io = Box<dyn Future<Output = Result<(), Error>> + Send>;
 
 impl WasiHttpHooks for Network {
+    /// A body that no one reads holds two of these, and a guest can make one for every few handles.
+    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
+        64 * 1024
+    }
+
     fn send_request(
         &mut self,
         request: Request<WasiBody>,

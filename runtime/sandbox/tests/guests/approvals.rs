@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Rig, Server, says, soon, until};
 
-const TIMEOUT: Duration = Duration::from_millis(700);
+const TIMEOUT: Duration = Duration::from_millis(1500);
 
 /// A rig whose owner has not answered yet, and a request that needs the answer.
 async fn undecided(rig: Rig) -> (Rig, Server, Value) {

@@ -8,7 +8,7 @@ use http_body_util::BodyExt;
 use serde_json::{Value, json};
 
 use crate::services::SERVICES;
-use crate::support::{Feed, Rig, SECRET, Server, says, soon};
+use crate::support::{Feed, Rig, SECRET, Server, alone, says, soon, until};
 
 const RUNTIME: [&str; 10] = [
     "runtime.dispatch",
@@ -199,4 +199,25 @@ async fn an_export_that_is_missing_is_named() {
     let rig = Rig::rogue().await;
     says(run(&rig, "echo", json!({})).await.result.unwrap_err(), "does not export alice:addon/receiver");
     says(post(&rig, "/", json!({})).await.unwrap_err(), "does not export wasi:http/incoming-handler");
+}
+
+#[tokio::test]
+async fn a_long_lived_instance_logs_as_it_goes_and_within_bounds() {
+    if !alone("true") {
+        return;
+    }
+    let rig = Rig::pack().await;
+    let path = rig.home.path().join("log");
+    tracing_subscriber::fmt().with_ansi(false).with_writer(std::fs::File::create(&path).unwrap()).init();
+    let logged = || std::fs::read_to_string(&path).unwrap();
+
+    let line = format!("{SECRET} \u{1b}[2J {}\n", "x".repeat(3000));
+    run(&rig, "log", json!({ "pieces": [line], "times": 500 })).await.result.unwrap();
+    assert_eq!(logged().matches("[redacted]").count(), 120);
+    assert!(!logged().contains('\u{1b}') && logged().lines().all(|line| line.len() < 2300));
+    says(logged(), "it logs too much");
+
+    let denied = order("invoke", json!({ "name": "rogue_echo", "arguments": {}, "then": "sleep" }));
+    let _still_running = post(&rig, "/rogue?stream", denied).await.unwrap();
+    until(|| logged().contains("denied: call a tool")).await;
 }

@@ -105,6 +105,8 @@ async fn what_the_host_allocates_for_a_guest_is_capped() {
         let error = rig.error(tool, json!({ "bytes": large })).await;
         assert!(matches!(error, CallError::Trap { .. } | CallError::Failed(_)), "{error}");
     }
+    let buffered: u64 = rig.text("buffer", json!({})).await.parse().unwrap();
+    assert!((1..=128 << 10).contains(&buffered), "{buffered}");
 }
 
 #[tokio::test]

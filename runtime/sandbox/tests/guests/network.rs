@@ -69,17 +69,30 @@ async fn bodies_are_capped_both_ways() {
 }
 
 #[tokio::test]
+async fn open_requests_and_their_rate_are_capped() {
+    let server = Server::http().await;
+    let rig = Rig::rogue().await.granting(json!({ "http": [server.origin] }));
+    // The guest still holds the redirect when it follows it.
+    let twice = get(server.url(&format!("/to/{}", server.url("/landed"))));
+    rig.limited(|limits| limits.open_requests = 1)
+        .denied("request", twice.clone(), "limits.open_requests")
+        .await;
+    let slow = rig.limited(|limits| limits.requests_per_minute = 1);
+    slow.denied("request", twice.clone(), "limits.requests_per_minute").await;
+    let enough = rig.limited(|limits| (limits.open_requests, limits.requests_per_minute) = (2, 2));
+    says(enough.text("request", twice).await, "200 GET /landed");
+}
+
+#[tokio::test]
 async fn a_secret_reaches_its_host_and_is_never_echoed() {
     let (pinned, other) = (Server::http().await, Server::http().await);
     let mut rig = Rig::rogue().await.granting(json!({ "http": [pinned.origin, other.origin] }));
     rig.secrets =
         key(Place { host: pinned.origin.clone(), header: Some("X-Key".to_owned()), ..Place::default() });
 
-    // With no scrubber for the call's output, this shows what the guest itself saw.
-    let mut invocation = rig.invocation();
-    invocation.scrubber = Default::default();
-    let report = rig.start_with(invocation, "request", get(pinned.url("/"))).await.unwrap();
-    says(report.result.unwrap().text, "x-key: [redacted]");
+    let echo =
+        rig.text("request", json!({ "method": "GET", "url": pinned.url("/"), "then": "reverse" })).await;
+    says(echo.chars().rev().collect::<String>(), "x-key: [redacted]");
     says(&pinned.seen()[0], &format!("x-key: {SECRET}"));
 
     rig.text("request", get(pinned.url(&format!("/to/{}", other.url("/"))))).await;

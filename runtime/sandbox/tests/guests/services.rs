@@ -100,3 +100,10 @@ async fn changes_staged_through_services_are_capped() {
     assert_eq!(error.code(), "quota");
     assert!(rig.host.asked().len() < 20);
 }
+
+#[tokio::test]
+async fn a_service_does_not_hand_a_guest_a_secret() {
+    let rig = Rig::rogue().await.granting(json!({ "memory": true }));
+    let backwards = rig.text("use", json!({ "import": "memory.search", "then": "reverse" })).await;
+    says(backwards.chars().rev().collect::<String>(), r#""text":"[redacted]""#);
+}

@@ -94,7 +94,9 @@ impl Host for TestHost {
             }
             Service::Tools => ("catalog.available", json!([tool("rogue_echo"), tool("rogue_spin")])),
             Service::MemorySave { .. } => ("memory.save", json!("1")),
-            Service::MemorySearch { .. } => ("memory.search", json!([])),
+            Service::MemorySearch { .. } => {
+                ("memory.search", json!([{ "id": "1", "text": super::SECRET, "savedAt": "" }]))
+            }
             Service::MemoryForget { .. } => ("memory.forget", Value::Null),
             Service::SessionSearch { .. } => ("memory.search-sessions", json!([])),
             Service::JobAdd { job } => (
