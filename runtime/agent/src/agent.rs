@@ -16,7 +16,7 @@ use tokio_util::task::TaskTracker;
 use crate::calls::Calls;
 use crate::config::Config;
 use crate::connectors::Center;
-use crate::error::Result;
+use crate::error::{AgentError, Result};
 use crate::feed::Feeds;
 use crate::home::Home;
 use crate::kill::Kill;
@@ -165,6 +165,10 @@ impl Agent {
         self.live().stop_models();
         self.drain(Duration::from_secs(10)).await;
         self.store.close();
+    }
+
+    pub fn check_not_stopping(&self) -> Result<()> {
+        if self.draining.is_cancelled() { Err(AgentError::Stopping) } else { Ok(()) }
     }
 
     pub fn home(&self) -> &Home {

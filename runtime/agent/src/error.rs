@@ -19,6 +19,8 @@ pub enum AgentError {
     Files(#[from] FileError),
     #[error("the kill switch is engaged; release it with `alice resume`")]
     Killed,
+    #[error("Alice is stopping; try again in a moment")]
+    Stopping,
     #[error("{0}")]
     Invalid(String),
     #[error("{0}")]
@@ -39,7 +41,7 @@ impl AgentError {
     pub fn code(&self) -> &'static str {
         match self {
             Self::Config(_) | Self::Invalid(_) => "invalid",
-            Self::Store(_) | Self::Killed | Self::Unavailable(_) => "unavailable",
+            Self::Store(_) | Self::Killed | Self::Stopping | Self::Unavailable(_) => "unavailable",
             Self::Sandbox(_) | Self::Files(_) => "failed",
             Self::NotFound(_) => "not-found",
             Self::Denied(_) => "denied",

@@ -68,7 +68,7 @@ pub struct HistoryPage {
 
 impl Agent {
     /// Has the chat's queued turns run.
-    pub(crate) fn wake(self: &Arc<Self>, chat: ChatId) {
+    pub fn wake(self: &Arc<Self>, chat: ChatId) {
         if self.turns.workers.lock().insert(chat.clone(), true).is_none() {
             self.work.spawn_on(self.clone().work_through(chat), &self.runtime);
         }

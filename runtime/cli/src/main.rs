@@ -1,1 +1,52 @@
-fn main() {}
+//! `alice`: the daemon, its gateway, and the commands that talk to it.
+
+#[macro_use]
+mod output;
+
+mod args;
+mod commands;
+mod embedded;
+mod gateway;
+mod home;
+mod instance;
+mod link;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+
+use args::{Args, Command};
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    match args.command {
+        Command::Compile => return alice_sandbox::compile_child(),
+        Command::ModelWorker => return alice_model::worker_main(),
+        _ => start_logging(matches!(args.command, Command::Run(_))),
+    }
+    let ran = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let ran = runtime.block_on(commands::run(args));
+        // A thread may still be waiting for the keyboard.
+        runtime.shutdown_background();
+        ran
+    });
+    ran.unwrap_or_else(|error| {
+        tell!("{}: {}", output::paint(output::BAD, "error"), alice_agent::text::visible(&error.to_string()));
+        ExitCode::FAILURE
+    })
+}
+
+/// `ALICE_LOG` sets the level. Libraries stay silent, since some log whole frames and addresses.
+fn start_logging(daemon: bool) {
+    let level = std::env::var("ALICE_LOG").ok().and_then(|level| level.parse::<tracing::Level>().ok());
+    let level = level.unwrap_or(if daemon { tracing::Level::INFO } else { tracing::Level::ERROR });
+    let colour = anstream::AutoStream::choice(&std::io::stderr()) != anstream::ColorChoice::Never;
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::new(format!("off,alice={level}")))
+        .with_writer(std::io::stderr)
+        .with_ansi(colour)
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+}

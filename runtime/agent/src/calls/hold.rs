@@ -82,7 +82,7 @@ impl Run {
             Ok(approval) => {
                 Err(AgentError::Denied(format!("{} `{}` was not sent.", refusal(&approval), approval.title)))
             }
-            Err(_) => Err(AgentError::Unavailable("Alice is stopping".into())),
+            Err(_) => Err(AgentError::Stopping),
         }
     }
 

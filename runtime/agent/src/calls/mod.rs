@@ -101,7 +101,7 @@ impl Agent {
                 _ => {}
             }
             if self.stopped.run_until_cancelled(changed.changed()).await.is_none() {
-                return Err(AgentError::Unavailable("Alice is stopping".into()));
+                return Err(AgentError::Stopping);
             }
         }
     }

@@ -52,7 +52,7 @@ impl Run {
             return Err(AgentError::Killed);
         }
         let tool = agent.find_tool(&conversation, &tool).await?;
-        tool.check(&arguments)?;
+        tool.check(&mut arguments)?;
         let live = agent.live();
         live.scrubber.scrub_json(&mut arguments);
         conversation.workspace = conversation.workspace.or_else(|| agent.options.workspace.clone());
@@ -174,7 +174,7 @@ impl Run {
         self: &Arc<Self>,
         caller: &Tool,
         name: &str,
-        arguments: Value,
+        mut arguments: Value,
         nested: Nested,
     ) -> Result<Value, Failure> {
         if !caller.component.authority.allows_tool(name) {
@@ -185,7 +185,7 @@ impl Run {
             return Err(Failure::new("denied", format!("denied: calling `{name}`; {remedy}")));
         }
         let tool = self.agent.find_tool(&self.call.conversation, name).await?;
-        tool.check(&arguments)?;
+        tool.check(&mut arguments)?;
         let before = self.effects.lock().clone();
         let report = Box::pin(self.run_guest(&tool, &arguments, Some(nested))).await;
         self.log(&tool, &arguments, &report, &[]);

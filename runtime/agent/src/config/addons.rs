@@ -106,8 +106,7 @@ pub struct AddonConfig {
 impl AddonFile {
     /// Stands in when the config leaves the web connector out.
     pub(super) fn web() -> Self {
-        let grants =
-            Grants { routes: vec!["/api/chat".into()], owner: true, approvals: true, ..Grants::default() };
+        let grants = Grants { routes: vec!["/api/chat".into()], owner: true, ..Grants::default() };
         Self { source: "bundled:web-chat".into(), channel: Some(WEB.into()), grants, ..Self::default() }
     }
 

@@ -131,6 +131,14 @@ impl Config {
         }
     }
 
+    /// What `alice secret set` can store.
+    pub fn secret_names(&self) -> Vec<String> {
+        let of_addon = |addon: &AddonConfig| {
+            addon.secrets.iter().map(|secret| format!("{}.{}", addon.name, secret.name)).collect::<Vec<_>>()
+        };
+        self.addons.iter().flat_map(of_addon).chain(["model.api_key".into()]).collect()
+    }
+
     /// Every secret's value, to be scrubbed from all that is stored or shown.
     pub(crate) fn secret_values(&self) -> Vec<String> {
         let secrets = self.addons.iter().flat_map(|addon| &addon.secrets);

@@ -124,7 +124,7 @@ impl fmt::Debug for SecretValue {
 }
 
 impl SecretValue {
-    pub(super) fn new(value: &str) -> Self {
+    pub fn new(value: &str) -> Self {
         let value = value.trim();
         Self(match value.len() {
             SHORTEST_SECRET.. => Ok(value.to_owned()),

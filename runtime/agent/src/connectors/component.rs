@@ -42,11 +42,10 @@ impl ComponentConnector {
     pub fn new(agent: &Arc<Agent>, entry: &Arc<Entry>, component: Arc<Component>) -> Option<Self> {
         let (channel, config) = entry.config.connector.clone().filter(|_| component.addon.exports.sender)?;
         let (requested, granted) = (&component.connector_requests, &entry.config.grants);
-        let admission = Admission {
-            config,
-            owner: requested.owner && granted.owner,
-            approvals: requested.approvals && granted.approvals,
-        };
+        let owner = requested.owner && granted.owner;
+        // The owner's token can approve anyway.
+        let admission =
+            Admission { config, owner, approvals: owner || requested.approvals && granted.approvals };
         let spec = component.addon.manifest.connector.as_ref();
         let info = ConnectorInfo {
             channel,

@@ -105,7 +105,7 @@ pub(super) fn messages(records: &[Record], mut attached: impl FnMut(&Attachment)
                             side.say(format!("{}{text}", speaker.as_deref().unwrap_or_default()), is_context)
                         }
                         Block::ToolResult { ref tool_use_id, .. } => {
-                            drop(side.results.entry(tool_use_id.clone()).or_insert(block))
+                            side.results.entry(tool_use_id.clone()).or_insert(block);
                         }
                         Block::Image { .. } => side.said.push((block, false)),
                         Block::ToolUse { .. } | Block::Reasoning { .. } => {}

@@ -116,9 +116,7 @@ impl<'a> Intake<'a> {
         if self.agent.is_killed() {
             return Err(AgentError::Killed);
         }
-        if self.agent.draining.is_cancelled() {
-            return Err(AgentError::Unavailable("Alice is stopping; try again in a moment".into()));
-        }
+        self.agent.check_not_stopping()?;
         let released = self.agent.kill.released_at().map(|at| at.as_millisecond());
         if self.message.time_ms.zip(released).is_some_and(|(sent, released)| sent < released) {
             self.unanswered = Some("it was sent before the kill switch was released".into());

@@ -54,7 +54,7 @@ impl Tool {
     }
 
     /// The error names each mistake and repeats the schema, so that a model can mend its call.
-    pub(crate) fn check(&self, arguments: &Value) -> Result<()> {
+    pub(crate) fn check(&self, arguments: &mut Value) -> Result<()> {
         let schema = &self.spec().input_schema;
         let validator = self
             .offered
@@ -66,7 +66,13 @@ impl Tool {
                 self.name
             ))
         })?;
-        let mistakes: Vec<_> = match arguments {
+        // Small models send null for an argument that they mean to leave out.
+        if !validator.is_valid(arguments)
+            && let Some(fields) = arguments.as_object_mut()
+        {
+            fields.retain(|_, value| !value.is_null());
+        }
+        let mistakes: Vec<_> = match &*arguments {
             Value::Object(_) => {
                 validator.iter_errors(arguments).take(5).map(|error| describe(&error)).collect()
             }

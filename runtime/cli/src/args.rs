@@ -1,0 +1,213 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+/// A chat agent whose connectors, tools and skills run in a WebAssembly sandbox.
+#[derive(Parser)]
+#[command(name = "alice", version, after_help = "Start with `alice run`, and open the link that it prints.")]
+pub struct Args {
+    /// The instance's folder [default: this one if it has an alice.toml, else your data directory]
+    #[arg(long, global = true, env = "ALICE_HOME", value_name = "DIR")]
+    pub home: Option<PathBuf>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write a home: the config, the soul and a workspace
+    #[command(after_help = "Example: alice init --home ~/alice")]
+    Init {
+        /// Write alpha-Alice as she is, with her identity
+        #[arg(long)]
+        alpha: bool,
+    },
+    /// Serve the home: the console, the connectors and the jobs
+    #[command(after_help = "Example: alice run --workspace ~/project")]
+    Run(Run),
+    /// Ask one thing and print the answer
+    #[command(
+        after_help = "Example: alice ask \"What does notes.txt say?\"\n\nThe exit status is 3 when the answer waits for an approval."
+    )]
+    Ask {
+        /// The message; `-` reads it from standard input
+        #[arg(required = true)]
+        text: Vec<String>,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Talk in the terminal
+    #[command(after_help = "Example: alice chat --workspace .")]
+    Chat(Place),
+    /// Run a tool under its grants, with no model
+    #[command(after_help = "Example: alice call read_file '{\"path\": \"notes.txt\"}'")]
+    Call(Call),
+    /// List the tools
+    #[command(after_help = "Example: alice tools --json")]
+    Tools(Json),
+    /// Show the instance's health, model and addons
+    #[command(after_help = "Example: alice status --json")]
+    Status(Json),
+    /// Show the event log
+    #[command(after_help = "Example: alice events --type tool.call,capability --addon files --follow")]
+    Events(Events),
+    /// Show the requests that wait for an answer
+    #[command(after_help = "Example: alice approvals")]
+    Approvals(Json),
+    /// Approve a request
+    #[command(after_help = "Example: alice approve k3v9xq2m")]
+    Approve {
+        id: String,
+        /// Also approve later writes in the same folder, for the rest of that conversation
+        #[arg(long)]
+        folder: bool,
+    },
+    /// Deny a request
+    #[command(after_help = "Example: alice deny k3v9xq2m --reason \"keep the old title\"")]
+    Deny {
+        id: String,
+        /// The model is told this
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// Engage the kill switch, for everything or for one addon
+    #[command(after_help = "Example: alice kill")]
+    Kill { addon: Option<String> },
+    /// Release the kill switch
+    #[command(after_help = "Example: alice resume shell")]
+    Resume { addon: Option<String> },
+    /// Send a message to where the owner last spoke
+    #[command(after_help = "Example: alice notify \"The backup is done\"")]
+    Notify {
+        text: String,
+        /// Send it on every connector that can push
+        #[arg(long)]
+        all: bool,
+    },
+    /// Print a one-time code that pairs your private chat with her
+    #[command(after_help = "Example: alice pair telegram")]
+    Pair {
+        connector: String,
+        /// Forget the chats that have been paired
+        #[arg(long)]
+        revoke: bool,
+    },
+    /// Store secrets
+    #[command(subcommand, after_help = "Example: alice secret set telegram.botToken")]
+    Secret(Secret),
+    /// Print the token that opens one surface
+    #[command(after_help = "Example: alice token a2a --name atlas")]
+    Token(Token),
+    #[command(hide = true)]
+    Compile,
+    #[command(hide = true)]
+    ModelWorker,
+}
+
+#[derive(clap::Args)]
+pub struct Json {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Workspace {
+    /// Point the files and the shell at this folder
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+}
+
+impl Workspace {
+    /// Absolute, since the daemon's working folder is another.
+    pub fn path(&self) -> anyhow::Result<Option<PathBuf>> {
+        let real = |path: &PathBuf| {
+            path.canonicalize().map_err(|error| anyhow::anyhow!("--workspace {}: {error}", path.display()))
+        };
+        self.workspace.as_ref().map(real).transpose()
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// Listen on this port, not the one in connectors.json; 0 picks a free one
+    #[arg(long)]
+    pub port: Option<u16>,
+    #[command(flatten)]
+    pub workspace: Workspace,
+}
+
+#[derive(clap::Args)]
+pub struct Place {
+    /// The conversation to continue
+    #[arg(long, default_value = "default", value_name = "NAME")]
+    pub session: String,
+    #[command(flatten)]
+    pub workspace: Workspace,
+}
+
+#[derive(clap::Args)]
+pub struct Call {
+    pub tool: String,
+    /// The arguments as a JSON object; `-` reads them from standard input
+    #[arg(default_value = "{}", value_name = "JSON")]
+    pub arguments: String,
+    /// Approve its effects. Without this or a terminal, they are shown and dropped
+    #[arg(long, short)]
+    pub yes: bool,
+    /// Print the outcome as JSON, with the fuel, memory and time that it took
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub workspace: Workspace,
+}
+
+#[derive(clap::Args)]
+pub struct Events {
+    /// Only these types, separated by commas; `approval` matches `approval.requested`
+    #[arg(long = "type", value_name = "TYPES")]
+    pub kind: Option<String>,
+    /// Only this addon's
+    #[arg(long)]
+    pub addon: Option<String>,
+    /// How many past events to show
+    #[arg(long, short = 'n', default_value_t = 50)]
+    pub limit: usize,
+    /// Go on showing events as they happen
+    #[arg(long, short)]
+    pub follow: bool,
+    /// Print one JSON object a line
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Secret {
+    /// Store a secret, read from the keyboard or from standard input
+    #[command(after_help = "Example: alice secret set model.api_key < key.txt")]
+    Set {
+        /// ADDON.KEY for a secret under [addons.ADDON.secrets], or model.api_key
+        name: String,
+    },
+    /// Delete a stored secret
+    #[command(after_help = "Example: alice secret remove telegram.botToken")]
+    Remove { name: String },
+}
+
+#[derive(clap::Args)]
+pub struct Token {
+    /// A connector such as a2a, or `owner` for the token that opens everything
+    #[arg(required_unless_present = "list")]
+    pub surface: Option<String>,
+    /// Who it is for. Each name has a token of its own
+    #[arg(long, default_value = "default")]
+    pub name: String,
+    /// Stop accepting it
+    #[arg(long)]
+    pub revoke: bool,
+    /// List the tokens' names
+    #[arg(long, conflicts_with_all = ["surface", "revoke"])]
+    pub list: bool,
+}

@@ -1,0 +1,110 @@
+//! The commands. All but a few are clients of the instance's control socket.
+
+mod access;
+mod approvals;
+mod call;
+mod kill;
+mod look;
+mod run;
+mod talk;
+
+use std::process::ExitCode;
+
+use alice_agent::Home;
+use anyhow::{Result, anyhow, bail};
+use serde_json::{Value, json};
+
+use crate::args::{Args, Command};
+use crate::home;
+use crate::link::Link;
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let home = home::locate(args.home)?;
+    match args.command {
+        Command::Init { alpha } => return init(&home, alpha),
+        // Whoever pulls the switch on the wrong folder must hear of it, not get a new instance.
+        Command::Kill { .. } | Command::Resume { .. }
+            if !home.config_file().exists() && !home.data().exists() =>
+        {
+            bail!(
+                "there is no instance in {}, so nothing was stopped or released; name its folder with --home",
+                home.path().display()
+            )
+        }
+        Command::Kill { .. } | Command::Resume { .. } => {}
+        _ => home::ensure(&home)?,
+    }
+    let link = Link::new(&home)?;
+    let ran = dispatch(&link, args.command).await;
+    link.close().await;
+    ran
+}
+
+async fn dispatch(link: &Link, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Ask { text, place } => return talk::ask(link, &text.join(" "), &place).await,
+        Command::Call(call) => return call::call(link, call).await,
+        Command::Approve { id, folder } => {
+            return approvals::answer(link, &id, json!({"approve": true, "remember": folder})).await;
+        }
+        Command::Deny { id, reason } => {
+            return approvals::answer(link, &id, json!({"approve": false, "reason": reason})).await;
+        }
+        Command::Run(run) => run::run(link, run).await?,
+        Command::Chat(place) => talk::chat(link, &place).await?,
+        Command::Tools(format) => look::tools(link, format.json).await?,
+        Command::Status(format) => look::status(link, format.json).await?,
+        Command::Events(events) => look::events(link, events).await?,
+        Command::Approvals(format) => approvals::list(link, format.json).await?,
+        Command::Kill { addon } => kill::kill(link, addon).await?,
+        Command::Resume { addon } => kill::resume(link, addon).await?,
+        Command::Notify { text, all } => notify(link, &text, all).await?,
+        Command::Pair { connector, revoke } => access::pair(link, &connector, revoke).await?,
+        Command::Secret(secret) => access::secret(link, secret).await?,
+        Command::Token(token) => access::token(link, token).await?,
+        Command::Init { .. } | Command::Compile | Command::ModelWorker => {
+            bail!("this command needs no instance")
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn init(home: &Home, alpha: bool) -> Result<ExitCode> {
+    if home.config_file().exists() {
+        bail!("{} is a home already, and was left as it is", home.path().display());
+    }
+    home::fill(home, alpha)?;
+    say!("{}", home.path().display());
+    tell!("Start her with: alice run --home {}", home.path().display());
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn notify(link: &Link, message: &str, all: bool) -> Result<()> {
+    let sent: Value = link.post("/api/notify", json!({"text": or_stdin(message)?, "all": all})).await?;
+    for chat in items(&sent["chats"]) {
+        say!("{}/{}", text(&chat["connector"]), text(&chat["chat"]));
+    }
+    if sent["held"] == true {
+        tell!("The kill switch is engaged, so it waits in the outbox.");
+    }
+    Ok(())
+}
+
+/// The argument itself, or standard input for `-`.
+fn or_stdin(argument: &str) -> Result<String> {
+    if argument != "-" {
+        return Ok(argument.to_owned());
+    }
+    let text =
+        std::io::read_to_string(std::io::stdin()).map_err(|error| anyhow!("standard input: {error}"))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// A string of an answer, made safe for one line of a terminal.
+fn text(value: &Value) -> String {
+    alice_agent::text::visible_line(value.as_str().unwrap_or_default())
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

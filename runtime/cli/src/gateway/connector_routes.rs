@@ -1,0 +1,63 @@
+//! Hands a request to the connector that was granted its path, after the host's own checks.
+
+use std::time::Duration;
+
+use alice_agent::AgentError;
+use alice_sandbox::Access;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::Response;
+
+use super::Shared;
+use super::error::ApiError;
+
+const CALLER: &str = "x-alice-caller";
+const LARGEST_PUBLIC_BODY: usize = 1 << 20;
+const TIME_TO_UPLOAD: Duration = Duration::from_secs(120);
+
+pub async fn serve(State(gateway): Shared, request: Request) -> Result<Response, ApiError> {
+    let (mut head, body) = request.into_parts();
+    let agent = &gateway.agent;
+    let route = agent.route(head.uri.path()).await?;
+    let route = route.ok_or_else(|| AgentError::NotFound("nothing is served at this path".into()))?;
+    let caller = match route.access {
+        Access::Owner => Some(gateway.admit(&head.headers, None)?),
+        Access::Token => Some(gateway.admit(&head.headers, Some(route.channel()))?),
+        Access::Public => None,
+    };
+    if agent.is_killed() {
+        return Err(AgentError::Killed.into());
+    }
+
+    let largest =
+        if caller.is_some() { agent.config().policy.max_upload.0 as usize } else { LARGEST_PUBLIC_BODY };
+    let body = tokio::time::timeout(TIME_TO_UPLOAD, axum::body::to_bytes(body, largest)).await;
+    let body =
+        body.map_err(|_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "invalid", "the body came too slowly"))?;
+    let too_large = format!("a body can have at most {largest} bytes (policy.max_upload)");
+    let body = body.map_err(|_| ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "invalid", too_large))?;
+
+    for credential in [header::AUTHORIZATION, header::PROXY_AUTHORIZATION, header::COOKIE] {
+        head.headers.remove(credential);
+    }
+    let name = HeaderValue::from_str(caller.as_deref().unwrap_or("public"))
+        .unwrap_or(HeaderValue::from_static("public"));
+    head.headers.insert(CALLER, name);
+
+    let mut response = route.serve(caller, axum::http::Request::from_parts(head, body)).await?.map(Body::new);
+    // Whatever a connector serves shares the console's origin, so none of it may run or keep state there.
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox; default-src 'none'"));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.remove(header::SET_COOKIE);
+    headers.remove("service-worker-allowed");
+    let media_type =
+        headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    if media_type.is_empty()
+        || ["script", "css", "wasm"].iter().any(|active| media_type.to_lowercase().contains(active))
+    {
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+    }
+    Ok(response)
+}

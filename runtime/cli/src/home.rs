@@ -1,0 +1,80 @@
+//! Finds an instance's home, and fills an empty one.
+
+use std::path::{Path, PathBuf};
+
+use alice_agent::Home;
+use alice_agent::text::random_code;
+use anyhow::{Result, anyhow, bail};
+
+use crate::embedded::ALPHA_CONFIG;
+
+pub fn locate(named: Option<PathBuf>) -> Result<Home> {
+    let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let data_dir = || {
+        let below_home =
+            if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/share" };
+        variable("XDG_DATA_HOME")
+            .or_else(|| Some(variable("HOME")?.join(below_home)))
+            .map(|dir| dir.join("alice"))
+    };
+    let path = named.or_else(|| Path::new("alice.toml").is_file().then(|| ".".into())).or_else(data_dir);
+    path.map(|path| Home::new(&path))
+        .ok_or_else(|| anyhow!("there is no home folder to use; name one with --home DIR"))
+}
+
+/// Fills the home if it is empty. A folder that holds something else is left alone.
+pub fn ensure(home: &Home) -> Result<()> {
+    if home.config_file().exists() {
+        return Ok(());
+    }
+    // Another command may be filling it at this moment.
+    let is_ours = |name: &str| {
+        name.starts_with(".tmp")
+            || name == "data"
+            || ALPHA_CONFIG.iter().any(|(path, _)| path.split('/').next() == Some(name))
+    };
+    let mut entries = std::fs::read_dir(home.path()).into_iter().flatten().flatten();
+    let is_in_use = entries.any(|entry| !is_ours(&entry.file_name().to_string_lossy()))
+        || home.data().join("stamp.json").exists();
+    if is_in_use && !home.config_file().exists() {
+        bail!(
+            "{0} is not empty and has no alice.toml; `alice init --home {0}` adds one",
+            home.path().display()
+        );
+    }
+    fill(home, false)?;
+    tell!("Wrote a new home in {}.", home.path().display());
+    Ok(())
+}
+
+/// Writes the files that are missing, and never replaces one.
+pub fn fill(home: &Home, alpha: bool) -> Result<()> {
+    for (name, bytes) in ALPHA_CONFIG {
+        let path = home.path().join(name);
+        let text = String::from_utf8_lossy(bytes);
+        let text = if alpha { text.into_owned() } else { with_own_identity(name, &text) };
+        create(&path, &text).map_err(|error| anyhow!("{} cannot be written: {error}", path.display()))?;
+    }
+    Ok(())
+}
+
+fn with_own_identity(name: &str, text: &str) -> String {
+    match name {
+        "alice.toml" => text
+            .replace("\"alpha-alice\"", &format!("\"alice-{}\"", random_code(8)))
+            .replace("alpha-Alice", "Alice"),
+        "connectors.json" => text.replace("\"a2a\": { \"enabled\": true", "\"a2a\": { \"enabled\": false"),
+        _ => text.replace("alpha-Alice", "Alice"),
+    }
+}
+
+fn create(path: &Path, text: &str) -> std::io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    std::fs::create_dir_all(folder)?;
+    let file = tempfile::NamedTempFile::new_in(folder)?;
+    std::fs::write(&file, text)?;
+    match file.persist_noclobber(path) {
+        Err(failed) if failed.error.kind() != std::io::ErrorKind::AlreadyExists => Err(failed.error),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,82 @@
+//! Writes to the terminal. Results go to standard output and the rest to standard error.
+
+use std::fmt::{Arguments, Display};
+use std::io::{IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+pub const NOTICE: Style = AnsiColor::Yellow.on_default();
+pub const STRONG: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+
+/// A line of the result.
+macro_rules! say {
+    ($($arg:tt)*) => { $crate::output::write_result(format_args!("{}\n", format_args!($($arg)*))) };
+}
+
+/// A line for the person who is watching.
+macro_rules! tell {
+    ($($arg:tt)*) => { $crate::output::write_aside(format_args!("{}\n", format_args!($($arg)*))) };
+}
+
+/// When the reader has gone, as after `| head`, the command ends quietly.
+pub fn write_result(text: Arguments) {
+    let mut out = anstream::stdout();
+    if let Err(error) = out.write_fmt(text).and_then(|()| out.flush()) {
+        let is_closed = error.kind() == std::io::ErrorKind::BrokenPipe;
+        if !is_closed {
+            write_aside(format_args!("error: the output cannot be written: {error}\n"));
+        }
+        std::process::exit(i32::from(!is_closed));
+    }
+}
+
+pub fn write_aside(text: Arguments) {
+    // There is nowhere left to report a failure to.
+    let _ = anstream::stderr().write_fmt(text);
+}
+
+/// Text from a model or a tool. It cannot steer a terminal, and a pipe gets it unchanged.
+pub fn write_foreign(text: &str) {
+    let mut out = std::io::stdout();
+    if out.is_terminal() {
+        let is_harmless = |c: &char| !c.is_control() || matches!(c, '\n' | '\t');
+        write_result(format_args!("{}", text.chars().filter(is_harmless).collect::<String>()));
+    } else if out.write_all(text.as_bytes()).and_then(|()| out.flush()).is_err() {
+        write_result(format_args!("{text}"));
+    }
+}
+
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+pub fn paint_diff(diff: &str) -> String {
+    let line = |line: &str| match line.bytes().next() {
+        Some(b'+') => paint(GOOD, line),
+        Some(b'-') => paint(BAD, line),
+        Some(b'@' | b'\\') => paint(FAINT, line),
+        Some(b' ') | None => line.to_owned(),
+        Some(_) => paint(STRONG, line),
+    };
+    diff.lines().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Whether someone is there to answer a question.
+pub fn is_interactive() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// `None` at the end of the input.
+pub async fn ask(question: &str) -> Option<String> {
+    write_aside(format_args!("{question} "));
+    // What was typed before the question appeared is not an answer to it.
+    let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+    let read = tokio::task::spawn_blocking(|| {
+        let mut line = String::new();
+        std::io::stdin().read_line(&mut line).ok().filter(|&bytes| bytes > 0).map(|_| line.trim().to_owned())
+    });
+    read.await.ok().flatten()
+}
