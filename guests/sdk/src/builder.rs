@@ -150,6 +150,10 @@ impl Connector {
         Self { media: true, ..self }
     }
 
+    pub fn private_chats(self, pattern: &str) -> Self {
+        Self { private_chats: Some(pattern.into()), ..self }
+    }
+
     /// Declares a route. Request it too, with [`Capability::Route`].
     pub fn route(mut self, path: &str, access: Access) -> Self {
         self.routes.push(Route { path: path.into(), access });

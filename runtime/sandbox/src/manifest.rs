@@ -56,6 +56,8 @@ pub struct ConnectorSpec {
     pub channel: Option<String>,
     pub push: bool,
     pub media: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub private_chats: Option<String>,
     pub routes: Vec<Route>,
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "capabilities")]
     pub capabilities: Option<Grants>,

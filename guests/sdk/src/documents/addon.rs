@@ -129,6 +129,10 @@ pub struct Connector {
     pub push: bool,
     /// Whether it carries attachments.
     pub media: bool,
+    /// A regular expression for the whole id of a chat that is sure to be private, and has the id of
+    /// the person in it. With it, the host can notify an owner who has not spoken yet.
+    #[optional]
+    pub private_chats: Option<String>,
     #[optional]
     pub routes: Vec<Route>,
     /// The connector's own requests. Without them, an addon that has no tools uses the manifest's.

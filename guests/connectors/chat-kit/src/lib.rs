@@ -1,0 +1,14 @@
+//! What chat connectors share: splitting, streaming and delivery that resumes.
+
+pub mod button;
+pub mod expiring;
+pub mod inbound;
+pub mod multipart;
+mod outbound;
+mod setback;
+mod stream;
+pub mod styled;
+
+pub use outbound::{Surface, send};
+pub use setback::{Attempt, Setback};
+pub use stream::send_stream;

@@ -1,0 +1,208 @@
+//! The receive loop: holds the gateway's socket, keeps its heartbeat, and resumes.
+
+use std::time::Duration;
+
+use alice_sdk::time::{self, Instant};
+use alice_sdk::websocket::{self, CloseFrame, Frame, Socket};
+use alice_sdk::{Failure, Result, Value, config, json, log, random, runtime};
+use chat_kit::expiring;
+
+use crate::Settings;
+use crate::events::Events;
+use crate::rest::{BAD_TOKEN, PATIENCE, Rest};
+use crate::session::{Memory, Session, wait_to_identify};
+
+const DISPATCH: u64 = 0;
+const HEARTBEAT: u64 = 1;
+const IDENTIFY: u64 = 2;
+const RESUME: u64 = 6;
+const RECONNECT: u64 = 7;
+const INVALID_SESSION: u64 = 9;
+const HELLO: u64 = 10;
+const HEARTBEAT_ACK: u64 = 11;
+
+/// Guilds, their messages, and private messages.
+const INTENTS: u32 = 1 | 1 << 9 | 1 << 12;
+const MESSAGE_CONTENT: u32 = 1 << 15;
+/// The last of a day's identifies are left to whatever else uses the token.
+const SPARE_IDENTIFIES: u64 = 10;
+/// Closing with 1000 or 1001 would end the session.
+const CLOSE_TO_RESUME: u16 = 4000;
+const PAUSE_TO_RECONNECT: Duration = Duration::from_millis(250);
+
+pub fn run() -> Result<()> {
+    let intents = INTENTS | if config::settings::<Settings>()?.message_content { MESSAGE_CONTENT } else { 0 };
+    let mut gateway =
+        Gateway { rest: Rest::new()?, events: Events::new()?, memory: Memory::load()?, intents };
+    gateway.memory.session.take_if(|session| session.intents != intents);
+    loop {
+        let ended = gateway.connect();
+        gateway.memory.save()?;
+        log!("Connecting to Discord again: {}", ended?);
+        time::sleep(PAUSE_TO_RECONNECT);
+    }
+}
+
+struct Gateway {
+    rest: Rest,
+    events: Events,
+    memory: Memory,
+    intents: u32,
+}
+
+impl Gateway {
+    /// Returns why a connection ended, if another should follow at once. After a failure the host
+    /// backs off.
+    fn connect(&mut self) -> Result<String> {
+        let socket = self.open()?;
+        let hello = match socket.receive(PATIENCE)? {
+            Some(Frame::Text(text)) => serde_json::from_str(&text)?,
+            _ => Value::Null,
+        };
+        let interval = hello["d"]["heartbeat_interval"].as_u64().filter(|_| hello["op"] == HELLO);
+        let interval = interval.ok_or_else(|| Failure::unavailable("The gateway did not say hello."))?;
+        self.log_in(&socket)?;
+        let ended = self.listen(&socket, Duration::from_millis(interval.clamp(100, 600_000)));
+        // It may be closed already.
+        let _ = socket.send(&Frame::Close(CloseFrame { code: CLOSE_TO_RESUME, reason: String::new() }));
+        ended
+    }
+
+    fn open(&mut self) -> Result<Socket> {
+        let connect = |url: &str| {
+            runtime::alive(PATIENCE * 4);
+            websocket::connect(&format!("{}?v=10&encoding=json", url.trim_end_matches('/')), &[])
+        };
+        if let Some(Ok(socket)) = self.memory.session.as_ref().map(|session| connect(&session.url)) {
+            return Ok(socket);
+        }
+        // If only the session's own address is gone, the main one says whether it can be resumed.
+        let gateway = self.rest.get_patiently("/gateway/bot")?;
+        if self.memory.session.is_none() {
+            let (limit, mut pause) =
+                (&gateway["session_start_limit"], self.memory.pause_before_identify(time::now_ms()));
+            if limit["remaining"].as_u64().is_some_and(|remaining| remaining <= SPARE_IDENTIFIES) {
+                pause = pause
+                    .max(Duration::from_millis(limit["reset_after"].as_u64().unwrap_or(0).min(86_400_000)));
+            }
+            wait_to_identify(pause)?;
+        }
+        connect(
+            gateway["url"]
+                .as_str()
+                .ok_or_else(|| Failure::failed("Discord named no gateway. Check apiUrl."))?,
+        )
+    }
+
+    /// The host fills in the empty token.
+    fn log_in(&mut self, socket: &Socket) -> Result<()> {
+        if let Some(Session { id, sequence, .. }) = &self.memory.session {
+            return say(socket, RESUME, json!({"token": "", "session_id": id, "seq": sequence}));
+        }
+        self.memory.note_identify(time::now_ms());
+        self.memory.save()?;
+        let properties = json!({"os": "wasi", "browser": "alice", "device": "alice"});
+        say(socket, IDENTIFY, json!({"token": "", "intents": self.intents, "properties": properties}))
+    }
+
+    fn listen(&mut self, socket: &Socket, interval: Duration) -> Result<String> {
+        let mut beat_at = Instant::now() + interval.mul_f64((random::u64() % 1000) as f64 / 1000.0);
+        let (mut acknowledged, mut established) = (true, false);
+        let mut saved = self.memory.clone();
+        let reason = loop {
+            runtime::alive(interval + PATIENCE * 3);
+            let frame = socket.receive(beat_at - Instant::now())?;
+            // The acknowledgement may be waiting behind other frames.
+            if Instant::now() >= beat_at && (acknowledged || frame.is_none()) {
+                if !acknowledged {
+                    break "a heartbeat was not acknowledged".into();
+                }
+                // If this fails, the close frame that says why is next.
+                let _ = self.beat(socket);
+                (acknowledged, beat_at) = (false, Instant::now() + interval);
+                if saved != self.memory {
+                    self.memory.save()?;
+                    saved = self.memory.clone();
+                }
+                expiring::sweep()?;
+            }
+            let payload: Value = match frame {
+                Some(Frame::Text(text)) => serde_json::from_str(&text).unwrap_or_default(),
+                Some(Frame::Close(close)) => break self.closed(close)?,
+                _ => continue,
+            };
+            match payload["op"].as_u64() {
+                Some(DISPATCH) => {
+                    established |= payload["t"] == "READY" || payload["t"] == "RESUMED";
+                    self.dispatch(&payload)?;
+                }
+                Some(HEARTBEAT) => self.beat(socket)?,
+                Some(HEARTBEAT_ACK) => acknowledged = true,
+                Some(RECONNECT) => break "it asked for that".into(),
+                Some(INVALID_SESSION) => {
+                    self.memory.session.take_if(|_| payload["d"] != true);
+                    break "the session is no longer valid".into();
+                }
+                _ => {}
+            }
+        };
+        // Identifying has a back-off of its own.
+        if established || self.memory.session.is_none() {
+            Ok(reason)
+        } else {
+            Err(Failure::unavailable(format!("Discord did not resume the session: {reason}.")))
+        }
+    }
+
+    fn beat(&self, socket: &Socket) -> Result<()> {
+        say(socket, HEARTBEAT, json!(self.memory.session.as_ref().map(|session| session.sequence)))
+    }
+
+    fn closed(&mut self, CloseFrame { code, reason }: CloseFrame) -> Result<String> {
+        if matches!(code, 4003 | 4004 | 4007 | 4009..=4014) {
+            self.memory.session = None;
+        }
+        match code {
+            4004 => Err(Failure::rejected(BAD_TOKEN)),
+            4014 => Err(Failure::rejected(
+                "Discord refused the Message Content intent. Turn it on in the Developer Portal, or remove messageContent.",
+            )),
+            4010..=4013 => {
+                Err(Failure::rejected(format!("Discord refused the connection with {code}: {reason}")))
+            }
+            _ => Ok(format!("the socket was closed with {code}")),
+        }
+    }
+
+    /// The sequence moves on only once the host has the message, so that a resume repeats the rest.
+    fn dispatch(&mut self, payload: &Value) -> Result<()> {
+        let (memory, data) = (&mut self.memory, &payload["d"]);
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let mut matters = false;
+        match payload["t"].as_str().unwrap_or_default() {
+            "READY" => {
+                let (id, url) = (text(&data["session_id"]), text(&data["resume_gateway_url"]));
+                let sequence = payload["s"].as_u64().unwrap_or(0);
+                memory.session = Some(Session { id, url, sequence, intents: self.intents });
+                (memory.me, memory.behind) = (text(&data["user"]["id"]), true);
+                memory.save()?;
+            }
+            "MESSAGE_CREATE" => {
+                // What was missed comes first.
+                self.events.catch_up(&self.rest, memory)?;
+                matters = self.events.message(&self.rest, memory, data)?;
+            }
+            "INTERACTION_CREATE" => self.events.interaction(&self.rest, data)?,
+            _ => {}
+        }
+        if let (Some(session), Some(sequence)) = (&mut memory.session, payload["s"].as_u64()) {
+            session.sequence = sequence;
+        }
+        self.events.catch_up(&self.rest, memory)?;
+        if matters { memory.save() } else { Ok(()) }
+    }
+}
+
+fn say(socket: &Socket, op: u64, data: Value) -> Result<()> {
+    socket.send_text(json!({"op": op, "d": data}).to_string())
+}

@@ -1,0 +1,127 @@
+//! Calls to the REST API, within its rate limits.
+
+use std::time::Duration;
+
+use alice_sdk::http::Request;
+use alice_sdk::{Failure, Result, Value, config, log, time};
+use chat_kit::inbound::LARGEST_FILE;
+use chat_kit::multipart::{self, File};
+use chat_kit::{Attempt, Setback, expiring};
+
+use crate::Settings;
+
+pub const PATIENCE: Duration = Duration::from_secs(20);
+pub const BAD_TOKEN: &str =
+    "Discord does not know this token. Reset it on the Bot page, and update botToken.";
+const USER_AGENT: &str = concat!("DiscordBot (alice, ", env!("CARGO_PKG_VERSION"), ")");
+const GLOBAL_LIMIT: &str = "limit/global";
+
+pub struct Rest {
+    url: String,
+}
+
+impl Rest {
+    pub fn new() -> Result<Self> {
+        Ok(Self { url: config::settings::<Settings>()?.api_url.trim_end_matches('/').into() })
+    }
+
+    pub fn call(&self, method: &str, path: &str, body: Option<&Value>) -> Attempt<Value> {
+        let request = self.request(method, path);
+        let request = if let Some(body) = body { request.json(body)? } else { request };
+        exchange(request, &limit_key(method, path))
+    }
+
+    pub fn upload(&self, path: &str, body: &Value, file: &File) -> Attempt<Value> {
+        let request =
+            multipart::attach(self.request("POST", path), &[("payload_json", body.to_string())], file);
+        exchange(request, &limit_key("POST", path))
+    }
+
+    /// A GET for the receive loop, which has no one to hand a wait to.
+    pub fn get_patiently(&self, path: &str) -> Attempt<Value> {
+        loop {
+            alice_sdk::runtime::alive(PATIENCE * 3);
+            match self.call("GET", path, None) {
+                Err(Setback::Wait(wait)) => {
+                    alice_sdk::runtime::alive(wait + PATIENCE);
+                    time::sleep(wait);
+                }
+                other => return other,
+            }
+        }
+    }
+
+    fn request(&self, method: &str, path: &str) -> Request {
+        Request::new(method, format!("{}{path}", self.url)).header("user-agent", USER_AGENT).timeout(PATIENCE)
+    }
+}
+
+pub fn download(url: &str) -> Attempt<Vec<u8>> {
+    let response = Request::get(url).header("user-agent", USER_AGENT).timeout(PATIENCE).send()?;
+    if !response.is_success() {
+        return Err(Failure::unavailable(format!("Discord answered {}.", response.status)).into());
+    }
+    Ok(response.body.bytes_up_to(LARGEST_FILE)?)
+}
+
+/// Limits are for a method on one channel's route, whichever message it is about.
+fn limit_key(method: &str, path: &str) -> String {
+    let route: Vec<_> = path.split(['/', '?']).skip(1).take(3).collect();
+    match route[..] {
+        // Each has a token of its own, which is not for the store.
+        ["interactions", ..] => "limit/interactions".into(),
+        _ => format!("limit/{method}/{}", route.join("/")),
+    }
+}
+
+/// Limits are kept in the store, as every delivery runs in an instance of its own.
+fn exchange(request: Request, limit: &str) -> Attempt<Value> {
+    if let Some(wait) = expiring::remaining(limit)?.max(expiring::remaining(GLOBAL_LIMIT)?) {
+        return Err(Setback::Wait(wait));
+    }
+    let response = request.send()?;
+    let (status, headers) = (response.status, response.headers);
+    let answer: Value = serde_json::from_slice(&response.body.bytes()?).unwrap_or_default();
+    let number = |name| headers.get(name).and_then(|value| value.parse::<f64>().ok());
+
+    if status == 429 {
+        let wait =
+            Setback::wait_seconds(answer["retry_after"].as_f64().or(number("retry-after")).unwrap_or(5.0));
+        hold(if answer["global"] == true { GLOBAL_LIMIT } else { limit }, &wait);
+        return Err(wait);
+    }
+    if number("x-ratelimit-remaining") == Some(0.0) {
+        hold(limit, &Setback::wait_seconds(number("x-ratelimit-reset-after").unwrap_or(1.0)));
+    }
+    let message =
+        format!("Discord answered {status}: {}", answer["message"].as_str().unwrap_or("no reason given"));
+    match status {
+        200..300 => Ok(answer),
+        401 => Err(Setback::BadToken(BAD_TOKEN.into())),
+        // Without a code it came from a proxy, and says nothing about the request.
+        400..500 if answer["code"].is_number() || status == 413 => Err(Setback::Refused { status, message }),
+        _ => Err(Failure::unavailable(message).into()),
+    }
+}
+
+fn hold(limit: &str, setback: &Setback) {
+    if let Setback::Wait(wait) = setback
+        && let Err(failure) = expiring::set(limit, &(), *wait)
+    {
+        log!("A rate limit was not saved: {failure}");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::limit_key;
+
+    #[test]
+    fn a_limit_is_shared_by_the_messages_of_one_channel() {
+        let edit = |path| limit_key("PATCH", path);
+        assert_eq!(edit("/channels/1/messages/7"), edit("/channels/1/messages/8"));
+        assert_ne!(edit("/channels/1/messages/7"), edit("/channels/2/messages/7"));
+        assert_ne!(edit("/channels/1/messages/7"), limit_key("POST", "/channels/1/messages"));
+        assert!(!limit_key("POST", "/interactions/1/secret/callback").contains("secret"));
+    }
+}

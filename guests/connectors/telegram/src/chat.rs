@@ -1,0 +1,164 @@
+//! Writes to one chat or topic.
+
+use std::cell::Cell;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
+
+use alice_sdk::documents::{Attachment, Delivery};
+use alice_sdk::{Failure, Result, Value, json};
+use chat_kit::button::Button;
+use chat_kit::multipart::File;
+use chat_kit::{Attempt, Setback, Surface};
+
+use crate::api::Api;
+use crate::render::{self, Part};
+
+const LARGEST_PHOTO: usize = 10_000_000;
+
+/// The host knows a chat as `ID`, and a topic as `ID_TOPIC`.
+pub fn name(chat: i64, topic: Option<i64>) -> String {
+    topic.map_or_else(|| chat.to_string(), |topic| format!("{chat}_{topic}"))
+}
+
+fn parse(name: &str) -> Option<(i64, Option<i64>)> {
+    match name.split_once('_') {
+        Some((chat, topic)) => Some((chat.parse().ok()?, Some(topic.parse().ok()?))),
+        None => Some((name.parse().ok()?, None)),
+    }
+}
+
+pub struct Chat {
+    api: Api,
+    id: i64,
+    topic: Option<i64>,
+    reply_to: Option<i64>,
+    /// `None` where drafts do not work: in groups, and on servers that have refused one.
+    draft_id: Cell<Option<u32>>,
+}
+
+impl Chat {
+    pub fn of(delivery: &Delivery) -> Result<Self> {
+        let (id, topic) = parse(&delivery.chat).ok_or_else(|| {
+            Failure::rejected(format!("{} is not a Telegram chat id, such as 42 or -100123.", delivery.chat))
+        })?;
+        let mut hasher = DefaultHasher::new();
+        delivery.id.hash(&mut hasher);
+        let draft_id = Cell::new((id > 0).then_some(hasher.finish() as u32 >> 1 | 1));
+        let reply_to = delivery.reply_to.as_ref().and_then(Value::as_i64);
+        Ok(Self { api: Api::new()?, id, topic, reply_to, draft_id })
+    }
+
+    fn addressed(&self, mut parameters: Value) -> Value {
+        parameters["chat_id"] = self.id.into();
+        if let Some(topic) = self.topic {
+            parameters["message_thread_id"] = topic.into();
+        }
+        parameters
+    }
+
+    /// Sends HTML, and plain text if Telegram does not take that.
+    fn write(
+        &self,
+        method: &str,
+        mut plain: Value,
+        part: &Part,
+        buttons: Option<&[Button; 2]>,
+    ) -> Attempt<Value> {
+        // A preview would make Telegram fetch any address that she was talked into writing.
+        plain["link_preview_options"] = json!({ "is_disabled": true });
+        if let Some(buttons) = buttons {
+            let row =
+                buttons.each_ref().map(|button| json!({"text": button.label, "callback_data": button.data}));
+            plain["reply_markup"] = json!({ "inline_keyboard": [row] });
+        }
+        let mut rich = plain.clone();
+        rich["text"] = part.html.as_str().into();
+        rich["parse_mode"] = "HTML".into();
+        plain["text"] = part.plain.as_str().into();
+        let mut written = self.api.call(method, rich);
+        if matches!(&written, Err(Setback::Refused { status: 400, .. })) && !is_unchanged(&written) {
+            written = self.api.call(method, plain);
+        }
+        if is_unchanged(&written) { Ok(Value::Null) } else { written }
+    }
+
+    fn message(&self, id: &str) -> Value {
+        json!({"chat_id": self.id, "message_id": id.parse::<i64>().unwrap_or_default()})
+    }
+}
+
+fn is_unchanged(written: &Attempt<Value>) -> bool {
+    matches!(written, Err(Setback::Refused { message, .. }) if message.contains("message is not modified"))
+}
+
+impl Surface for Chat {
+    type Part = Part;
+
+    fn split(&self, markdown: &str) -> Vec<Part> {
+        render::parts(markdown)
+    }
+
+    fn post(&self, step: usize, part: &Part, buttons: Option<&[Button; 2]>) -> Attempt<String> {
+        let mut parameters = self.addressed(json!({}));
+        if let Some(message) = self.reply_to.filter(|_| step == 0) {
+            parameters["reply_parameters"] =
+                json!({"message_id": message, "allow_sending_without_reply": true});
+        }
+        Ok(self.write("sendMessage", parameters, part, buttons)?["message_id"].to_string())
+    }
+
+    fn edit(&self, message: &str, part: &Part, buttons: Option<&[Button; 2]>) -> Attempt<()> {
+        self.write("editMessageText", self.message(message), part, buttons).map(drop)
+    }
+
+    fn delete(&self, message: &str) -> Attempt<()> {
+        self.api.call("deleteMessage", self.message(message)).map(drop)
+    }
+
+    fn upload(&self, _: usize, attachment: &Attachment, bytes: &[u8]) -> Attempt<()> {
+        let send = |method, field| {
+            let file = File { field, attachment, bytes };
+            self.api.call_with(method, self.addressed(json!({})), Some(&file)).map(drop)
+        };
+        let is_photo = matches!(attachment.media_type.as_str(), "image/jpeg" | "image/png");
+        match (is_photo && bytes.len() <= LARGEST_PHOTO).then(|| send("sendPhoto", "photo")) {
+            // A photo is refused when it is very large or narrow.
+            None | Some(Err(Setback::Refused { .. })) => send("sendDocument", "document"),
+            Some(sent) => sent,
+        }
+    }
+
+    fn typing(&self) -> Attempt<()> {
+        self.api.call("sendChatAction", self.addressed(json!({ "action": "typing" }))).map(drop)
+    }
+
+    fn sketch(&self, part: &Part) -> Attempt<bool> {
+        let Some(draft_id) = self.draft_id.get() else { return Ok(false) };
+        let draft = json!({"draft_id": draft_id, "text": part.html, "parse_mode": "HTML"});
+        match self.api.call("sendMessageDraft", self.addressed(draft)) {
+            Ok(_) => {}
+            Err(wait @ Setback::Wait(_)) => return Err(wait),
+            Err(_) => self.draft_id.set(None),
+        }
+        Ok(self.draft_id.get().is_some())
+    }
+
+    /// Telegram allows about one message a second in a chat, and 20 a minute in a group.
+    fn pace(&self) -> Duration {
+        Duration::from_secs(if self.id > 0 { 1 } else { 4 })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_holds_the_chat_and_the_topic() {
+        for (chat, topic) in [(42, None), (-1_001_234_567_890, Some(7))] {
+            assert_eq!(parse(&name(chat, topic)), Some((chat, topic)));
+        }
+        assert_eq!(parse("@channel"), None);
+        assert_eq!(parse("42_"), None);
+    }
+}
