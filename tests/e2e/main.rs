@@ -3,4 +3,16 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod answering;
+mod approvals;
+mod bad_input;
+mod commands;
+mod gateway;
+mod golden;
+mod held_requests;
+mod kill_switch;
 mod main_job;
+mod processes;
+mod real_model;
+mod registry;
+mod secrets;

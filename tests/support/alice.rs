@@ -49,6 +49,19 @@ pub fn assert_has(text: impl ToString, part: &str) {
     assert!(text.contains(part), "expected {part:?} in:\n{text}");
 }
 
+/// Compares with a file in the repository. `make golden` rewrites those files.
+#[track_caller]
+pub fn assert_golden(file: &str, actual: &str) {
+    let path = repository().join(file);
+    if std::env::var_os("ALICE_REWRITE_GOLDEN").is_some() {
+        fs::write(&path, actual).unwrap();
+    }
+    assert!(
+        fs::read_to_string(path).unwrap() == actual,
+        "{file} is stale; `make golden` rewrites it to:\n{actual}"
+    );
+}
+
 #[derive(Debug)]
 pub struct Ran {
     pub code: Option<i32>,
@@ -159,6 +172,13 @@ impl Alice {
         self.configure(&format!(
             "[addons.{name}]\nsource = \"addons/{name}.wasm\"\nsha256 = \"{digest}\"\n{keys}"
         ));
+    }
+
+    /// The misbehaving guest as the addon `rogue`, with these grants.
+    pub fn with_rogue(keys: &str) -> Self {
+        let alice = Self::new();
+        alice.add_test_guest("rogue", "rogue", keys);
+        alice
     }
 
     /// The binary, with none of the machine's environment.

@@ -1,8 +1,9 @@
 //! A blocking HTTP client for tests, and a way to run fake servers.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 pub static RUNTIME: LazyLock<tokio::runtime::Runtime> =
@@ -14,6 +15,31 @@ pub fn serve(router: axum::Router) -> String {
     let url = format!("http://{}", listener.local_addr().unwrap());
     RUNTIME.spawn(async { axum::serve(listener, router).await });
     url
+}
+
+/// A server that keeps each request as `METHOD TARGET KEY BODY`, and answers with just that.
+/// `KEY` is its `x-api-key` header.
+pub struct Mirror {
+    pub url: String,
+    seen: Arc<Mutex<Vec<String>>>,
+}
+
+impl Mirror {
+    pub fn start() -> Self {
+        let seen = Arc::<Mutex<Vec<String>>>::default();
+        let kept = seen.clone();
+        let reflect = move |head: axum::http::request::Parts, body: String| async move {
+            let key = head.headers.get("x-api-key").map_or("-", |key| key.to_str().unwrap());
+            let line = format!("{} {} {key} {body}", head.method, head.uri).trim_end().to_owned();
+            kept.lock().push(line.clone());
+            line
+        };
+        Self { url: serve(axum::Router::new().fallback(reflect)), seen }
+    }
+
+    pub fn seen(&self) -> Vec<String> {
+        self.seen.lock().clone()
+    }
 }
 
 #[derive(Clone)]

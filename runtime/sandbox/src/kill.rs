@@ -89,6 +89,11 @@ impl KillSwitch {
         addon.map_or(board.all, |addon| board.addons.contains(addon))
     }
 
+    /// How many instances it would stop.
+    pub fn running(&self) -> usize {
+        self.0.board.lock().calls.len()
+    }
+
     /// Waits until none of those instances is left.
     pub async fn stopped(&self, addon: Option<&str>) {
         loop {

@@ -69,11 +69,8 @@ impl Run {
         (approval.addon, approval.digest) =
             (tool.entry.name().to_owned(), tool.component.addon.digest.clone());
         let (answer, answered) = oneshot::channel();
-        {
-            let mut held = self.agent.calls.held.lock();
-            held.retain(|_, waiter| !waiter.is_closed());
-            held.insert(approval.id.clone(), answer);
-        }
+        self.agent.calls.held.lock().insert(approval.id.clone(), answer);
+        let _withdrawal = Withdrawal { run: self, approval: approval.id.clone() };
         let approval =
             self.agent.raise(self.call.clone(), approval, proposal.effect, self.cancel.clone()).await?;
         self.tell_caller(CallState::Waiting { approval: Box::new(approval) });
@@ -101,6 +98,23 @@ impl Run {
         recorded.await?;
         self.sent.lock().push(title);
         Ok(())
+    }
+}
+
+/// Takes a request out of the owner's queue when its guest stops waiting for it.
+struct Withdrawal<'a> {
+    run: &'a Run,
+    approval: String,
+}
+
+impl Drop for Withdrawal<'_> {
+    fn drop(&mut self) {
+        let (agent, id) = (self.run.agent.clone(), std::mem::take(&mut self.approval));
+        if agent.calls.held.lock().remove(&id).is_some() && !agent.is_addon_killed(&self.run.call.addon) {
+            self.run.agent.store.post(move |tx| {
+                agent.cancel_approvals(tx, |approval| approval.id == id, "its call stopped waiting").map(drop)
+            });
+        }
     }
 }
 

@@ -12,6 +12,9 @@ use super::error::{ConfigError, Source};
 use super::values::{SecretSource, SecretValue, Size, Span, secret_table};
 use crate::home::Home;
 
+/// A long-lived instance gets its fuel every second, and could spin for ever on a tool's.
+const CONNECTOR_FUEL: u64 = 1_000_000_000;
+
 /// What happens to an addon's effects. Later cases are stricter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -156,7 +159,7 @@ impl AddonFile {
         let (set, usual) = (self.limits, Limits::default());
         let bytes = |size: Option<Size>, usual: u64| size.map_or(usual, |size| size.0);
         let limits = Limits {
-            fuel: set.fuel.unwrap_or(usual.fuel),
+            fuel: set.fuel.unwrap_or(if connector.is_some() { CONNECTOR_FUEL } else { usual.fuel }),
             memory: bytes(set.memory, usual.memory),
             timeout: set.timeout.map_or(usual.timeout, |span| span.0),
             output: bytes(set.output, usual.output),

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::error::{ConfigError, Source};
 use super::values::Id;
+use crate::text::suggestion;
 
 /// The connector that is always on.
 pub const WEB: &str = "web";
@@ -86,6 +87,12 @@ impl Connectors {
                 })?
             }
         };
+        // Found here and not when the addon loads, so that a slip cannot take the web chat down.
+        if let Some(unknown) = entries[WEB].settings.keys().next() {
+            let hint = suggestion(unknown, ConnectorConfig::KEYS.into_iter().chain(["port"]));
+            return Err(source
+                .error_at_keys(&[WEB, unknown], format!("unknown key `{unknown}` under \"web\".{hint}")));
+        }
         Ok(Self { port, entries })
     }
 }

@@ -1,0 +1,104 @@
+//! What must not change unnoticed: the prompt's bytes, alpha-Alice's config and the tool reference.
+
+use std::fmt::Write;
+use std::fs;
+
+use alice_agent::Home;
+use alice_agent::config::{ApprovalRule, Config};
+use alice_sandbox::{Manifest, Sandbox, SandboxOptions, Slots};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+#[test]
+fn the_prompt_is_golden_and_only_grows() {
+    let alice = Alice::new();
+    let (model, cache) = (alice.model.base_url(Wire::OpenAi), test_cache().join("compiled"));
+    let config = format!(
+        "model = {{ provider = \"openai\", name = \"fake\", base_url = \"{model}\" }}\nsandbox.cache_dir = {cache:?}\n\
+         addons.reason.source = \"bundled:reason\""
+    );
+    alice.write("alice.toml", config);
+    alice.write("connectors.json", "{}");
+    alice.write("SOUL.md", "You are Alice.\n");
+    let daemon = alice.start();
+    alice.model.push(Reply::call("calculate", json!({"expression": "6 * 7"})));
+    daemon.chat("What is six times seven?");
+    daemon.chat("Thanks");
+
+    let bodies: Vec<_> = alice.model.requests().into_iter().map(|seen| seen.body).collect();
+    assert_golden("tests/golden/prompt.json", &format!("{:#}\n", bodies[2]));
+    for pair in bodies.windows(2) {
+        let [earlier, later] = [0, 1].map(|index| pair[index]["messages"].as_array().unwrap());
+        assert!(later.starts_with(earlier) && pair[0]["tools"] == pair[1]["tools"]);
+    }
+}
+
+#[test]
+fn alpha_alice_always_asks_and_says_what_each_grant_is_for() {
+    let home = Home::new(&repository().join("alpha-config"));
+    let config = Config::load(&home).unwrap();
+    assert!(config.policy.always_ask);
+    assert_eq!(config.identity.id, "alpha-alice");
+    assert!(config.addons.iter().all(|addon| addon.approval == ApprovalRule::Ask));
+
+    let text = fs::read_to_string(home.config_file()).unwrap();
+    let grants: Vec<_> = text.lines().filter(|line| line.starts_with("grants")).collect();
+    assert!(!grants.is_empty() && grants.iter().all(|line| line.contains(" # ")), "{grants:#?}");
+    let embedded = Alice::new();
+    assert_eq!(embedded.read("SOUL.md"), fs::read_to_string(home.soul_file()).unwrap());
+    assert_eq!(embedded.run(&["status", "--json"]).json()["problems"], json!([]));
+}
+
+fn arguments(schema: &Value) -> String {
+    let required = schema["required"].as_array().cloned().unwrap_or_default();
+    let mut lines = String::new();
+    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        let kind = property["type"].as_str().unwrap_or("any");
+        let optional = if required.contains(&json!(name)) { "" } else { ", optional" };
+        let meaning = property["description"].as_str().unwrap_or_default().replace('\n', " ");
+        writeln!(lines, "{}", format!("- `{name}` ({kind}{optional}) {meaning}").trim_end()).unwrap();
+    }
+    lines
+}
+
+#[tokio::test]
+async fn the_tool_reference_is_golden() {
+    let sandbox = Sandbox::new(SandboxOptions {
+        cache_dir: test_cache().join("compiled"),
+        compiler: vec![BINARY.into(), "compile".into()],
+        slots: Slots::default(),
+        max_memory: 1 << 30,
+    })
+    .unwrap();
+    let mut page = String::from(
+        "# Tools\n\nThe bundled tools, generated from their manifests by `make golden`. `alice tools` lists what your\n\
+         instance offers. A tool that *reads* changes nothing. One that *changes* asks only if it did.\n",
+    );
+    let mut files: Vec<_> = fs::read_dir(repository().join("guests/bundled"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
+    files.sort();
+    for file in files.iter().filter(|file| file.extension().is_some_and(|ending| ending == "wasm")) {
+        let addon = sandbox.load(fs::read(file).unwrap().into(), None).await.unwrap();
+        let Manifest { name, description, capabilities, .. } = &addon.manifest;
+        if !addon.tools.is_empty() {
+            write!(page, "\n## {name}\n\n{description} It requests `{}`.\n", json!(capabilities)).unwrap();
+        }
+        for tool in &addon.tools {
+            let kind = if tool.read_only { "reads" } else { "changes" };
+            write!(page, "\n### `{}` ({kind})\n\n{}\n", tool.name, tool.description).unwrap();
+            if !tool.offered_with.is_empty() {
+                write!(page, "\nIt is offered once `{}` is set.\n", tool.offered_with.join("` or `"))
+                    .unwrap();
+            }
+            page.extend(
+                Some(arguments(&tool.input_schema))
+                    .filter(|list| !list.is_empty())
+                    .map(|list| format!("\n{list}")),
+            );
+        }
+    }
+    assert_golden("docs/tools.md", &page);
+}
