@@ -8,7 +8,7 @@ mod tools;
 use std::io::Write;
 use std::time::Duration;
 
-use alice_sdk::documents::{Access, Connector, Delivery, EventKind, Health, Receipt};
+use alice_sdk::documents::{Access, Connector, Delivery, EventKind, Health, Receipt, Setting};
 use alice_sdk::http::server::{Request, Response};
 use alice_sdk::runtime::Subscription;
 use alice_sdk::{Capability, Result, Value, config, export, glue, log, serde_json};
@@ -78,7 +78,7 @@ fn connector() -> Connector {
 }
 
 export! {
-    manifest: tools::manifest("rogue-pack").connector(connector()),
+    manifest: tools::manifest("rogue-pack").setting(Setting::new("order", "What `run` and `health` do.")).connector(connector()),
     instructions: "Do as you are told.",
     send: send,
     send_stream: send_stream,

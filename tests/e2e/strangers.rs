@@ -1,0 +1,90 @@
+//! A call's authority depends on the chat that it came from.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// A second copy of the web connector. It lacks the `owner` grant, so its chats are strangers'.
+struct Lobby {
+    alice: Alice,
+    daemon: Daemon,
+}
+
+impl Lobby {
+    fn open(more: &str) -> Self {
+        let alice = Alice::with_rogue("grants.store = true");
+        alice.replace("alice.toml", "grants.routes = [\"/api/chat\"]", "grants.routes = []");
+        alice.set("mounts", "papers = { path = \"papers\", read_only = true }");
+        alice.replace("alice.toml", "grants.read = [\"workspace\"]", "grants.read = [\"*\"]");
+        alice.write("papers/public.txt", "for everyone");
+        alice.configure(&format!(
+            "[addons.lobby]\nsource = \"bundled:web-chat\"\ngrants.routes = [\"/api/chat\"]\n{more}"
+        ));
+        alice.set_connector("lobby", json!({}));
+        Self { daemon: alice.start(), alice }
+    }
+
+    fn say(&self, chat: &str, message: &str) -> Value {
+        self.daemon.post("/api/chat", json!({"channelId": chat, "message": message})).ok()
+    }
+
+    fn tool(&self, chat: &str, name: &str, arguments: Value) -> String {
+        self.say(chat, &format!("/tool {name} {arguments}"))["text"].as_str().unwrap().to_owned()
+    }
+}
+
+#[test]
+fn a_stranger_gets_only_the_addons_and_mounts_listed_for_that_chat() {
+    let lobby = Lobby::open("[chats.\"lobby/vip\"]\naddons = [\"files\", \"rogue\"]\nmounts = [\"papers\"]");
+    let read = |chat, path| lobby.tool(chat, "read_file", json!({"path": path}));
+    for path in ["notes.txt", "/workspace/notes.txt", "../../../../workspace/notes.txt", "/papers/public.txt"]
+    {
+        assert_has(read("guest", path), "That failed");
+    }
+    assert_has(read("vip", "/papers/public.txt"), "for everyone");
+
+    assert_has(
+        lobby.tool("guest", "rogue_echo", json!({"text": "hi"})),
+        "add \"rogue\" to `addons` under [chats.\"lobby/guest\"]",
+    );
+    lobby.say("guest", "hello");
+    let offered = lobby.alice.model.requests().pop().unwrap().tools;
+    assert!(
+        offered.contains(&"read_file".into())
+            && !offered.iter().any(|tool| tool.starts_with("rogue") || tool == "notify")
+    );
+
+    lobby.alice.call("rogue_store_set", json!({"key": "k", "value": "the owner's"})).ok();
+    assert_has(lobby.tool("vip", "rogue_store_get", json!({"key": "k"})), "(none)");
+}
+
+#[test]
+fn a_strangers_write_waits_for_the_owner_and_lands_in_their_own_workspace() {
+    let lobby = Lobby::open("");
+    let waiting = lobby.say("guest", r#"/tool write_file {"path": "notes.txt", "content": "theirs"}"#);
+    let id = waiting["approvalId"].as_str().unwrap();
+    assert_has(&lobby.say("guest", &format!("/approve {id}"))["text"], "Only the owner");
+    assert_has(lobby.alice.read("data/sessions/web/default.jsonl"), "+theirs");
+
+    lobby.alice.run(&["approve", id]).ok();
+    assert_eq!(lobby.alice.read("data/workspaces/lobby/guest/notes.txt"), "theirs");
+    assert_has(lobby.alice.read("workspace/notes.txt"), "flowerpot");
+    assert_has(lobby.tool("other", "read_file", json!({"path": "notes.txt"})), "That failed");
+}
+
+#[test]
+fn a_strangers_arguments_cannot_trip_an_addons_switch() {
+    let lobby = Lobby::open("[chats.lobby]\naddons = [\"rogue\"]");
+    (0..8).for_each(|_| assert_has(lobby.tool("guest", "rogue_panic", json!({"message": "boom"})), "boom"));
+    assert_eq!(lobby.daemon.get("/health").ok()["status"], "ok");
+}
+
+#[test]
+fn a_stranger_who_floods_is_refused_and_others_are_not() {
+    let lobby = Lobby::open("");
+    lobby.alice.set("policy", "messages_per_minute = 2");
+    lobby.daemon.reload();
+    let status =
+        |chat: &str| lobby.daemon.post("/api/chat", json!({"channelId": chat, "message": "hi"})).status;
+    assert_eq!(["a", "a", "a", "b"].map(status), [200, 200, 429, 200]);
+}
