@@ -132,9 +132,9 @@ impl Plan {
             return Ok(());
         }
         fs::create_dir_all(folder).map_err(disk)?;
-        // The quantised file is at most about half the download, and running it takes about all of that size.
+        // The quantised file is at most about half the download, and the running model a little more than all of it.
         let total = release.download_bytes();
-        room::check(folder, total - self.bytes_present() + total * 6 / 10, total)?;
+        room::check(folder, total - self.bytes_present() + total * 6 / 10, total * 5 / 4)?;
 
         let client =
             http::client(hub, options.timeout).build().map_err(|error| unusable(http::root_cause(&error)))?;

@@ -96,12 +96,10 @@ impl Model for Embedded {
         };
         let conversation = Conversation::new(request);
         let mut usage = Usage::default();
-        if let Some((prompt, offered)) = conversation.call_prompt() {
+        if let Some(errand) = conversation.next_errand() {
             let mut written = String::new();
-            usage = self.child.run(order(prompt), |text| written.push_str(text)).await?.usage;
-            let call = serde_json::Deserializer::from_str(&written).into_iter().next();
-            if let Some((name, input)) = call.and_then(|call| markup::read_call(&call.ok()?))
-                && offered.iter().any(|tool| tool.name == name)
+            usage = self.child.run(order(errand.prompt()), |text| written.push_str(text)).await?.usage;
+            if let Some((name, input)) = errand.read_call(&written)
                 && !conversation.has_called(&name, &input)
             {
                 return Ok(Response {

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use crate::Tool;
 
 const MOST_TOOLS: usize = 3;
-const FILLER: &str = "a about an and any are as at be by can could do does for from has have hi how i if in into is it \
-                      its me my now of on one or please s that the their them then this to use was what when where \
-                      which who will with would you your";
+const FILLER: &str = "a about an and any are as at be by can could do does for from has have hi how i if in \
+    into is it its me my now of on one or please s tell that the their them then think this to use was what \
+    when where which who will with would you your";
 
 /// Everyday words, and the words that a tool's author would use for them.
 const SYNONYMS: [(&str, &str); 15] = [
-    ("say says show open contain contains content contents summarise summarize tell", "read"),
+    ("say says show open contain contains content contents summarise summarize", "read"),
     ("save create put", "write"),
     ("folder directory workspace files", "list file"),
     ("change replace", "edit"),
@@ -21,7 +21,7 @@ const SYNONYMS: [(&str, &str); 15] = [
     ("recall", "memory search"),
     ("forget", "memory"),
     ("locate", "find"),
-    ("date today clock", "time"),
+    ("date day clock", "time"),
     ("run execute", "shell"),
     ("download website", "web fetch"),
     ("remind", "schedule"),
@@ -32,8 +32,14 @@ type Words = BTreeSet<String>;
 
 /// The best first. Empty when the message is just talk.
 pub fn fitting<'a>(tools: &'a [Tool], message: &str) -> Vec<&'a Tool> {
-    let wanted = meaning(message);
+    let mut wanted = meaning(message);
     let described: Vec<_> = tools.iter().map(|tool| (tool, words(&tool.name), vocabulary(tool))).collect();
+    // A file that is named with nothing to do to it is to be read.
+    let has_verb =
+        described.iter().any(|(_, name, _)| name.contains(&stem("file")) && name.is_subset(&wanted));
+    if wanted.contains("path") && !has_verb {
+        wanted.insert("read".into());
+    }
     let rarity = |word: &String| {
         let users = described.iter().filter(|(_, _, all)| all.contains(word)).count();
         (1.0 + tools.len() as f64 / users as f64).ln()
@@ -41,8 +47,8 @@ pub fn fitting<'a>(tools: &'a [Tool], message: &str) -> Vec<&'a Tool> {
     let mut scored = Vec::new();
     for (tool, name, all) in &described {
         let (named, shared) = (name.intersection(&wanted).count(), all.intersection(&wanted).count());
-        // One shared word is chance, unless it is the whole name: "write a poem" needs no file.
-        if shared >= 2 || (named > 0 && named == name.len()) {
+        // One shared word is chance, unless it is the whole name and most of the message.
+        if shared >= 2 || (named == 1 && name.len() == 1 && wanted.len() <= 2) {
             let weight = |word| rarity(word) * if name.contains(word) { 3.0 } else { 1.0 };
             let coverage = named as f64 / name.len().max(1) as f64;
             scored.push((all.intersection(&wanted).map(weight).sum::<f64>() * (1.0 + coverage), *tool));
@@ -66,7 +72,10 @@ fn vocabulary(tool: &Tool) -> Words {
 
 /// The message's words, and those that its addresses, file names and sums imply.
 fn meaning(message: &str) -> Words {
-    let message = message.to_lowercase();
+    let mut message = message.to_lowercase();
+    if message.contains("do you remember") {
+        message = message.replace("remember", "recall");
+    }
     let mut terms = Vec::new();
     for token in message.split_whitespace() {
         let token = token.trim_matches(|c: char| !c.is_alphanumeric());
@@ -118,4 +127,58 @@ fn words(text: &str) -> Words {
 fn stem(word: &str) -> String {
     let shorter = ["ing", "ed", "es", "s", "e"].iter().filter_map(|ending| word.strip_suffix(ending));
     shorter.into_iter().find(|stem| stem.len() >= 3).unwrap_or(word).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_message_gets_the_tool_that_fits_or_none() {
+        let tools = [
+            ("write_file", "Creates or replaces a text file.", "path"),
+            ("delete_file", "Deletes a file or folder.", "path"),
+            ("edit_file", "Replaces text in a file.", "path"),
+            ("list_files", "Lists the files in a folder.", ""),
+            ("read_file", "Reads a text file.", "path"),
+            ("bash", "Runs a shell command.", "command"),
+            ("web_fetch", "Fetches a web page.", "url"),
+            ("memory_save", "Remembers a fact for later conversations.", "fact"),
+            ("memory_search", "Finds facts that you saved earlier.", "query"),
+            ("think", "Lets you work through a hard problem.", "thought"),
+            ("calculate", "Calculates exactly. Use it for any arithmetic.", "expression"),
+            ("time_now", "Tells the current date and time.", ""),
+            ("get_forecast", "Gives the weather for a city tomorrow.", "city"),
+        ]
+        .map(|(name, description, required)| Tool {
+            name: name.into(),
+            description: description.into(),
+            input_schema: json!({"required": [required]}),
+        });
+        let cases = [
+            ("What does notes.txt say?", Some("read_file")),
+            ("When is the dentist, according to notes.txt?", Some("read_file")),
+            ("Write hello to greeting.txt", Some("write_file")),
+            ("Remove old.log", Some("delete_file")),
+            ("What files are there?", Some("list_files")),
+            ("What is 1234 * 5678?", Some("calculate")),
+            ("What time is it in Tokyo?", Some("time_now")),
+            ("What is the date today?", Some("time_now")),
+            ("Run ls -l", Some("bash")),
+            ("Summarise https://example.com/a.html", Some("web_fetch")),
+            ("Remember that I like tea", Some("memory_save")),
+            ("Do you remember what I like?", Some("memory_search")),
+            ("How is the weather tomorrow?", Some("get_forecast")),
+            ("Hi, who are you?", None),
+            ("How are you today?", None),
+            ("Write a poem about the sea", None),
+            ("What do you think of cats?", None),
+            ("I had a great time on 2026-12-25", None),
+        ];
+        for (message, wanted) in cases {
+            assert_eq!(fitting(&tools, message).first().map(|tool| &*tool.name), wanted, "{message}");
+        }
+    }
 }

@@ -5,9 +5,13 @@ use std::time::Instant;
 use crate::{embedded::embedded_options, hub::cache, *};
 
 fn tools() -> Vec<Tool> {
+    let optional = |mut tool: Tool| {
+        tool.input_schema["required"] = json!([]);
+        tool
+    };
     vec![
         tool("read_file", "Reads a text file.", &["path"]),
-        tool("list_files", "Lists the files in a folder.", &[]),
+        optional(tool("list_files", "Lists the files in a folder.", &["path"])),
         tool("find_files", "Finds files by name.", &["pattern"]),
         tool("grep", "Searches inside files for a pattern.", &["pattern"]),
         tool("write_file", "Writes a file, replacing what it held.", &["path", "content"]),
@@ -20,7 +24,7 @@ fn tools() -> Vec<Tool> {
         tool("memory_search", "Finds facts that you saved earlier.", &["query"]),
         tool("think", "Lets you work through a hard problem before you act.", &["thought"]),
         tool("calculate", "Calculates exactly. Use it for any arithmetic.", &["expression"]),
-        tool("time_now", "Tells the current date and time.", &[]),
+        optional(tool("time_now", "Tells the current date and time.", &["zone"])),
         tool("skill_read", "Reads a skill's instructions.", &["name"]),
         tool("cron_list", "Lists this chat's scheduled jobs.", &[]),
     ]
@@ -34,6 +38,7 @@ fn result_of(tool: &str) -> &'static str {
         "list_files" => "greeting.txt\nnotes.txt",
         "time_now" => "Friday 2026-12-25 09:30 UTC",
         "memory_save" => "Saved.",
+        "delete_file" => "The owner denied this, so nothing was changed.",
         _ => "Done.",
     }
 }
@@ -42,20 +47,25 @@ fn result_of(tool: &str) -> &'static str {
 #[ignore = "downloads 3.4 GB and takes minutes"]
 async fn a_first_chat() {
     // Each message, parts of the calls that it must cause, and a part of the answer.
-    let script: [(&str, &[&str], &str); 10] = [
+    let script: [(&str, &[&str], &str); 11] = [
         ("Hi, who are you?", &[], "Alice"),
         ("What does notes.txt say?", &[r#"read_file {"path":"notes.txt"}"#], "flowerpot"),
         (
             "Write hello to greeting.txt",
             &[r#"write_file {"path":"greeting.txt","content":"hello"}"#],
-            "greeting",
+            "hello",
         ),
         ("What is 1234 * 5678?", &[r#"calculate {"expression":"1234 * 5678"}"#], "7006652"),
-        ("When is the dentist?", &[], "Tuesday"),
-        ("What files are there?", &["list_files"], "notes.txt"),
-        ("What time is it?", &["time_now"], "9:30"),
-        ("Remember that my cat is called Biscuit", &["Biscuit"], "Biscuit"),
-        ("Read notes.txt and then write it to copy.txt", &["read_file", "flowerpot"], "copy.txt"),
+        ("Where is the spare key?", &[], "flowerpot"),
+        ("What files are there?", &["list_files {}"], "notes.txt"),
+        ("What time is it?", &["time_now {}"], "9:30"),
+        ("Remember that my cat is called Biscuit", &[r#"memory_save {"fact":"#], "Biscuit"),
+        (
+            "Read notes.txt and then write it to copy.txt",
+            &["read_file", r#""copy.txt","content":"The spare key"#],
+            "file",
+        ),
+        ("Delete copy.txt", &["delete_file"], "not"),
         ("Write a two-line poem about the sea", &[], "sea"),
     ];
     let model = connect(ModelOptions { models_dir: cache(), ..embedded_options() }).unwrap();
