@@ -157,7 +157,8 @@ impl<'a> Conversation<'a> {
         // Old turns go in bulk, because each change to the start means reading everything again.
         let mut history: Vec<String> = Vec::new();
         let size = |history: &[String]| history.iter().map(String::len).sum::<usize>();
-        for turn in &self.past {
+        // A result is told with no history, or the model bends it to the shape of its last answer.
+        for turn in self.past.iter().filter(|_| self.current.steps.is_empty()) {
             let mut text = chat_ml("user", &clip(&turn.as_user_message(), HISTORY / 3));
             if !turn.answer.is_empty() {
                 text += &chat_ml("assistant", &clip(&turn.answer, HISTORY / 3));
@@ -172,10 +173,11 @@ impl<'a> Conversation<'a> {
         let rest = history.concat() + &chat_ml("user", &self.current.as_user_message()) + REPLY;
         // The model forgets a persona in a system message, and keeps one that it has agreed to.
         let system = opening(&self.request.system);
-        let persona = chat_ml("user", &format!("{system}\n\nKeep your answers short."));
+        let rules = "Keep your answers short. When asked who you are, give your name.";
+        let persona = chat_ml("user", &format!("{system}\n\n{rules}"));
         let name = system.split_once("You are ").and_then(|(_, rest)| rest.split(['.', ',', '\n']).next());
-        let name = name.unwrap_or("who you say");
-        let agreed = chat_ml("assistant", &format!("I am {name}, and I will keep my answers short."));
+        let introduction = name.map(|name| format!(" I am {name}.")).unwrap_or_default();
+        let agreed = chat_ml("assistant", &format!("Understood.{introduction}"));
         Prompt { head: persona + &agreed, rest, one_object: false }
     }
 }

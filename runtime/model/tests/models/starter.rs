@@ -63,7 +63,7 @@ async fn a_first_chat() {
         (
             "Read notes.txt and then write it to copy.txt",
             &["read_file", r#""copy.txt","content":"The spare key"#],
-            "file",
+            "copy.txt",
         ),
         ("Delete copy.txt", &["delete_file"], "not"),
         ("Write a two-line poem about the sea", &[], "sea"),
