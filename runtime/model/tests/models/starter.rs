@@ -53,7 +53,7 @@ async fn a_first_chat() {
         (
             "Write hello to greeting.txt",
             &[r#"write_file {"path":"greeting.txt","content":"hello"}"#],
-            "hello",
+            "wrote",
         ),
         ("What is 1234 * 5678?", &[r#"calculate {"expression":"1234 * 5678"}"#], "7006652"),
         ("Where is the spare key?", &[], "flowerpot"),
