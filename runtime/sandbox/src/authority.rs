@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::files::MountAccess;
 use crate::net::NetPolicy;
-use crate::{Denial, Grants, Mount, RuleError, Secret};
+use crate::{Denial, Grants, Mount, RuleError, Secret, Used};
 
 const NOT_REQUESTED: &str = "the addon's manifest does not request it, so no grant can allow it";
 const READ_ONLY: &str = "the tool is read-only, or was called by one that is, so no grant can allow it";
@@ -69,6 +69,10 @@ impl Authority {
         })
     }
 
+    pub fn used(&self) -> &Used {
+        &self.net.used
+    }
+
     /// Whether the addon may write to a mount, or `None` if it may not even read it.
     pub fn mount_access(&self, mount: &str) -> Option<bool> {
         (reads(&self.requested, mount) && reads(&self.granted, mount))
@@ -81,7 +85,10 @@ impl Authority {
 
     pub(crate) fn check(&self, switch: Switch, action: &str) -> Result<(), Denial> {
         let remedy = match (switch.is_on(&self.requested), switch.is_on(&self.granted)) {
-            (true, true) => return Ok(()),
+            (true, true) => {
+                self.used().note(switch.key());
+                return Ok(());
+            }
             (true, false) => self.line("add", switch.key(), "true"),
             (false, _) => NOT_REQUESTED.to_owned(),
         };
@@ -90,6 +97,7 @@ impl Authority {
 
     pub(crate) fn check_tool(&self, name: &str) -> Result<(), Denial> {
         if self.allows_tool(name) {
+            self.used().note("tools");
             return Ok(());
         }
         let remedy = self.list_remedy("tools", names(&self.requested.tools, name), &self.granted.tools, name);

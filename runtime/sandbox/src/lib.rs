@@ -27,6 +27,7 @@ mod secrets;
 mod serve;
 mod slots;
 mod state;
+mod used;
 
 pub use authority::Authority;
 pub use call::{Invocation, Report, Usage};
@@ -47,3 +48,4 @@ pub use sandbox::{Sandbox, SandboxOptions};
 pub use secrets::{Place, ScrubStream, Scrubber, Secret};
 pub use serve::ResponseBody;
 pub use slots::Slots;
+pub use used::Used;

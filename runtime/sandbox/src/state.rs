@@ -90,7 +90,7 @@ impl State {
             .filter(|(_, access)| !matches!(access, MountAccess::Hidden { .. }))
             .map(|(mount, access)| (mount.name.clone(), matches!(access, MountAccess::Write)))
             .collect();
-        let files = Files::new(call.overlay.clone(), views, around.denials.clone());
+        let files = Files::new(call.overlay.clone(), views, around.denials.clone(), call.authority.used());
 
         let mut wasi = WasiCtx::builder();
         wasi.stdout(around.log.clone()).stderr(around.log.clone()).max_random_size(RANDOM_BYTES);

@@ -55,6 +55,9 @@ impl ConnectorHost {
         let (agent, channel) = (&self.agent, &self.info.channel);
         Ok(match request {
             Service::Dispatch { message } => {
+                if let Some(component) = self.entry.component().filter(|_| self.entry.config.grants.owner) {
+                    component.connector_authority.used().note("owner");
+                }
                 let origin = Origin {
                     connector: channel.clone(),
                     admission: self.info.admission.clone(),

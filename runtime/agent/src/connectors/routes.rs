@@ -63,6 +63,7 @@ impl RouteMatch {
         request: http::Request<Bytes>,
     ) -> Result<http::Response<ResponseBody>> {
         let ComponentConnector { agent, component, entry, .. } = &self.connector;
+        component.connector_authority.used().note("routes");
         let invocation = alice_sandbox::Invocation {
             owner: caller.as_deref() == Some("owner"),
             ..self.connector.invocation(caller, None)

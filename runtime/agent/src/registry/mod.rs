@@ -95,7 +95,11 @@ pub struct AddonStatus {
     pub channel: Option<String>,
     pub approval: ApprovalRule,
     pub requested: Option<Grants>,
+    /// What its connector asks for, apart from its tools.
+    pub connector_requested: Option<Grants>,
     pub granted: Grants,
+    /// The keys of `granted` that it has used since it was loaded.
+    pub used: Vec<&'static str>,
     pub tools: Vec<String>,
 }
 
@@ -182,7 +186,12 @@ impl Agent {
             channel: config.connector.as_ref().map(|(channel, _)| channel.clone()),
             approval: config.approval,
             requested: addon.map(|addon| addon.manifest.capabilities.clone()),
+            connector_requested: component.as_ref().map(|component| component.connector_requests.clone()),
             granted: config.grants.clone(),
+            used: component
+                .iter()
+                .flat_map(|component| &component.authority.used().list() | &component.connector_authority.used().list())
+                .collect(),
             tools: component
                 .iter()
                 .flat_map(|component| &component.tools)

@@ -9,6 +9,7 @@ use super::disk::{Disk, Kind};
 use super::overlay::{Id, State, Tree};
 use super::view::{CHUNK, Found, Outcome, View};
 use super::{Mount, MountAccess, Overlay};
+use crate::Used;
 use crate::denial::{Denial, Denials};
 
 /// Descriptors, streams and listings together. Each holds at most a `CHUNK`, or counts for more.
@@ -19,7 +20,12 @@ pub(crate) struct Files {
 }
 
 impl Files {
-    pub(crate) fn new(overlay: Overlay, mounts: Vec<(Mount, MountAccess)>, denials: Denials) -> Self {
+    pub(crate) fn new(
+        overlay: Overlay,
+        mounts: Vec<(Mount, MountAccess)>,
+        denials: Denials,
+        used: &Used,
+    ) -> Self {
         let open = Arc::new(Semaphore::new(MOST_OPEN));
         let scope = |(mount, access)| {
             Arc::new(Scope {
@@ -27,6 +33,7 @@ impl Files {
                 mount,
                 access,
                 denials: denials.clone(),
+                used: used.clone(),
                 open: open.clone(),
             })
         };
@@ -59,6 +66,7 @@ pub(super) struct Scope {
     pub mount: Mount,
     access: MountAccess,
     denials: Denials,
+    used: Used,
     open: Arc<Semaphore>,
 }
 
@@ -69,6 +77,7 @@ impl Scope {
             self.denials.record(denial.clone());
             return Err(ErrorCode::Access);
         }
+        self.used.note("read");
         let Mount { name, root, .. } = &self.mount;
         let shared = &self.overlay.0;
         let mut state = shared.state.lock();
@@ -103,7 +112,10 @@ impl Scope {
 
     pub fn check_writable(&self) -> Outcome<()> {
         match &self.access {
-            _ if self.is_writable() => return Ok(()),
+            _ if self.is_writable() => {
+                self.used.note("write");
+                return Ok(());
+            }
             MountAccess::Read { write_denial: denial } | MountAccess::Hidden { denial } => {
                 self.denials.record(denial.clone());
             }

@@ -116,6 +116,7 @@ impl Call {
             return Err(denied(self.policy.read_only(target)));
         }
         self.spend(&self.policy.request_rate, target)?;
+        self.policy.used.note(if permit.ask { "ask_hosts" } else { target.protocol.grant() });
 
         if permit.ask {
             let mut approved = self.approved_origins.lock().await;

@@ -7,7 +7,7 @@ use super::rate::Rate;
 use super::rule::{Rule, RuleError};
 use super::target::{Protocol, Target};
 use crate::secrets::Pins;
-use crate::{Denial, Grants, Secret};
+use crate::{Denial, Grants, Secret, Used};
 
 /// Shared by all of an addon's calls, as are its rates and connections.
 pub(crate) struct NetPolicy {
@@ -20,6 +20,7 @@ pub(crate) struct NetPolicy {
     /// Apart from requests, so that a burst of those cannot stop a heartbeat.
     pub(super) frame_rate: Rate,
     pub(super) clients: Clients,
+    pub(crate) used: Used,
 }
 
 struct Rules {
@@ -53,6 +54,7 @@ impl NetPolicy {
             request_rate: Rate::default(),
             frame_rate: Rate::default(),
             clients: Clients::default(),
+            used: Used::default(),
         })
     }
 

@@ -38,7 +38,7 @@ pub struct Guest {
 impl Guest {
     pub fn new(overlay: Overlay, mounts: Vec<(Mount, MountAccess)>) -> Self {
         let (denials, mut table) = (Denials::default(), ResourceTable::new());
-        let mut files = Files::new(overlay.clone(), mounts, denials.clone());
+        let mut files = Files::new(overlay.clone(), mounts, denials.clone(), &crate::Used::default());
         let preopens = FilesView { files: &mut files, table: &mut table }.get_directories().unwrap();
         let preopens: Vec<_> = preopens.into_iter().map(|(fd, name)| (fd.rep(), name)).collect();
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
