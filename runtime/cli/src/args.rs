@@ -100,6 +100,9 @@ pub enum Command {
     /// Print the token that opens one surface
     #[command(after_help = "Example: alice token a2a --name atlas")]
     Token(Token),
+    /// Print the completion script for a shell
+    #[command(after_help = "Example: source <(alice completions bash)")]
+    Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Compile,
     #[command(hide = true)]

@@ -10,10 +10,12 @@ mod gateway;
 mod home;
 mod instance;
 mod link;
+mod model_choice;
+mod settings;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tracing_subscriber::EnvFilter;
 
 use args::{Args, Command};
@@ -23,6 +25,7 @@ fn main() -> ExitCode {
     match args.command {
         Command::Compile => return alice_sandbox::compile_child(),
         Command::ModelWorker => return alice_model::worker_main(),
+        Command::Completions { shell } => return print_completions(shell),
         _ => start_logging(matches!(args.command, Command::Run(_))),
     }
     let ran = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
@@ -35,6 +38,14 @@ fn main() -> ExitCode {
         tell!("{}: {}", output::paint(output::BAD, "error"), alice_agent::text::visible(&error.to_string()));
         ExitCode::FAILURE
     })
+}
+
+fn print_completions(shell: clap_complete::Shell) -> ExitCode {
+    // The generator panics on a closed pipe, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Args::command(), "alice", &mut script);
+    output::write_result(format_args!("{}", String::from_utf8_lossy(&script)));
+    ExitCode::SUCCESS
 }
 
 /// `ALICE_LOG` sets the level. Libraries stay silent, since some log whole frames and addresses.

@@ -3,6 +3,7 @@
 mod access;
 mod approvals;
 mod call;
+mod init;
 mod kill;
 mod look;
 mod run;
@@ -10,7 +11,6 @@ mod talk;
 
 use std::process::ExitCode;
 
-use alice_agent::Home;
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ use crate::link::Link;
 pub async fn run(args: Args) -> Result<ExitCode> {
     let home = home::locate(args.home)?;
     match args.command {
-        Command::Init { alpha } => return init(&home, alpha),
+        Command::Init { alpha } => return init::init(&home, alpha).await,
         // Whoever pulls the switch on the wrong folder must hear of it, not get a new instance.
         Command::Kill { .. } | Command::Resume { .. }
             if !home.config_file().exists() && !home.data().exists() =>
@@ -62,20 +62,10 @@ async fn dispatch(link: &Link, command: Command) -> Result<ExitCode> {
         Command::Pair { connector, revoke } => access::pair(link, &connector, revoke).await?,
         Command::Secret(secret) => access::secret(link, secret).await?,
         Command::Token(token) => access::token(link, token).await?,
-        Command::Init { .. } | Command::Compile | Command::ModelWorker => {
+        Command::Init { .. } | Command::Completions { .. } | Command::Compile | Command::ModelWorker => {
             bail!("this command needs no instance")
         }
     }
-    Ok(ExitCode::SUCCESS)
-}
-
-fn init(home: &Home, alpha: bool) -> Result<ExitCode> {
-    if home.config_file().exists() {
-        bail!("{} is a home already, and was left as it is", home.path().display());
-    }
-    home::fill(home, alpha)?;
-    say!("{}", home.path().display());
-    tell!("Start her with: alice run --home {}", home.path().display());
     Ok(ExitCode::SUCCESS)
 }
 

@@ -3,9 +3,11 @@
 mod api;
 mod auth;
 mod connector_routes;
+mod console;
 mod conversations;
 mod error;
 mod events;
+mod markdown;
 mod page;
 
 use std::sync::{Arc, OnceLock};
@@ -55,6 +57,7 @@ impl Gateway {
 fn operator_routes() -> Router<Arc<Gateway>> {
     Router::new()
         .merge(api::routes())
+        .merge(console::routes())
         .merge(conversations::routes())
         .merge(events::routes())
         .layer(DefaultBodyLimit::max(LARGEST_API_BODY))

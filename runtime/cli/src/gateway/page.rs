@@ -8,19 +8,59 @@ use axum::routing::get;
 
 use super::Gateway;
 
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob: data:; \
-    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
 
-const FILES: &[(&str, &str, &str)] =
-    &[("/", "text/html; charset=utf-8", include_str!("../../console/index.html"))];
+macro_rules! files {
+    ($($name:literal),* $(,)?) => {
+        &[("/", include_str!("../../console/index.html")), $((concat!("/console/", $name), include_str!(concat!("../../console/", $name)))),*]
+    };
+}
+
+const FILES: &[(&str, &str)] = files![
+    "icon.svg",
+    "base.css",
+    "chat.css",
+    "views.css",
+    "main.js",
+    "api.js",
+    "approval.js",
+    "attachments.js",
+    "composer.js",
+    "dom.js",
+    "format.js",
+    "kill.js",
+    "markdown.js",
+    "records.js",
+    "state.js",
+    "thread.js",
+    "views/activity.js",
+    "views/addons.js",
+    "views/approvals.js",
+    "views/chat.js",
+    "views/log.js",
+    "views/model.js",
+    "views/usage.js",
+];
+
+fn media_type(path: &str) -> &'static str {
+    match path.rsplit('.').next() {
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/html; charset=utf-8",
+    }
+}
 
 pub fn routes() -> Router<Arc<Gateway>> {
-    FILES.iter().fold(Router::new(), |router, &(path, media_type, body)| {
+    FILES.iter().fold(Router::new(), |router, &(path, body)| {
         let headers = [
-            (header::CONTENT_TYPE, media_type),
+            (header::CONTENT_TYPE, media_type(path)),
             (header::CONTENT_SECURITY_POLICY, POLICY),
             (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
             (header::REFERRER_POLICY, "no-referrer"),
+            (header::HeaderName::from_static("cross-origin-opener-policy"), "same-origin"),
             (header::CACHE_CONTROL, "no-cache"),
         ];
         router.route(path, get(move || async move { (headers, body) }))

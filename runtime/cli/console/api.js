@@ -1,0 +1,106 @@
+// Talks to the gateway. The token travels in `Authorization` only, so streams use fetch too.
+
+const TOKEN = "alice-token";
+
+export class Refusal extends Error {
+  /** @param {string} message @param {number} status */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** A token is kept only once it has worked, so a bad link cannot sign the owner out. @param {string} token */
+export async function signIn(token) {
+  await request("api/status", { headers: { Authorization: `Bearer ${token}` } });
+  localStorage.setItem(TOKEN, token);
+}
+
+export function signOut() {
+  localStorage.removeItem(TOKEN);
+  sessionStorage.clear();
+  location.reload();
+}
+
+export const hasToken = () => localStorage.getItem(TOKEN) !== null;
+
+/** @param {string} path @param {RequestInit & { headers?: Record<string, string> }} [options] */
+export async function request(path, options = {}) {
+  const headers = { Authorization: `Bearer ${localStorage.getItem(TOKEN)}`, ...options.headers };
+  const response = await fetch(path, { ...options, headers, cache: "no-store" }).catch(() => {
+    throw new Refusal("Alice cannot be reached. Is `alice run` running?", 0);
+  });
+  if (response.ok) return response;
+  const body = await response.json().catch(() => ({}));
+  throw new Refusal(body.error ?? `The request failed with status ${response.status}.`, response.status);
+}
+
+/** @typedef {Record<string, string | number | undefined>} Query */
+
+/** @param {string} path @param {Query} query */
+export function withQuery(path, query) {
+  const pairs = Object.entries(query).flatMap(([key, value]) => (value ? [[key, `${value}`]] : []));
+  return pairs.length ? `${path}?${new URLSearchParams(pairs)}` : path;
+}
+
+/** @param {string} path @param {Query} [query] @returns {Promise<any>} */
+export async function get(path, query = {}) {
+  return (await request(withQuery(path, query))).json();
+}
+
+/** @param {string} path @param {unknown} body @returns {Promise<any>} */
+export async function post(path, body) {
+  const headers = { "Content-Type": "application/json" };
+  return (await request(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
+}
+
+/** @param {number} ms */
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** The gateway sends a comment every 15 seconds, so a longer silence is a dead connection. */
+const LONGEST_SILENCE = 40_000;
+
+/**
+ * Follows server-sent events until `signal` fires. `address` is asked again at each reconnection.
+ * A hidden tab hangs up, since a browser allows only six connections to one server.
+ * @param {() => Promise<string> | string} address
+ * @param {(event: any) => void | "reconnect"} onEvent
+ * @param {AbortSignal} signal
+ */
+export async function follow(address, onEvent, signal) {
+  while (!signal.aborted) {
+    if (document.hidden) {
+      await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+      continue;
+    }
+    const line = new AbortController();
+    const hangUp = () => line.abort();
+    const ended = AbortSignal.any([signal, line.signal]);
+    document.addEventListener("visibilitychange", hangUp, { signal: ended });
+    try {
+      await readEvents(await request(await address(), { signal: ended }), onEvent, hangUp);
+    } catch (error) {
+      if (!(error instanceof Refusal)) reportError(error);
+    }
+    const wasMeant = ended.aborted;
+    hangUp();
+    if (!wasMeant) await sleep(700);
+  }
+}
+
+/** @param {Response} response @param {(event: any) => void | "reconnect"} onEvent @param {() => void} hangUp */
+async function readEvents(response, onEvent, hangUp) {
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let unread = "";
+  while (reader) {
+    const silence = setTimeout(hangUp, LONGEST_SILENCE);
+    const chunk = await reader.read().catch(() => undefined);
+    clearTimeout(silence);
+    if (!chunk || chunk.done) return;
+    const lines = (unread + chunk.value).split("\n");
+    unread = lines.pop() ?? "";
+    for (const line of lines.filter((line) => line.startsWith("data:"))) {
+      if (onEvent(JSON.parse(line.slice(5))) === "reconnect") return hangUp();
+    }
+  }
+}

@@ -1,0 +1,93 @@
+// The documents that the gateway sends, as far as the page reads them.
+
+export type Attachment = { id: string; name: string; mediaType: string; size: number };
+export type Sender = { id: string; name?: string };
+export type Place = { connector: string; chat: string };
+export type Conversation = Place & { updatedAt: string };
+export type Grants = Record<string, boolean | string[]>;
+
+export type Addon = {
+  name: string;
+  state: "disabled" | "loading" | "ready" | "failed" | "killed";
+  cause: string | null;
+  kinds: string[];
+  version: string | null;
+  description: string | null;
+  digest: string | null;
+  channel: string | null;
+  approval: string;
+  requested: Grants | null;
+  connectorRequested: Grants | null;
+  granted: Grants;
+  used: string[];
+  tools: string[];
+};
+
+export type Spent = { input: number; output: number; cost: number };
+export type Usage = { days: (Spent & { day: string })[]; limit: number };
+export type Job = { id: string; prompt: string; schedule: string; timeZone: string; to?: string; next: string[] };
+
+export type Status = {
+  status: "ok" | "degraded" | "killed";
+  identity: string;
+  problems: string[];
+  stopped: string[];
+  model: { provider: string; name: string; starter: boolean } | null;
+  modelStatus: { state: string; bytes?: number; done?: number; total?: number; cause?: string } | null;
+  addons: Addon[];
+};
+
+export type Approval = Place & {
+  id: string;
+  kind: "changes" | "request" | "host" | "mcp";
+  addon: string;
+  tool: string;
+  sender: Sender | null;
+  title: string;
+  preview: string;
+  folder: string | null;
+  expiresAt: string;
+};
+
+export type Block = {
+  type: string;
+  text?: string;
+  id?: string;
+  name?: string;
+  input?: unknown;
+  tool_use_id?: string;
+  content?: unknown;
+  is_error?: boolean;
+};
+
+export type CallFacts = { addon: string; fuel?: number; peakMemory?: number; elapsedMs?: number; denials?: string[] };
+
+export type SessionLine = {
+  type: string;
+  subtype?: string;
+  message: { role: string; content: string | Block[] };
+  uuid: string;
+  timestamp: string;
+  turn?: string;
+  sender?: Sender;
+  attachments?: Attachment[];
+  call?: CallFacts;
+};
+
+export type History = { records: SessionLine[]; before?: string; cursor: string; busy: boolean };
+
+export type ChatEvent = { cursor: string; turn: string } & (
+  | { type: "record"; record: SessionLine }
+  | { type: "delta"; draft: string; text: string }
+  | { type: "status"; text: string }
+  | { type: "turn"; state: string }
+  | { type: "approval" | "reset" }
+);
+
+export type LogEvent = { seq: number; ts: number; type: string; payload: Record<string, unknown> };
+
+export type MarkdownTag = { tag: string; href?: string; image?: boolean; language?: string; start?: number; align?: string };
+export type MarkdownStep = string | MarkdownTag | null;
+
+/** Draws a view. The signal fires when the owner leaves it. */
+export type View = (path: string[], signal: AbortSignal) => { title: string; element: HTMLElement };

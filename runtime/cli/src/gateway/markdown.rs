@@ -1,0 +1,98 @@
+//! Turns Markdown into steps that the page builds elements from, so that no browser parses it as HTML.
+//!
+//! Only the tags named here can come out. HTML stays text, and an image becomes a link to it.
+
+use axum::Json;
+use pulldown_cmark::{Alignment, CodeBlockKind, Event, Options, Parser, Tag};
+use serde_json::{Value, json};
+use url::Url;
+
+/// Deeper nesting is flattened: it could bring a browser's layout down.
+const DEEPEST: usize = 24;
+
+pub async fn render(Json(texts): Json<Vec<String>>) -> Json<Vec<Vec<Value>>> {
+    Json(tokio::task::block_in_place(|| texts.iter().map(|text| steps(text)).collect()))
+}
+
+/// A string is text, an object opens an element, and `null` closes the last one opened.
+fn steps(text: &str) -> Vec<Value> {
+    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    let (mut steps, mut table, mut depth) = (Vec::new(), Table::default(), 0);
+    for event in Parser::new_ext(text, options) {
+        match event {
+            Event::Start(tag) => {
+                depth += 1;
+                steps.extend((depth <= DEEPEST).then(|| element(tag, &mut table)));
+            }
+            Event::End(_) => {
+                steps.extend((depth <= DEEPEST).then_some(Value::Null));
+                depth -= 1;
+            }
+            Event::Code(code) => steps.extend([json!({"tag": "code"}), json!(*code), Value::Null]),
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => steps.push(json!(*text)),
+            Event::SoftBreak | Event::HardBreak => steps.extend([json!({"tag": "br"}), Value::Null]),
+            Event::Rule => steps.extend([json!({"tag": "hr"}), Value::Null]),
+            Event::TaskListMarker(done) => steps.push(json!(if done { "☑ " } else { "☐ " })),
+            _ => {}
+        }
+    }
+    steps
+}
+
+#[derive(Default)]
+struct Table {
+    alignments: Vec<Alignment>,
+    column: usize,
+    in_head: bool,
+}
+
+fn element(tag: Tag, table: &mut Table) -> Value {
+    let name = match tag {
+        Tag::Heading { level, .. } => return json!({"tag": format!("h{}", (level as u8 + 1).min(6))}),
+        Tag::CodeBlock(CodeBlockKind::Fenced(info)) => {
+            return json!({"tag": "pre", "language": info.split_whitespace().next()});
+        }
+        Tag::List(Some(start)) => return json!({"tag": "ol", "start": start}),
+        Tag::Link { link_type: pulldown_cmark::LinkType::Email, dest_url, .. } => {
+            return link(&format!("mailto:{}", &*dest_url), false);
+        }
+        Tag::Link { dest_url, .. } => return link(&dest_url, false),
+        Tag::Image { dest_url, .. } => return link(&dest_url, true),
+        Tag::Table(alignments) => {
+            table.alignments = alignments;
+            "table"
+        }
+        Tag::TableHead | Tag::TableRow => {
+            (table.column, table.in_head) = (0, matches!(tag, Tag::TableHead));
+            "tr"
+        }
+        Tag::TableCell => {
+            let align = match table.alignments.get(table.column) {
+                Some(Alignment::Right) => "right",
+                Some(Alignment::Center) => "center",
+                _ => "left",
+            };
+            table.column += 1;
+            return json!({"tag": if table.in_head { "th" } else { "td" }, "align": align});
+        }
+        Tag::Paragraph | Tag::HtmlBlock => "p",
+        Tag::CodeBlock(CodeBlockKind::Indented) => "pre",
+        Tag::BlockQuote(_) => "blockquote",
+        Tag::List(None) => "ul",
+        Tag::Item => "li",
+        Tag::Emphasis => "em",
+        Tag::Strong => "strong",
+        Tag::Strikethrough => "del",
+        _ => "span",
+    };
+    json!({"tag": name})
+}
+
+fn link(target: &str, image: bool) -> Value {
+    match Url::parse(target) {
+        Ok(url) if matches!(url.scheme(), "http" | "https" | "mailto") => {
+            json!({"tag": "a", "href": url.as_str(), "image": image})
+        }
+        _ => json!({"tag": "span", "image": image}),
+    }
+}

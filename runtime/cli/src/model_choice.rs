@@ -1,0 +1,122 @@
+//! The owner's choice of model, from the console or `alice init`: tried first, then written down.
+
+use std::time::Duration;
+
+use alice_agent::Home;
+use alice_agent::config::{Config, SecretValue};
+use alice_agent::text::head;
+use alice_model::{Block, Message, ModelOptions, Progress, Provider, Request, Role};
+use anyhow::{Result, anyhow, bail};
+use serde::Deserialize;
+
+use crate::settings::{edit_table, set};
+
+const KEY: &str = "model.api_key";
+/// A local server may have to load the model first.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Not `Debug`, because it holds the key.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ModelChoice {
+    pub provider: Provider,
+    pub name: Option<String>,
+    pub base_url: Option<String>,
+    /// Without one, the present key stays only if the server does.
+    pub api_key: Option<String>,
+}
+
+impl ModelChoice {
+    /// The variable that would make a choice in `alice.toml` count for nothing.
+    pub fn overridden_by() -> Option<&'static str> {
+        let is_set = |name: &&str| std::env::var(name).is_ok_and(|value| !value.trim().is_empty());
+        ["ALICE_MODEL", "ALICE_BASE_URL", "ALICE_API_KEY"].into_iter().find(is_set)
+    }
+
+    fn is_same_server(&self, present: &ModelOptions) -> bool {
+        (self.provider, &self.base_url) == (present.provider, &present.base_url)
+    }
+
+    fn is_same_model(&self, present: &ModelOptions) -> bool {
+        self.is_same_server(present) && self.name == present.name
+    }
+
+    fn new_key(&self) -> Result<Option<String>> {
+        let key = self.api_key.as_deref().map(|key| SecretValue::new(key).0).transpose();
+        key.map_err(|problem| anyhow!("that is not a key: {problem}"))
+    }
+
+    fn options(&self, present: &ModelOptions) -> Result<ModelOptions> {
+        let mut options = ModelOptions {
+            provider: self.provider,
+            name: self.name.clone(),
+            base_url: self.base_url.clone(),
+            api_key: self.new_key()?.or(present.api_key.clone().filter(|_| self.is_same_server(present))),
+            timeout: PATIENCE,
+            retries: 0,
+            ..present.clone()
+        };
+        if !self.is_same_model(present) {
+            (options.file, options.context_window, options.max_output_tokens) = (None, None, None);
+        }
+        Ok(options)
+    }
+
+    /// Asks the model for one word, and returns the start of its reply.
+    pub async fn test(&self, present: &ModelOptions) -> Result<String> {
+        if !matches!(self.provider, Provider::Openai | Provider::Anthropic) {
+            bail!("only a hosted model or a local server can be tested");
+        }
+        let options = self.options(present)?;
+        let key = options.api_key.clone();
+        let scrub = |text: String| key.iter().fold(text, |text, key| text.replace(key.as_str(), "[key]"));
+        let content = vec![Block::Text { text: "Say hello in one word.".into() }];
+        let request = Request { messages: vec![Message { role: Role::User, content }], ..Request::default() };
+        let model = alice_model::connect(options).map_err(|error| anyhow!(scrub(error.to_string())))?;
+        let response = model.complete(&request, &|_: Progress| {}).await;
+        let blocks = response.map_err(|error| anyhow!(scrub(error.to_string())))?.content.into_iter();
+        let reply =
+            blocks.filter_map(|block| if let Block::Text { text } = block { Some(text) } else { None });
+        Ok(head(scrub(reply.collect()).trim(), 120).to_owned())
+    }
+
+    /// Writes `[model]`. The key goes where `alice secret set model.api_key` puts it.
+    pub fn save(&self, home: &Home) -> Result<()> {
+        if let Some(variable) = Self::overridden_by() {
+            bail!("{variable} is set, and overrides alice.toml; unset it and start her again");
+        }
+        let present = Config::load(home)?.model.options;
+        if self.provider != Provider::Embedded {
+            alice_model::connect(self.options(&present)?)?;
+        }
+        let key = self.new_key()?;
+        let keeps_key = key.is_none() && self.is_same_server(&present);
+        let provider = serde_json::to_value(self.provider)?;
+        edit_table(home, &["model"], |model| {
+            set(model, "provider", provider.as_str().unwrap_or_default());
+            for (key, value) in [("name", &self.name), ("base_url", &self.base_url)] {
+                match value {
+                    Some(value) => set(model, key, value.as_str()),
+                    None => drop(model.remove(key)),
+                }
+            }
+            if !self.is_same_model(&present) {
+                for stale in ["file", "context_window", "max_output_tokens", "images"] {
+                    model.remove(stale);
+                }
+            }
+            if !keeps_key {
+                model.remove("api_key");
+            }
+        })?;
+        let file = home.secret_file(KEY);
+        if let Some(key) = key {
+            alice_store::create_private_dir(&home.secrets())?;
+            alice_store::write_private(&file, key.as_bytes())?;
+        } else if !keeps_key && file.exists() {
+            // Left in place, one server's key would be sent to the next.
+            std::fs::remove_file(&file)?;
+        }
+        Ok(())
+    }
+}
