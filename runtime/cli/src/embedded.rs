@@ -9,6 +9,8 @@ macro_rules! embed {
 pub static COMPONENTS: &[(&str, &[u8])] = embed!("guests/bundled/", ".wasm":
     "web-chat",
     "files",
+    "shell",
+    "web",
     "reason",
     "memory",
     "chat",
