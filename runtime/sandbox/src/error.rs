@@ -18,7 +18,7 @@ pub enum LoadError {
     #[error("it is not a WebAssembly component; point `source` at the .wasm file that the build made")]
     NotWasm,
     #[error(
-        "it is a core WebAssembly module, not a component; build it with `alice addon build`, or for \
+        "it is a core WebAssembly module, not a component; build it for \
          the target wasm32-wasip2"
     )]
     CoreModule,
@@ -34,7 +34,7 @@ pub enum LoadError {
     MissingImport(String),
     #[error("its export `{name}` does not fit the WIT ({cause}); rebuild it against alice:addon 1.0")]
     BadExport { name: String, cause: String },
-    #[error("it does not export alice:addon/manifest, so it is not an addon; start from `alice addon new`")]
+    #[error("it does not export alice:addon/manifest, so it is not an addon; docs/addons.md shows how to write one")]
     NoManifest,
     #[error("its `{function}` must answer at once and without capabilities, but {}", cause.without_advice())]
     Describe { function: &'static str, cause: CallError },

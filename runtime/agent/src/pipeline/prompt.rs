@@ -1,10 +1,13 @@
 //! The prompt. The soul comes first, and nothing that changes from turn to turn
 //! comes before the history, so that providers' caches hit.
 
+use std::time::Duration;
+
 use alice_model::{Block, Tool};
 use alice_store::Attachment;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use serde_json::json;
 
 use super::history;
 use super::turn::{Answering, Ending};
@@ -23,7 +26,15 @@ const STRANGERS: &str = "This chat is not your owner's own, and several people m
 
 impl Answering {
     pub async fn build_prompt(&mut self) -> Result<()> {
-        let Some(tools) = self.unless_cancelled(self.agent.tools(&self.turn.conversation)).await else {
+        let loaded = async {
+            let mut loading = std::pin::pin!(self.agent.tools(&self.turn.conversation));
+            if let Ok(tools) = tokio::time::timeout(Duration::from_secs(1), &mut loading).await {
+                return tools;
+            }
+            self.show(json!({"type": "status", "text": "Compiling my addons. This happens once for each."}));
+            loading.await
+        };
+        let Some(tools) = self.unless_cancelled(loaded).await else {
             self.ending = Some(Ending::Cancelled);
             return Ok(());
         };
