@@ -3,6 +3,7 @@
 
 mod alice;
 pub mod http;
+pub mod mcp;
 pub mod model;
 
 pub use alice::*;

@@ -93,6 +93,7 @@ impl Agent {
         let mut stopped: Vec<_> =
             open_turns.iter().flatten().map(|turn| format!("a turn in {}", turn.chat())).collect();
         stopped.extend(guests.iter().map(|guest| format!("{}: {}", guest.addon, guest.what)));
+        stopped.extend(self.stop_mcp_servers(addon));
         let saved = self.kill.change(|state| match addon {
             Some(addon) => drop(state.addons.insert(addon.to_owned(), cause.to_owned())),
             None => state.engaged = true,

@@ -11,6 +11,7 @@ mod feed;
 mod home;
 mod key_value;
 mod kill;
+mod mcp;
 mod pipeline;
 mod registry;
 mod reload;
@@ -24,6 +25,7 @@ pub use connectors::{Admission, Connector, ConnectorInfo, Receipt, Registration,
 pub use error::{AgentError, Result};
 pub use feed::Follower;
 pub use home::Home;
+pub use mcp::McpReview;
 pub use pipeline::{Dispatched, Origin, STAGES, Stage};
 pub use registry::{AddonState, AddonStatus, Tool, ToolView};
 pub use status::{Health, Status};

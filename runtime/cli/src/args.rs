@@ -103,6 +103,9 @@ pub enum Command {
     /// Print the completion script for a shell
     #[command(after_help = "Example: source <(alice completions bash)")]
     Completions { shell: clap_complete::Shell },
+    /// Serve the tools to an MCP client over stdio
+    #[command(after_help = "Example: claude mcp add alice -- alice mcp --workspace .")]
+    Mcp(Mcp),
     #[command(hide = true)]
     Compile,
     #[command(hide = true)]
@@ -186,6 +189,26 @@ pub struct Events {
     pub json: bool,
 }
 
+#[derive(clap::Args)]
+pub struct Mcp {
+    #[command(flatten)]
+    pub workspace: Workspace,
+    #[command(subcommand)]
+    pub command: Option<McpCommand>,
+}
+
+#[derive(Subcommand)]
+pub enum McpCommand {
+    /// Show the new and changed tools of an MCP server in alice.toml, and pin them
+    #[command(after_help = "Example: alice mcp accept github")]
+    Accept {
+        addon: String,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
 #[derive(Subcommand)]
 pub enum Secret {
     /// Store a secret, read from the keyboard or from standard input
@@ -201,7 +224,7 @@ pub enum Secret {
 
 #[derive(clap::Args)]
 pub struct Token {
-    /// A connector such as a2a, or `owner` for the token that opens everything
+    /// `mcp`, `mcp-ask`, a connector such as a2a, or `owner` for the token that opens everything
     #[arg(required_unless_present = "list")]
     pub surface: Option<String>,
     /// Who it is for. Each name has a token of its own

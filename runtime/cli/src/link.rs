@@ -32,7 +32,7 @@ pub struct Link {
     pub home: Home,
     socket: PathBuf,
     client: Client,
-    own: Mutex<Option<Own>>,
+    own: Arc<Mutex<Option<Own>>>,
     /// Cuts the grace short.
     pub hurry: CancellationToken,
 }
@@ -49,13 +49,7 @@ impl Link {
             .pool_max_idle_per_host(0)
             .no_proxy()
             .build()?;
-        Ok(Self {
-            home: home.clone(),
-            socket,
-            client,
-            own: Mutex::default(),
-            hurry: CancellationToken::new(),
-        })
+        Ok(Self { home: home.clone(), socket, client, own: Arc::default(), hurry: CancellationToken::new() })
     }
 
     /// Whether some process holds the home and answers.
@@ -65,19 +59,29 @@ impl Link {
 
     /// Takes the home if nobody has it. A daemon that starts later asks for it, and gets it.
     async fn hold_if_free(&self) -> Result<()> {
-        let mut own = self.own.lock().await;
+        let mut own = self.own.clone().lock_owned().await;
         let data = match DataDir::lock(&self.home.data()) {
             Err(StoreError::Locked(_)) => return Ok(()),
             locked => locked?,
         };
-        let instance = Instance::start(&self.home, data, false, None).await?;
-        let (gateway, hurry) = (instance.gateway.clone(), self.hurry.clone());
-        let stopped = tokio::spawn(async move {
-            instance.gateway.wanted.cancelled().await;
-            instance.shut_down(GRACE, &hurry).await;
+        let (home, hurry) = (self.home.clone(), self.hurry.clone());
+        // Its own task, so that a cancelled request cannot leave the home locked and not served.
+        let started = tokio::spawn(async move {
+            let instance = Instance::start(&home, data, false, None).await?;
+            let gateway = instance.gateway.clone();
+            let stopped = tokio::spawn(async move {
+                instance.gateway.wanted.cancelled().await;
+                instance.shut_down(GRACE, &hurry).await;
+            });
+            *own = Some(Own { gateway, stopped });
+            anyhow::Ok(())
         });
-        *own = Some(Own { gateway, stopped });
-        Ok(())
+        started.await?
+    }
+
+    /// The gateway of the instance that this process has started, if any. It may have stopped since.
+    pub async fn own_gateway(&self) -> Option<Arc<Gateway>> {
+        self.own.lock().await.as_ref().map(|own| own.gateway.clone())
     }
 
     pub async fn close(&self) {

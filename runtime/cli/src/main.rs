@@ -10,6 +10,7 @@ mod gateway;
 mod home;
 mod instance;
 mod link;
+mod mcp;
 mod model_choice;
 mod settings;
 

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 pub use embedded::worker_main;
 pub use error::ModelError;
+pub use http::client as http_client;
 pub use message::{Block, Message, Request, Response, Role, Tool, Usage};
 pub use model::{Model, ModelInfo, ModelOptions, ModelStatus, Progress, Provider};
 

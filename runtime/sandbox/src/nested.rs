@@ -24,6 +24,11 @@ impl Nested {
         self.read_only
     }
 
+    /// Stops the caller's clock until the guard is dropped, for a wait outside the sandbox.
+    pub fn pause_clock(&self) -> impl Send + use<> {
+        self.clock.pause()
+    }
+
     /// Takes up to `most` of the caller's fuel, so that calls side by side cannot spend it twice.
     pub(crate) fn borrow_fuel(&self, most: u64) -> u64 {
         let take = |left: u64| Some(left.saturating_sub(most));

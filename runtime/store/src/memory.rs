@@ -63,15 +63,23 @@ impl Db<'_> {
         self.rows(containing, params![query.trim(), scope, limit], note)
     }
 
-    pub fn search_sessions(&self, scope: &str, query: &str, limit: u32) -> Result<Vec<Excerpt>> {
+    /// With `only`, other connectors' conversations are left out.
+    pub fn search_sessions(
+        &self,
+        scope: &str,
+        only: Option<&str>,
+        query: &str,
+        limit: u32,
+    ) -> Result<Vec<Excerpt>> {
         let words = any_word(query);
         if words.is_empty() {
             return Ok(Vec::new());
         }
         let ranked =
             "SELECT connector, chat, role, snippet(transcript, 0, '', '', '…', 48), at FROM transcript
-                      WHERE transcript MATCH ? AND scope = ? ORDER BY rank LIMIT ?";
-        self.rows(ranked, params![words, scope, limit], |row| {
+                      WHERE transcript MATCH ?1 AND scope = ?2 AND (?3 IS NULL OR connector = ?3)
+                      ORDER BY rank LIMIT ?4";
+        self.rows(ranked, params![words, scope, only, limit], |row| {
             let chat = ChatId { connector: row.get(0)?, chat: row.get(1)? };
             Ok(Excerpt { chat, role: row.get(2)?, text: row.get(3)?, at: from_millis(row.get(4)?) })
         })

@@ -64,7 +64,7 @@ pub(super) struct Effects {
 impl Effects {
     pub fn note_author(&mut self, tool: &Tool) {
         let config = &tool.entry.config;
-        let digest = tool.component.addon.digest.clone();
+        let digest = tool.digest().to_owned();
         self.authors.insert(
             config.name.clone(),
             Author { digest, grants: config.grants.clone(), approval: config.approval },

@@ -40,8 +40,7 @@ impl Run {
             }
             Held::NewHost { origin, url } => {
                 let scope = self.call.conversation.scope();
-                let key =
-                    format!("host/{}/{}/{origin}/{scope}", tool.entry.name(), tool.component.addon.digest);
+                let key = format!("host/{}/{}/{origin}/{scope}", tool.entry.name(), tool.digest());
                 let stands = !always_ask && self.agent.store.read(|db| db.meta::<bool>(&key))?.is_some();
                 if !stands && !approved_origins.contains(&key) {
                     let span = if always_ask { "during this call" } else { "from now on" };
@@ -64,10 +63,9 @@ impl Run {
         }
     }
 
-    async fn ask(&self, tool: &Tool, proposal: Proposal) -> Result<()> {
+    pub(super) async fn ask(&self, tool: &Tool, proposal: Proposal) -> Result<()> {
         let mut approval = self.agent.draft_approval(&self.call, &proposal);
-        (approval.addon, approval.digest) =
-            (tool.entry.name().to_owned(), tool.component.addon.digest.clone());
+        (approval.addon, approval.digest) = (tool.entry.name().to_owned(), tool.digest().to_owned());
         let (answer, answered) = oneshot::channel();
         self.agent.calls.held.lock().insert(approval.id.clone(), answer);
         let _withdrawal = Withdrawal { run: self, approval: approval.id.clone() };
@@ -83,7 +81,7 @@ impl Run {
         }
     }
 
-    async fn record_sent(&self, title: String) -> Result<()> {
+    pub(super) async fn record_sent(&self, title: String) -> Result<()> {
         let title = self.agent.scrub(&visible_line(&title));
         let (first, sent) = (self.call.clone(), title.clone());
         let recorded = self.agent.store.write_synced(move |tx| {

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::effects::Change;
 use super::run::Run;
+use crate::config::{MCP, MCP_ASK};
 use crate::error::{AgentError, Result};
 use crate::key_value::Draft;
 use crate::registry::Tool;
@@ -75,7 +76,10 @@ impl ToolHost {
                 json!(self.stage(Change::ForgetNote { note })?)
             }
             Service::SessionSearch { query, limit } => {
-                json!(agent.store.read(|db| db.search_sessions(&scope, &query, limit.min(MOST_RESULTS)))?)
+                // A token opens one surface, even where that surface shares the owner's notes.
+                let only = [MCP, MCP_ASK].into_iter().find(|own| *own == conversation.id.connector);
+                let limit = limit.min(MOST_RESULTS);
+                json!(agent.store.read(|db| db.search_sessions(&scope, only, &query, limit))?)
             }
             Service::Notify { notification } => {
                 let Notification { text, all } = serde_json::from_value(notification)?;
@@ -86,8 +90,7 @@ impl ToolHost {
             }
             Service::Tools => {
                 let tools = agent.tools(conversation).await;
-                let granted =
-                    tools.iter().filter(|tool| self.tool.component.authority.allows_tool(&tool.name));
+                let granted = tools.iter().filter(|tool| self.tool.may_call(&tool.name));
                 json!(granted.map(Tool::view).collect::<Vec<_>>())
             }
             _ => return Err(not_for_tools()),

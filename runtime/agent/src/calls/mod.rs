@@ -5,6 +5,7 @@ mod commit;
 mod effects;
 mod hold;
 mod host;
+mod mcp;
 mod run;
 
 use std::collections::HashMap;

@@ -18,7 +18,7 @@ use super::host::ToolHost;
 use super::{CallRequest, CallState};
 use crate::agent::Agent;
 use crate::error::{AgentError, Result};
-use crate::registry::Tool;
+use crate::registry::{Provider, Tool};
 use crate::text::head;
 
 pub(super) struct Run {
@@ -70,7 +70,7 @@ impl Run {
                 turn,
                 tool_use_id: tool_use_id.unwrap_or_default(),
                 addon: tool.entry.name().to_owned(),
-                digest: tool.component.addon.digest.clone(),
+                digest: tool.digest().to_owned(),
                 tool: tool.name.clone(),
                 sent: Vec::new(),
                 staged: None,
@@ -150,6 +150,9 @@ impl Run {
         arguments: &Value,
         nested: Option<Nested>,
     ) -> Report<ToolOutput> {
+        let Provider::Component(component) = &tool.provider else {
+            return Box::pin(self.run_mcp(tool, arguments, nested)).await;
+        };
         let host = Arc::new(ToolHost { run: self.clone(), tool: tool.clone() });
         let invocation = Invocation {
             mounts: self.mounts.clone(),
@@ -157,11 +160,10 @@ impl Run {
             owner: self.call.conversation.owner,
             overlay: self.overlay.clone(),
             nested,
-            ..tool.component.invocation(&self.agent, &tool.entry.config, host, self.cancel.clone())
+            ..component.invocation(&self.agent, &tool.entry.config, host, self.cancel.clone())
         };
         let files_before = self.overlay.version();
-        let guest =
-            self.agent.sandbox.call_tool(&tool.component.addon, invocation, &tool.spec().name, arguments);
+        let guest = self.agent.sandbox.call_tool(&component.addon, invocation, &tool.spec().name, arguments);
         let report = self.cancel_when(guest, [&tool.entry.revoked; 2]).await;
         if report.result.is_ok() && self.overlay.version() != files_before {
             self.effects.lock().note_author(tool);
@@ -177,7 +179,7 @@ impl Run {
         mut arguments: Value,
         nested: Nested,
     ) -> Result<Value, Failure> {
-        if !caller.component.authority.allows_tool(name) {
+        if !caller.may_call(name) {
             let remedy = format!(
                 "add \"{name}\" to grants.tools under [addons.{}] in alice.toml",
                 caller.entry.name()
@@ -247,7 +249,7 @@ impl Run {
     fn log(&self, tool: &Tool, arguments: &Value, report: &Report<ToolOutput>, staged: &[String]) -> Value {
         let facts = json!({
             "addon": tool.entry.name(),
-            "digest": tool.component.addon.digest,
+            "digest": tool.digest(),
             "fuel": report.usage.fuel,
             "peakMemory": report.usage.peak_memory,
             "elapsedMs": report.usage.elapsed.as_micros() as f64 / 1000.0,

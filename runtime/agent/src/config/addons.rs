@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::connectors::{ConnectorConfig, WEB};
 use super::error::{ConfigError, Source};
+use super::mcp::McpConfig;
 use super::values::{SecretSource, SecretValue, Size, Span, secret_table};
 use crate::home::Home;
 
@@ -30,6 +31,7 @@ pub enum ApprovalRule {
 pub(super) struct AddonFile {
     source: String,
     sha256: Option<String>,
+    mcp: Option<McpConfig>,
     pub enabled: Option<bool>,
     pub channel: Option<String>,
     approval: ApprovalRule,
@@ -79,7 +81,13 @@ struct LimitsFile {
 #[derive(Clone, Debug, PartialEq)]
 pub enum AddonSource {
     Bundled(String),
-    File { path: PathBuf, sha256: Option<String> },
+    File {
+        path: PathBuf,
+        sha256: Option<String>,
+    },
+    Mcp(McpConfig),
+    /// A connector that the binary serves itself.
+    Native,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -121,7 +129,15 @@ impl AddonFile {
         [toml, json]: [&Source; 2],
     ) -> Result<AddonConfig, ConfigError> {
         let table = format!("addons.{name}");
+        if self.mcp.is_some() && (!self.source.is_empty() || self.grants != Grants::default()) {
+            let message =
+                format!("[{table}] is an MCP server, which has no `source` and which no `grants` can bind");
+            return Err(toml.error_at_keys(&[&table], message));
+        }
+        // An MCP server's secrets go to its address, or into its environment.
+        let (is_mcp, mcp_url) = (self.mcp.is_some(), self.mcp.as_ref().and_then(|mcp| mcp.url.clone()));
         let source = match self.source.strip_prefix("bundled:") {
+            _ if is_mcp => AddonSource::Mcp(self.mcp.unwrap_or_default()),
             Some(bundled) => AddonSource::Bundled(bundled.to_owned()),
             None if self.source.is_empty() => {
                 let message = format!("[{table}] needs a `source`, such as \"addons/{name}.wasm\"");
@@ -139,8 +155,9 @@ impl AddonFile {
         let mut secrets = Vec::new();
         for (key, SecretEntry(secret)) in self.secrets {
             let SecretFile { env, file, host, header, prefix, path, query, json: field, mut places } = secret;
+            let host = host.or_else(|| mcp_url.clone());
             places.extend(host.map(|host| Place { host, header, prefix, path, query, json: field }));
-            if places.is_empty() {
+            if places.is_empty() && !is_mcp {
                 let message = format!("the secret `{key}` needs a `host` and a place, such as `header`");
                 return Err(toml.error_at_keys(&[&table, &key], message));
             }

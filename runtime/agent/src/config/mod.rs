@@ -4,6 +4,7 @@ mod addons;
 mod connectors;
 mod error;
 mod file;
+mod mcp;
 mod model;
 mod mounts;
 mod values;
@@ -20,6 +21,7 @@ pub use connectors::{ConnectorConfig, Mention, WEB};
 pub use error::ConfigError;
 pub(crate) use error::Source;
 pub use file::{Budget, Gateway, Identity, Policy, Reach, SandboxConfig};
+pub use mcp::{MCP, MCP_ASK, McpConfig};
 pub use model::ModelConfig;
 pub use mounts::WORKSPACE;
 pub use values::{Id, SecretValue, Size, Span};
@@ -41,6 +43,8 @@ pub struct Config {
     pub model: ModelConfig,
     pub gateway: Gateway,
     pub port: u16,
+    /// The main MCP server is one of the owner's surfaces.
+    pub mcp_is_owner: bool,
     pub policy: Policy,
     pub budget: Budget,
     pub sandbox: SandboxConfig,
@@ -66,11 +70,13 @@ impl Config {
         let json = read_or_empty(home.connectors_file())?;
         let mut file: file::File = toml::from_str(&toml.text)
             .map_err(|error| toml.error(error.span().map(|at| at.start), error.message()))?;
-        let connectors = Connectors::parse(&json)?;
+        let mut connectors = Connectors::parse(&json)?;
+        let own_servers = mcp::OwnServers::take(&mut connectors.entries, &json)?;
         check_identity(&file, &toml)?;
 
         let model = file.model.resolve_with_overrides(home, &toml)?;
-        let addons = resolve_addons(file.addons, connectors.entries, home, [&toml, &json])?;
+        let mut addons = resolve_addons(file.addons, connectors.entries, home, [&toml, &json])?;
+        addons.extend(own_servers.ask);
         file.sandbox.cache_dir = home.resolve(&file.sandbox.cache_dir);
 
         let mut private = home.private_paths();
@@ -101,6 +107,7 @@ impl Config {
             model,
             gateway: file.gateway,
             port: connectors.port,
+            mcp_is_owner: own_servers.mcp_is_owner,
             policy: file.policy,
             budget: file.budget,
             sandbox: file.sandbox,
@@ -241,6 +248,9 @@ fn resolve_addons(
             return Err(at_name("the web connector is always on; remove `enabled = false`".into()));
         }
         let channel = file.channel.clone().unwrap_or_else(|| name.get_ref().clone());
+        if name.get_ref() == MCP_ASK {
+            return Err(at_name(format!("the name `{MCP_ASK}` belongs to Alice herself; choose another")));
+        }
         if HOST_CHANNELS.contains(&channel.as_str())
             && (file.channel.is_some() || entries.contains_key(&channel))
         {

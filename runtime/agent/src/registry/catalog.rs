@@ -1,20 +1,20 @@
 //! The tools that a chat may use, and the check of their arguments.
 //!
 //! When two addons have a tool of the same name, the first in `alice.toml`
-//! keeps it, and the other's is offered as `ADDON__TOOL`.
+//! keeps it, and the other's is offered as `ADDON__TOOL`. An MCP server's always are.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use alice_sandbox::ToolSpec;
 use alice_store::Conversation;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::component::Offered;
-use super::{Component, Entry};
+use super::{AddonStatus, Component, Entry};
 use crate::agent::Agent;
 use crate::error::{AgentError, Result};
+use crate::mcp::Offer;
 use crate::text::{head, suggestion};
 
 #[derive(Clone)]
@@ -22,8 +22,30 @@ pub struct Tool {
     /// What the model and the commands call it.
     pub name: String,
     pub(crate) entry: Arc<Entry>,
-    pub(crate) component: Arc<Component>,
+    pub(crate) provider: Provider,
     offered: Arc<Offered>,
+}
+
+/// What runs a tool.
+#[derive(Clone)]
+pub(crate) enum Provider {
+    Component(Arc<Component>),
+    Mcp(Arc<Offer>),
+}
+
+impl Provider {
+    pub fn tools(&self) -> &[Arc<Offered>] {
+        match self {
+            Self::Component(component) => &component.tools,
+            Self::Mcp(offer) => &offer.tools,
+        }
+    }
+}
+
+pub(crate) struct Offered {
+    pub spec: ToolSpec,
+    /// Built at the first call, to keep the start quick.
+    pub validator: OnceLock<Result<jsonschema::Validator, String>>,
 }
 
 /// The WIT's `tool` document, with the addon that it comes from.
@@ -40,6 +62,25 @@ pub struct ToolView {
 impl Tool {
     pub fn spec(&self) -> &ToolSpec {
         &self.offered.spec
+    }
+
+    /// Of its component, or of its server's accepted list of tools.
+    pub(crate) fn digest(&self) -> &str {
+        match &self.provider {
+            Provider::Component(component) => &component.addon.digest,
+            Provider::Mcp(offer) => &offer.digest,
+        }
+    }
+
+    pub(crate) fn may_call(&self, tool: &str) -> bool {
+        matches!(&self.provider, Provider::Component(component) if component.authority.allows_tool(tool))
+    }
+
+    /// Whether it may use the network, by itself or through the tools that it calls.
+    pub fn may_reach_outside(&self) -> bool {
+        let grants = &self.entry.config.grants;
+        let ways = [&grants.http, &grants.websocket, &grants.tools];
+        matches!(self.provider, Provider::Mcp(_)) || ways.iter().any(|way| !way.is_empty())
     }
 
     pub fn view(&self) -> ToolView {
@@ -114,15 +155,16 @@ impl Agent {
         let mut taken = HashSet::new();
         let mut tools = Vec::new();
         for entry in self.registry.entries().iter() {
-            let Some(component) = self.loaded(entry).await else { continue };
-            for offered in &component.tools {
+            self.loaded(entry).await;
+            let Some(provider) = entry.provider() else { continue };
+            for offered in provider.tools() {
                 let own = &offered.spec.name;
                 let name = if taken.contains(own) { format!("{}__{own}", entry.name()) } else { own.clone() };
                 if taken.insert(name.clone()) {
                     tools.push(Tool {
                         name,
                         entry: entry.clone(),
-                        component: component.clone(),
+                        provider: provider.clone(),
                         offered: offered.clone(),
                     });
                 }
@@ -152,9 +194,9 @@ impl Agent {
                     head(name, 80),
                     names.join(", ")
                 );
-                for addon in
-                    self.addon_statuses().iter().filter(|addon| conversation.owner && addon.tools.is_empty())
-                {
+                let may_have_it =
+                    |addon: &&AddonStatus| addon.tools.is_empty() || name.starts_with(&addon.name);
+                for addon in self.addon_statuses().iter().filter(may_have_it).filter(|_| conversation.owner) {
                     message.extend(
                         addon
                             .cause

@@ -5,10 +5,11 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use alice_sandbox::{Addon, Authority, Grants, Host, Invocation, Manifest, Overlay, Secret, ToolSpec};
+use alice_sandbox::{Addon, Authority, Grants, Host, Invocation, Manifest, Overlay, Secret};
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::Offered;
 use crate::agent::Agent;
 use crate::config::{AddonConfig, AddonSource, ConnectorConfig};
 use crate::text::suggestion;
@@ -26,12 +27,6 @@ pub(crate) struct Component {
     pub connector_authority: Arc<Authority>,
     settings: Arc<Value>,
     secret_names: Vec<String>,
-}
-
-pub(crate) struct Offered {
-    pub spec: ToolSpec,
-    /// Built at the first call, to keep the start quick.
-    pub validator: OnceLock<Result<jsonschema::Validator, String>>,
 }
 
 impl Component {
@@ -56,6 +51,7 @@ impl Component {
                 })?;
                 (Cow::Owned(bytes), Some(pin))
             }
+            AddonSource::Mcp(_) | AddonSource::Native => return Err("it is not a component".into()),
         };
         let addon = agent.sandbox.load(bytes, pin).await.map_err(|error| error.to_string())?;
         Self::bind(addon, config)

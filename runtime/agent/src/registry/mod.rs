@@ -2,6 +2,7 @@
 
 mod catalog;
 mod component;
+mod native;
 mod supervise;
 
 use std::sync::Arc;
@@ -14,13 +15,15 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use catalog::{Offered, Provider};
 pub use catalog::{Tool, ToolView};
 pub(crate) use component::Component;
 pub(crate) use supervise::BackOff;
 
 use crate::agent::Agent;
-use crate::config::{AddonConfig, ApprovalRule};
+use crate::config::{AddonConfig, AddonSource, ApprovalRule};
 use crate::error::{AgentError, Result};
+use crate::mcp::Server;
 use crate::text::suggestion;
 
 /// One addon under one config. An edit to that config replaces the entry.
@@ -28,6 +31,7 @@ pub(crate) struct Entry {
     pub config: AddonConfig,
     first_try: OnceCell<()>,
     component: RwLock<Option<Arc<Component>>>,
+    pub mcp: Option<Server>,
     /// Why it did not load, or why its connector does not work.
     problem: Mutex<Option<String>>,
     /// Crashes in a row.
@@ -49,6 +53,13 @@ impl Entry {
 
     pub fn component(&self) -> Option<Arc<Component>> {
         self.component.read().clone()
+    }
+
+    fn provider(&self) -> Option<Provider> {
+        match &self.mcp {
+            Some(server) => Some(Provider::Mcp(server.offer())),
+            None => self.component().map(Provider::Component),
+        }
     }
 }
 
@@ -78,6 +89,8 @@ pub enum AddonState {
     Disabled,
     Loading,
     Ready,
+    /// Some or all of an MCP server's tools wait for the operator to accept them.
+    Held,
     Failed,
     Killed,
 }
@@ -101,6 +114,8 @@ pub struct AddonStatus {
     /// The keys of `granted` that it has used since it was loaded.
     pub used: Vec<&'static str>,
     pub tools: Vec<String>,
+    /// The tools of an MCP server that cannot be offered, each with the reason.
+    pub skipped: Vec<String>,
 }
 
 impl Agent {
@@ -126,6 +141,10 @@ impl Agent {
                 config: config.clone(),
                 first_try: OnceCell::new(),
                 component: RwLock::default(),
+                mcp: match &config.source {
+                    AddonSource::Mcp(mcp) => Some(Server::new(mcp.clone())),
+                    _ => None,
+                },
                 problem: Mutex::default(),
                 crashes: AtomicU32::new(0),
                 retired: self.stopped.child_token(),
@@ -166,23 +185,44 @@ impl Agent {
         let config = &entry.config;
         let component = entry.component();
         let addon = component.as_ref().map(|component| &component.addon);
+        let offer = entry.mcp.as_ref().map(Server::offer);
+        let (kinds, is_loading) = match (&component, &offer) {
+            (Some(component), _) => (component.kinds(), false),
+            // Only a daemon connects to a server before its first call.
+            (_, Some(offer)) => (
+                vec!["mcp"],
+                !entry.first_try.initialized()
+                    || self.options.daemon && offer.listed.is_none() && !offer.digest.is_empty(),
+            ),
+            _ if config.source == AddonSource::Native => (vec!["connector"], false),
+            _ => (Vec::new(), true),
+        };
         let (state, cause) = match (self.kill.cause(&config.name), entry.problem.lock().clone()) {
             _ if !config.enabled => (AddonState::Disabled, None),
             (Some(cause), _) => {
                 (AddonState::Killed, Some(format!("{cause}; `alice resume {}` releases it", config.name)))
             }
             (None, Some(cause)) => (AddonState::Failed, Some(cause)),
-            (None, None) if addon.is_none() => (AddonState::Loading, None),
-            (None, None) => (AddonState::Ready, None),
+            (None, None) if is_loading => (AddonState::Loading, None),
+            (None, None) => match offer.as_ref().and_then(|offer| offer.notice(&config.name)) {
+                Some(notice) => (AddonState::Held, Some(notice)),
+                None => (AddonState::Ready, None),
+            },
         };
         AddonStatus {
             name: config.name.clone(),
             state,
             cause,
-            kinds: component.as_ref().map(|component| component.kinds()).unwrap_or_default(),
-            version: addon.map(|addon| addon.manifest.version.clone()),
+            kinds,
+            version: addon
+                .map(|addon| addon.manifest.version.clone())
+                .or_else(|| entry.mcp.as_ref()?.version.lock().clone()),
             description: addon.map(|addon| addon.manifest.description.clone()),
-            digest: addon.map(|addon| addon.digest.clone()),
+            digest: addon
+                .map(|addon| &addon.digest)
+                .or(offer.as_ref().map(|offer| &offer.digest))
+                .filter(|digest| !digest.is_empty())
+                .cloned(),
             channel: config.connector.as_ref().map(|(channel, _)| channel.clone()),
             approval: config.approval,
             requested: addon.map(|addon| addon.manifest.capabilities.clone()),
@@ -190,13 +230,17 @@ impl Agent {
             granted: config.grants.clone(),
             used: component
                 .iter()
-                .flat_map(|component| &component.authority.used().list() | &component.connector_authority.used().list())
+                .flat_map(|component| {
+                    &component.authority.used().list() | &component.connector_authority.used().list()
+                })
                 .collect(),
-            tools: component
+            tools: entry
+                .provider()
                 .iter()
-                .flat_map(|component| &component.tools)
+                .flat_map(Provider::tools)
                 .map(|tool| tool.spec.name.clone())
                 .collect(),
+            skipped: offer.iter().flat_map(|offer| offer.skipped.clone()).collect(),
         }
     }
 }

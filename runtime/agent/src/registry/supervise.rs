@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::{Component, Entry};
 use crate::agent::Agent;
+use crate::config::AddonSource;
 
 const CRASHES_THAT_TRIP: u32 = 5;
 
@@ -35,6 +36,12 @@ impl Agent {
         tokio::spawn(entry.retired.clone().run_until_cancelled_owned(async move {
             const RELOAD: BackOff =
                 BackOff { first: Duration::from_secs(1), longest: Duration::from_secs(1800) };
+            if let Some(server) = &entry.mcp {
+                return agent.watch_mcp(&entry, server).await;
+            }
+            if entry.config.source == AddonSource::Native {
+                return agent.serve_native(&entry).await;
+            }
             let mut component = agent.loaded(&entry).await;
             for failures in 1.. {
                 if let Some(component) = component {
@@ -47,7 +54,7 @@ impl Agent {
         }));
     }
 
-    /// Waits for the first try at loading it. `None` if it is disabled or has failed.
+    /// Waits for the first try at loading it. `None` if it is disabled, has failed or is no component.
     pub(crate) async fn loaded(&self, entry: &Entry) -> Option<Arc<Component>> {
         if entry.config.enabled {
             entry.first_try.get_or_init(|| self.try_load(entry)).await;
@@ -61,6 +68,12 @@ impl Agent {
     }
 
     async fn try_load(&self, entry: &Entry) {
+        if let Some(server) = &entry.mcp {
+            return self.load_mcp(entry, server);
+        }
+        if entry.config.source == AddonSource::Native {
+            return;
+        }
         match Component::load(self, &entry.config).await {
             Ok(component) => {
                 if self.options.daemon {

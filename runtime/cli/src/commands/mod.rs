@@ -62,6 +62,10 @@ async fn dispatch(link: &Link, command: Command) -> Result<ExitCode> {
         Command::Pair { connector, revoke } => access::pair(link, &connector, revoke).await?,
         Command::Secret(secret) => access::secret(link, secret).await?,
         Command::Token(token) => access::token(link, token).await?,
+        Command::Mcp(mcp) => match mcp.command {
+            Some(crate::args::McpCommand::Accept { addon, yes }) => crate::mcp::accept(link, &addon, yes).await?,
+            None => crate::mcp::serve_stdio(&link.home, mcp.workspace.path()?).await?,
+        },
         Command::Init { .. } | Command::Completions { .. } | Command::Compile | Command::ModelWorker => {
             bail!("this command needs no instance")
         }

@@ -66,7 +66,7 @@ impl Gateway {
     }
 
     /// The name of a caller who may use `surface`. With no surface, only the owner may.
-    pub(super) fn admit(&self, headers: &HeaderMap, surface: Option<&str>) -> Result<String, ApiError> {
+    pub fn admit(&self, headers: &HeaderMap, surface: Option<&str>) -> Result<String, ApiError> {
         match self.caller(headers) {
             Some(Caller::Owner) => Ok("owner".into()),
             Some(Caller::Token { surface: own, name }) if Some(&*own) == surface => Ok(name),

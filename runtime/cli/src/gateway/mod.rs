@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use auth::Caller;
-use error::ApiError;
+pub use error::ApiError;
 
 const LARGEST_API_BODY: usize = 32 << 20;
 
@@ -37,8 +37,8 @@ pub struct Gateway {
     pub wanted: CancellationToken,
 }
 
-type Shared = State<Arc<Gateway>>;
-type Answer<T = Value> = Result<Json<T>, ApiError>;
+pub type Shared = State<Arc<Gateway>>;
+pub type Answer<T = Value> = Result<Json<T>, ApiError>;
 
 impl Gateway {
     pub fn new(agent: Arc<Agent>) -> Result<Self> {
@@ -60,6 +60,7 @@ fn operator_routes() -> Router<Arc<Gateway>> {
         .merge(console::routes())
         .merge(conversations::routes())
         .merge(events::routes())
+        .merge(crate::mcp::operator_routes())
         .layer(DefaultBodyLimit::max(LARGEST_API_BODY))
 }
 
@@ -68,6 +69,7 @@ pub fn public_router(gateway: Arc<Gateway>) -> Router {
         .route_layer(middleware::from_fn_with_state(gateway.clone(), auth::require_owner))
         .route("/health", get(health))
         .merge(page::routes())
+        .merge(crate::mcp::public_routes(&gateway))
         .fallback(connector_routes::serve)
         .layer(middleware::from_fn_with_state(gateway.clone(), auth::check_host_and_origin))
         .with_state(gateway)
@@ -76,6 +78,7 @@ pub fn public_router(gateway: Arc<Gateway>) -> Router {
 /// For the control socket, which only the user who owns the home can reach.
 pub fn control_router(gateway: Arc<Gateway>) -> Router {
     operator_routes()
+        .merge(crate::mcp::control_routes())
         .route("/control/handover", post(hand_over))
         .route("/control/terminal", post(conversations::say_in_terminal))
         .route(

@@ -1,0 +1,118 @@
+//! A call to a tool of an MCP server. The host cannot see inside it, so the call itself is held.
+
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use alice_sandbox::{CallError, Failure, Nested, Report, ToolOutput, Usage};
+use alice_store::ApprovalKind;
+use serde_json::{Value, json};
+
+use super::approvals::Proposal;
+use super::hold::denied_by_rule;
+use super::run::Run;
+use crate::config::ApprovalRule;
+use crate::error::{AgentError, Result};
+use crate::registry::Tool;
+use crate::text::head;
+
+impl Run {
+    pub(super) async fn run_mcp(
+        &self,
+        tool: &Tool,
+        arguments: &Value,
+        nested: Option<Nested>,
+    ) -> Report<ToolOutput> {
+        let mut usage = Usage::default();
+        let called = async {
+            self.agent.check_not_killed(tool.entry.name())?;
+            let mutates = !tool.spec().read_only;
+            let title = format!("call {}", tool.name);
+            if mutates {
+                self.hold_mcp(tool, &title, arguments, nested.as_ref()).await?;
+            }
+            let started = Instant::now();
+            let ready = self.agent.ready_mcp(&tool.entry, &tool.spec().name, tool.digest()).await?;
+            if mutates {
+                self.record_sent(title).await?;
+            }
+            let result = ready.call(arguments).await;
+            usage.elapsed = started.elapsed();
+            result.map_err(|cause| {
+                let fate = if mutates { " It may have acted, and was not asked again." } else { "" };
+                let name = tool.entry.name();
+                AgentError::Unavailable(
+                    self.agent.scrub(&format!("The MCP server `{name}` failed: {cause}.{fate}")),
+                )
+            })
+        };
+        let changed =
+            || AgentError::Conflict("The addon's config changed, or Alice stopped, during the call.".into());
+        let called = self.cancel.run_until_cancelled(tool.entry.retired.run_until_cancelled(called)).await;
+        let result = match called.map(|called| called.unwrap_or_else(|| Err(changed()))) {
+            Some(Ok(result)) => self.read_result(tool, result),
+            _ if self.agent.is_addon_killed(tool.entry.name()) => Err(CallError::Killed),
+            Some(Err(error)) => Err(CallError::Failed(error.into())),
+            None => Err(CallError::Cancelled),
+        };
+        Report { result, usage, denials: Vec::new(), log: String::new() }
+    }
+
+    async fn hold_mcp(
+        &self,
+        tool: &Tool,
+        title: &str,
+        arguments: &Value,
+        nested: Option<&Nested>,
+    ) -> Result<()> {
+        if nested.is_some_and(Nested::read_only) {
+            return Err(AgentError::Denied(format!(
+                "denied: a read-only tool cannot call `{}`, which is not in mcp.read_only under [addons.{}]",
+                tool.name,
+                tool.entry.name()
+            )));
+        }
+        let _paused = nested.map(Nested::pause_clock);
+        let _one_at_a_time = self.holding.lock().await;
+        self.held.store(true, Ordering::SeqCst);
+        match tool.entry.config.approval.max(self.tool.entry.config.approval) {
+            ApprovalRule::Deny => Err(denied_by_rule(tool.entry.name())),
+            ApprovalRule::Allow if !self.agent.config().policy.always_ask => Ok(()),
+            _ => {
+                let preview = format!("{}\n{arguments:#}\n", tool.name);
+                let effect = json!({"tool": tool.name, "arguments": arguments}).to_string();
+                self.ask(tool, Proposal::new(ApprovalKind::Mcp, title.to_owned(), preview, effect)).await
+            }
+        }
+    }
+
+    /// Turns MCP's result into the `tool-output` that a component would return.
+    fn read_result(&self, tool: &Tool, mut result: Value) -> Result<ToolOutput, CallError> {
+        let (size, limit) = (result.to_string().len() as u64, tool.entry.config.limits.output);
+        if size > limit {
+            return Err(CallError::OutputTooLarge { size, limit });
+        }
+        self.agent.live().scrubber.scrub_json(&mut result);
+        let (mut lines, mut files) = (Vec::new(), Vec::new());
+        for block in result["content"].as_array().into_iter().flatten() {
+            let block = block.get("resource").unwrap_or(block);
+            let field = |key: &str| block[key].as_str();
+            if let Some(text) = field("text") {
+                lines.push(text.to_owned());
+            } else if let Some(data) = field("data").or(field("blob")) {
+                let media_type = field("mimeType").unwrap_or("application/octet-stream");
+                let name = format!("{}-{}", tool.entry.name(), files.len() + 1);
+                lines.push(format!("(attached: {name}, {media_type})"));
+                files.push(json!({"name": name, "mediaType": media_type, "data": data}));
+            } else {
+                lines.extend(field("uri").map(|uri| format!("(a link to {uri})")));
+            }
+        }
+        let data = result.get("structuredContent");
+        let text = data.filter(|_| lines.is_empty()).map_or_else(|| lines.join("\n"), Value::to_string);
+        if result["isError"] == true {
+            return Err(CallError::Failed(Failure::new("failed", head(&text, 16 << 10))));
+        }
+        serde_json::from_value(json!({"text": text, "data": data, "attachments": files}))
+            .map_err(|error| CallError::Internal { cause: error.to_string() })
+    }
+}

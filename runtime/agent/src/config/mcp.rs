@@ -1,0 +1,79 @@
+//! MCP in the config: outside servers in `alice.toml`, and Alice's own two in `connectors.json`.
+
+use std::collections::BTreeMap;
+
+use alice_sandbox::{Grants, Limits};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::addons::{AddonConfig, AddonSource, ApprovalRule};
+use super::connectors::ConnectorConfig;
+use super::error::{ConfigError, Source};
+use crate::text::suggestion;
+
+/// The channel of the server that offers the tools.
+pub const MCP: &str = "mcp";
+/// The channel of MCP Ask, and its name in the registry.
+pub const MCP_ASK: &str = "mcp-ask";
+const MCP_ASK_KEY: &str = "mcpAsk";
+
+/// `[addons.NAME.mcp]`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpConfig {
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub unsandboxed: bool,
+    pub url: Option<String>,
+    /// The tools that run without asking, by the server's own names.
+    pub read_only: Vec<String>,
+}
+
+/// What `connectors.json` says of Alice's own servers.
+pub(super) struct OwnServers {
+    pub mcp_is_owner: bool,
+    pub ask: Option<AddonConfig>,
+}
+
+impl OwnServers {
+    /// Takes their entries out, since no addon in `alice.toml` carries them.
+    pub fn take(entries: &mut BTreeMap<String, ConnectorConfig>, json: &Source) -> Result<Self, ConfigError> {
+        if entries.contains_key(MCP_ASK) {
+            return Err(json.error_at_keys(&[MCP_ASK], format!("write `{MCP_ASK_KEY}` for MCP Ask")));
+        }
+        let mcp_is_owner = is_owner(MCP, &entries.remove(MCP).unwrap_or_default(), json)?;
+        let Some(entry) = entries.remove(MCP_ASK_KEY) else { return Ok(Self { mcp_is_owner, ask: None }) };
+        let ask = AddonConfig {
+            name: MCP_ASK.into(),
+            source: AddonSource::Native,
+            enabled: entry.enabled,
+            approval: ApprovalRule::Ask,
+            grants: Grants { owner: is_owner(MCP_ASK_KEY, &entry, json)?, ..Grants::default() },
+            secrets: Vec::new(),
+            limits: Limits::default(),
+            store_quota: 0,
+            settings: Map::new(),
+            connector: Some((MCP_ASK.into(), entry)),
+        };
+        Ok(Self { mcp_is_owner, ask: Some(ask) })
+    }
+}
+
+/// A slip in this key would leave a surface with the owner's powers, so no other key is let through.
+fn is_owner(name: &str, entry: &ConnectorConfig, json: &Source) -> Result<bool, ConfigError> {
+    let mut owner = true;
+    for (key, value) in &entry.settings {
+        let mistake = match (key.as_str(), value) {
+            ("owner", Value::Bool(value)) => {
+                owner = *value;
+                continue;
+            }
+            ("owner", _) => format!("{name}.owner must be true or false"),
+            ("port", _) => format!("`{name}` is served on web.port; remove {name}.port"),
+            _ => format!("unknown key `{key}` under \"{name}\".{}", suggestion(key, ["enabled", "owner"])),
+        };
+        return Err(json.error_at_keys(&[&format!("{name}\""), key], mistake));
+    }
+    Ok(owner)
+}

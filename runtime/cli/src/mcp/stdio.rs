@@ -1,0 +1,53 @@
+//! `alice mcp`: the main server on standard input and output.
+
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use alice_agent::Home;
+use anyhow::Result;
+use rmcp::ServiceExt;
+use rmcp::service::ServerInitializeError;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::unix::pipe;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::tools::ToolServer;
+use crate::link::Link;
+
+pub async fn serve_stdio(home: &Home, workspace: Option<PathBuf>) -> Result<()> {
+    if let Some(folder) = &workspace {
+        alice_agent::config::Config::load(home)?.workspace_at(folder)?;
+    }
+    let (link, ended) = (Arc::new(Link::new(home)?), CancellationToken::new());
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+        let (mut signals, hurry) = (signal(kind)?, link.hurry.clone());
+        tokio::spawn(async move { signals.recv().await.map(|()| hurry.cancel()) });
+    }
+    let server = ToolServer::Stdio { link: link.clone(), workspace, ended: ended.clone() };
+    let served = link.hurry.run_until_cancelled(serve(server)).await;
+    ended.cancel();
+    link.close().await;
+    served.unwrap_or(Ok(()))
+}
+
+async fn serve(server: ToolServer) -> Result<()> {
+    // Pipes are polled directly, which saves a hop to another thread for each message.
+    let input: Box<dyn AsyncRead + Send + Unpin> =
+        match std::io::stdin().as_fd().try_clone_to_owned().and_then(pipe::Receiver::from_owned_fd) {
+            Ok(pipe) => Box::new(pipe),
+            Err(_) => Box::new(tokio::io::stdin()),
+        };
+    let output: Box<dyn AsyncWrite + Send + Unpin> =
+        match std::io::stdout().as_fd().try_clone_to_owned().and_then(pipe::Sender::from_owned_fd) {
+            Ok(pipe) => Box::new(pipe),
+            Err(_) => Box::new(tokio::io::stdout()),
+        };
+    match server.serve((input, output)).await {
+        Ok(running) => drop(running.waiting().await?),
+        Err(ServerInitializeError::ConnectionClosed(_)) => {}
+        Err(error) => return Err(error.into()),
+    }
+    Ok(())
+}
