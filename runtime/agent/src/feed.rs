@@ -28,6 +28,8 @@ struct Feed {
     floor: u64,
     /// The number just before the first delta of the message being written.
     draft_start: Option<u64>,
+    /// The turn that is writing it. Another may be queued or answer a command meanwhile.
+    draft_turn: Value,
     touched: Instant,
 }
 
@@ -57,6 +59,7 @@ impl Feeds {
                 events: VecDeque::new(),
                 floor,
                 draft_start: None,
+                draft_turn: Value::Null,
                 touched: Instant::now(),
             })
         };
@@ -68,14 +71,19 @@ impl Feeds {
         self.feed(chat).send_modify(|feed| {
             if event["type"] == "delta" {
                 feed.draft_start = feed.draft_start.or(Some(feed.last()));
-            } else if event["type"] == "turn" || event["record"]["type"] == "assistant" {
+                feed.draft_turn = event["turn"].clone();
+            } else if event["turn"] == feed.draft_turn
+                && (event["type"] == "turn" || event["record"]["type"] == "assistant")
+            {
                 feed.draft_start = None;
             }
             let number = self.counter.fetch_add(1, Ordering::SeqCst) + 1;
             event["cursor"] = format!("{}-{number}", self.run).into();
             feed.events.push_back((number, event));
             feed.touched = Instant::now();
-            if feed.events.len() > LONGEST_FEED {
+            // The message being written stays whole, for a follower who comes in the middle of it.
+            while feed.events.len() > LONGEST_FEED && feed.draft_start.is_none_or(|start| feed.floor < start)
+            {
                 feed.floor = feed.events.pop_front().map_or(feed.floor, |(number, _)| number);
             }
         });
