@@ -2,8 +2,10 @@
 
 use std::fmt::{Arguments, Display};
 use std::io::{IsTerminal, Write};
+use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
@@ -69,11 +71,21 @@ pub fn is_interactive() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
+fn has_input() -> bool {
+    let keyboard = std::io::stdin();
+    let ready = poll(&mut [PollFd::new(&keyboard, PollFlags::IN)], Some(&Timespec::default()));
+    !matches!(ready, Ok(0) | Err(rustix::io::Errno::INTR))
+}
+
 /// `None` at the end of the input.
 pub async fn ask(question: &str) -> Option<String> {
-    write_aside(format_args!("{question} "));
     // What was typed before the question appeared is not an answer to it.
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+    write_aside(format_args!("{question} "));
+    // A read cannot be cancelled: begun early, it would outlive a Ctrl-C and swallow the next line.
+    while !has_input() {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
     let read = tokio::task::spawn_blocking(|| {
         let mut line = String::new();
         std::io::stdin().read_line(&mut line).ok().filter(|&bytes| bytes > 0).map(|_| line.trim().to_owned())
