@@ -12,7 +12,9 @@ export class Refusal extends Error {
 
 /** A token is kept only once it has worked, so a bad link cannot sign the owner out. @param {string} token */
 export async function signIn(token) {
-  await request("api/status", { headers: { Authorization: `Bearer ${token}` } });
+  await request("api/status", { headers: { Authorization: `Bearer ${token}` } }).catch((error) => {
+    throw error.status ? new Error("That token is not hers. `alice token owner` prints the right one.") : error;
+  });
   localStorage.setItem(TOKEN, token);
 }
 

@@ -7,6 +7,8 @@ import { isKilled, watch } from "./state.js";
 /** @import { Attachment } from "./types.js" */
 /** @import { Thread } from "./thread.js" */
 
+/** A touch keyboard has no Shift+Enter, so there Enter starts a line. */
+const isTouched = matchMedia("(pointer: coarse)").matches;
 const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 /** @param {string} channelId @param {Thread} thread @param {AbortSignal} signal */
@@ -68,8 +70,8 @@ export function composer(channelId, thread, signal) {
       await uploads;
       const [typed, message] = [box.value, box.value.trim()];
       if (!message && !attachments.length) return;
-      const { turn } = await post("api/chat", { message, channelId, id, attachments, wait: false });
-      thread.expect(turn, message || attachments.map((file) => file.name).join(", "));
+      await post("api/chat", { message, channelId, id, attachments, wait: false });
+      thread.scrollToEnd();
       if (box.value.startsWith(typed)) box.value = box.value.slice(typed.length);
       attach([]);
     } finally {
@@ -79,7 +81,7 @@ export function composer(channelId, thread, signal) {
 
   /** @param {KeyboardEvent} event */
   function sendOnEnter(event) {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || isTouched) return;
     event.preventDefault();
     send();
   }
@@ -98,7 +100,7 @@ export function composer(channelId, thread, signal) {
   requestAnimationFrame(() => {
     edited();
     // On a phone, the focus would bring the keyboard up over the conversation.
-    if (matchMedia("(pointer: fine)").matches) box.focus();
+    if (!isTouched) box.focus();
   });
 
   /** @param {string} text */

@@ -122,7 +122,10 @@ function showConsole() {
     drawFrame();
   }
 
-  onhashchange = () => takeToken().then(() => fill(toasts)).then(showView);
+  onhashchange = () => {
+    fill(toasts);
+    takeToken().then(showView);
+  };
   onkeydown = (event) => void (event.key === "Escape" && showMenu(false));
   showView();
   watch(() => (state.link === "refused" ? signOut() : drawFrame()));

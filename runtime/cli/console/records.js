@@ -6,7 +6,7 @@ import { bytes, compact, duration, moment, who } from "./format.js";
 import { showMarkdown } from "./markdown.js";
 
 /** @import { Block, CallFacts, SessionLine } from "./types.js" */
-/** @typedef {{ element: HTMLElement, use?: Block, result?: Block, facts?: CallFacts }} Call */
+/** @typedef {{ element: HTMLElement, use?: Block, result?: Block, facts?: CallFacts, turn?: string, isStopped?: boolean }} Call */
 
 /** @param {unknown} value */
 const asText = (value) => (typeof value === "string" ? value : (JSON.stringify(value, null, 2) ?? ""));
@@ -31,14 +31,15 @@ function cost({ addon, elapsedMs, fuel, peakMemory }) {
 }
 
 /** @param {Call} call */
-function drawCall({ element, use, result, facts }) {
+function drawCall({ element, use, result, facts, isStopped }) {
   const denials = facts?.denials ?? [];
-  const outcome = !result ? "waiting" : denials.length ? "denied" : result.is_error ? "failed" : "done";
+  const unfinished = isStopped ? "stopped" : "waiting";
+  const outcome = !result ? unfinished : denials.length ? "denied" : result.is_error ? "failed" : "";
   const gist = Object.values(use?.input ?? {}).find((value) => typeof value === "string") ?? "";
   const [summary, body] = element.children;
   element.dataset.outcome = outcome;
   fill(summary, h("code", {}, use?.name ?? "result"), h("span", "gist", gist.slice(0, 200)),
-    h("span", "outcome", outcome === "done" && facts?.elapsedMs ? duration(facts.elapsedMs) : outcome));
+    h("span", "outcome", outcome || (facts?.elapsedMs ? duration(facts.elapsedMs) : "")));
   fill(body, use && part("Arguments", asText(use.input)), result && part("Result", asText(result.content)),
     denials.length > 0 && part("Denials", denials.join("\n")), facts && h("p", "faint", cost(facts)));
 }
@@ -53,7 +54,7 @@ export function recordDrawer(connector, signal) {
     const id = block.id ?? block.tool_use_id ?? "";
     const known = calls.get(id);
     const call = known ?? { element: h("details", "call", h("summary"), h("div", "call-body")) };
-    calls.set(id, Object.assign(call, block.type === "tool_use" ? { use: block } : { result: block, facts: record.call }));
+    calls.set(id, Object.assign(call, block.type === "tool_use" ? { use: block, turn: record.turn } : { result: block, facts: record.call }));
     drawCall(call);
     return known && block.type === "tool_result" ? [] : [call.element];
   }
@@ -61,11 +62,15 @@ export function recordDrawer(connector, signal) {
   /** @param {SessionLine} record @param {HTMLElement} [prose] The element that it was streamed into. @returns {HTMLElement[]} */
   return (record, prose = h("div", "prose")) => {
     const text = textOf(record);
+    // A turn that was stopped or failed says so in such a line, and its open calls get no result.
+    const ended = record.type === "command" ? [...calls.values()].filter((call) => call.turn === record.turn && !call.result) : [];
+    for (const call of ended) drawCall(Object.assign(call, { isStopped: true }));
     const rows = blocksOf(record).filter(({ type }) => type === "tool_use" || type === "tool_result").flatMap((block) => callRow(block, record));
     const attached = (record.attachments ?? []).map((file) => attachment(connector, file, signal));
     const files = attached.length > 0 && h("div", "files", ...attached);
     const time = h("time", { datetime: record.timestamp }, moment(record.timestamp));
     if (!text && !files) return rows;
+    if (record.subtype === "compact_boundary" && record.summary === "") return [h("p", "aside", "A new conversation starts here")];
     if (record.type === "system" || record.subtype === "note") return [h("p", "aside", text)];
     if (record.type === "notification") {
       return [h("div", "message notification", h("p", "label", icon("bell"), "Notification", time), showMarkdown(prose, text), files)];

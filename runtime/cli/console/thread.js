@@ -7,7 +7,7 @@ import { markdownShown, showMarkdown } from "./markdown.js";
 import { recordDrawer, textOf } from "./records.js";
 import { refresh } from "./state.js";
 
-/** @import { ChatEvent, History, Place, SessionLine } from "./types.js" */
+/** @import { ChatEvent, History, OpenTurn, Place, SessionLine } from "./types.js" */
 
 const PAGE = 50;
 
@@ -20,7 +20,7 @@ export class Thread {
   #blank = h("div", "blank");
   /** The uuids of the lines shown, and the ids of their turns. @type {Set<string | undefined>} */
   #seen = new Set();
-  /** The turns at work. The empty id stands for one that began before this page did. @type {Set<string>} */
+  /** The turns that are queued or running. @type {Set<string>} */
   #working = new Set();
   /** @type {{ id: string, turn: string, text: string, prose: HTMLElement } | undefined} */
   #draft;
@@ -50,24 +50,35 @@ export class Thread {
     follow(() => this.#address(), (event) => this.#take(event), signal);
   }
 
-  /** Shows a message that was accepted, until its turn puts it in the session. @param {string} turn @param {string} text */
-  expect(turn, text) {
+  scrollToEnd() {
     this.#isAtEnd = true;
-    if (!this.#seen.has(turn)) this.#queued.append(h("div", { class: "message user", "data-turn": turn }, h("div", "bubble", text)));
     this.element.scrollTop = this.element.scrollHeight;
-    this.#showState();
+  }
+
+  /** Shows the messages that wait for their turn, and returns every open turn. */
+  async #loadQueue() {
+    /** @type {OpenTurn[]} */
+    const turns = await get("api/conversations/turns", this.#place);
+    const waiting = turns.filter(({ id, queued }) => queued && !this.#seen.has(id));
+    fill(this.#queued, ...waiting.map(({ id, queued }) => h("div", { class: "message user", "data-turn": id }, h("div", "bubble", queued))));
+    return turns;
   }
 
   /** Follows the growing end, unless the reader has scrolled up. @param {HTMLElement} column */
   #stayAtEnd(column) {
     const box = this.element;
+    const isNearEnd = () => box.scrollHeight - box.scrollTop - box.clientHeight < 24;
     let top = 0;
     box.addEventListener("scroll", () => {
-      if (box.scrollHeight - box.scrollTop - box.clientHeight < 24) this.#isAtEnd = true;
+      if (isNearEnd()) this.#isAtEnd = true;
       else if (box.scrollTop < top) this.#isAtEnd = false;
       top = box.scrollTop;
     });
-    const observer = new ResizeObserver(() => this.#isAtEnd && (box.scrollTop = box.scrollHeight));
+    // A row that the reader opens stays under the pointer.
+    box.addEventListener("click", ({ target }) => {
+      if (target instanceof Element && target.closest("summary") && !this.#working.size) this.#isAtEnd = false;
+    });
+    const observer = new ResizeObserver(() => (this.#isAtEnd || isNearEnd()) && this.scrollToEnd());
     [column, box].forEach((element) => observer.observe(element));
     this.#signal.addEventListener("abort", () => observer.disconnect());
   }
@@ -82,7 +93,8 @@ export class Thread {
       this.#seen.clear();
       this.#draw = recordDrawer(this.#place.connector, this.#signal);
       fill(this.#lines, ...(await this.#drawPage(history)));
-      this.#working = new Set(history.busy ? [""] : []);
+      const turns = await this.#loadQueue();
+      this.#working = new Set(turns.filter(({ state }) => state !== "waiting").map(({ id }) => id));
       this.#cursor = history.cursor;
       this.#dropDraft();
       this.#showState();
@@ -132,6 +144,7 @@ export class Thread {
       case "turn":
         if (event.state === "queued" || event.state === "running") this.#working.add(event.turn);
         else this.#endTurn(event.turn);
+        if (event.state === "queued") attempt(() => this.#loadQueue())();
         break;
       case "approval":
         refresh();
@@ -153,7 +166,6 @@ export class Thread {
       this.#draft = { id, turn, text: "", prose: h("div", "prose") };
       fill(this.#live, this.#draft.prose);
     }
-    this.#working.add(turn);
     this.#draft.text += text;
     showMarkdown(this.#draft.prose, this.#draft.text);
   }
@@ -161,7 +173,6 @@ export class Thread {
   /** @param {string} turn */
   #endTurn(turn) {
     this.#working.delete(turn);
-    this.#working.delete("");
     if (this.#draft?.turn === turn) this.#dropDraft();
     refresh();
   }

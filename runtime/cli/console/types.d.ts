@@ -65,6 +65,7 @@ export type CallFacts = { addon: string; fuel?: number; peakMemory?: number; ela
 export type SessionLine = {
   type: string;
   subtype?: string;
+  summary?: string;
   message: { role: string; content: string | Block[] };
   uuid: string;
   timestamp: string;
@@ -74,7 +75,8 @@ export type SessionLine = {
   call?: CallFacts;
 };
 
-export type History = { records: SessionLine[]; before?: string; cursor: string; busy: boolean };
+export type History = { records: SessionLine[]; before?: string; cursor: string };
+export type OpenTurn = { id: string; state: string; queued: string | null };
 
 export type ChatEvent = { cursor: string; turn: string } & (
   | { type: "record"; record: SessionLine }

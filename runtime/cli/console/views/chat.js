@@ -28,7 +28,7 @@ function modelLine(signal) {
   watch(() => {
     const { model, modelStatus } = state.status ?? {};
     redraw(line, [model, modelStatus], () => [
-      h("span", {}, model?.starter ? "A small starter model. " : "", h("a", { href: "#/model", "data-key": "model" }, !model || model.starter ? "Choose a model" : model.name)),
+      h("span", {}, model?.starter ? "A small starter model. " : "Model: ", h("a", { href: "#/model", "data-key": "model" }, model?.starter ? "Choose a better one" : (model?.name ?? "none"))),
       modelProgress(),
     ]);
   }, signal);

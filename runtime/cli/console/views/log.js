@@ -42,7 +42,7 @@ export function log(signal) {
 
   function sift() {
     const rows = [...list.querySelectorAll("details")];
-    for (const row of rows) row.hidden = !row.textContent.toLowerCase().includes(search.value.toLowerCase());
+    for (const row of rows) row.hidden = search.value !== "" && !row.textContent.toLowerCase().includes(search.value.toLowerCase());
     list.hidden = rows.every((row) => row.hidden);
     empty.hidden = !list.hidden;
   }

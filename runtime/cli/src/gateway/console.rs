@@ -1,9 +1,10 @@
-//! What the console needs beyond the commands' API: Markdown, attachments, and its few settings.
+//! What the console needs beyond the commands' API: Markdown, attachments, open turns, and its few settings.
 
 use std::sync::Arc;
 
 use alice_agent::AgentError;
-use axum::extract::{Path, State};
+use alice_store::ChatId;
+use axum::extract::{Path, Query, State};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -20,6 +21,7 @@ pub fn routes() -> Router<Arc<Gateway>> {
     Router::new()
         .route("/api/markdown", post(markdown::render))
         .route("/api/media/{connector}/{id}", get(media))
+        .route("/api/conversations/turns", get(open_turns))
         .route("/api/addons/{name}/enabled", post(switch_addon))
         .route("/api/model", get(model).post(choose_model))
         .route("/api/model/test", post(test_model))
@@ -43,6 +45,14 @@ async fn media(
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
     Ok((headers, tokio::task::block_in_place(|| store.media(&attachment))?).into_response())
+}
+
+/// A message enters the history only when its turn starts. Until then it is `queued` here.
+async fn open_turns(State(gateway): Shared, Query(chat): Query<ChatId>) -> Answer {
+    let turns = gateway.agent.store().read(|db| db.open_turns(&chat))?.into_iter().map(|turn| {
+        json!({"id": turn.id, "state": turn.state, "queued": (!turn.recorded).then_some(turn.message.text)})
+    });
+    Ok(Json(turns.collect()))
 }
 
 #[derive(Deserialize)]

@@ -1,0 +1,160 @@
+// Keeping her in hand: approvals, the addons' switches, the kill switch, the log and the choice of model.
+
+import assert from "node:assert/strict";
+import { readdirSync, statSync, truncateSync } from "node:fs";
+
+import { press, say, scene, see } from "./support/browser.js";
+import { fakeModel, gate } from "./support/model.js";
+
+/** @param {string} content */
+const write = (content) => ({ tool: "write_file", input: { path: "plan.txt", content } });
+
+scene("a diff is approved in the chat, by keyboard alone", async ({ page, alice, model }) => {
+  alice.write("workspace/plan.txt", "keep\n-- old\n");
+  model.will(write("keep\n++ new\ndelete workspace/notes.txt\n"));
+  await page.keyboard.type("Plan it\n");
+  await see(page, "edit workspace/plan.txt");
+  assert.deepEqual(await page.locator(".line.heading").allInnerTexts(), ["edit workspace/plan.txt"]);
+  assert.deepEqual(await page.locator(".line.removed .text").allInnerTexts(), ["-- old"]);
+  assert.deepEqual(await page.locator(".line.added .text").allInnerTexts(), ["++ new", "delete workspace/notes.txt"]);
+  assert.equal(alice.read("workspace/plan.txt"), "keep\n-- old\n");
+
+  await page.keyboard.press("Shift+Tab");
+  assert.equal(await page.locator(":focus").innerText(), "Approve");
+  await page.keyboard.press("Enter");
+  await see(page, "Done.");
+  assert.match(alice.read("workspace/plan.txt"), /\+\+ new/);
+  await page.locator(".approval").waitFor({ state: "detached" });
+});
+
+scene("the queue says who asked, and a denial's reason reaches the model", async ({ page, alice, model }) => {
+  model.will(write("line\n".repeat(2500)));
+  const { turn } = await alice.api("/api/chat", { message: "Plan it", channelId: "elsewhere" });
+  await page.getByRole("link", { name: "Approvals 1" }).click();
+  await see(page, "write_file of the addon files, in web/elsewhere, for owner");
+  await press(page, "Show more: 501 lines not shown yet");
+  assert.equal(await page.locator(".line.added").count(), 2500);
+  await page.getByLabel("Reason for denying").fill("far too long");
+  await page.keyboard.press("Enter");
+  await see(page, "Nothing is waiting");
+  await page.getByRole("link", { name: "elsewhere" }).click();
+  await see(page, "Done.");
+  assert.equal((await alice.api(`/api/turns/${turn}`)).state, "done");
+  assert.match(model.requests[1].body, /far too long/);
+  assert.throws(() => alice.read("workspace/plan.txt"), /ENOENT/);
+});
+
+scene("an addon is disabled, enabled, killed and released, and the config keeps its comments", async ({ page, alice }) => {
+  const before = alice.read("alice.toml");
+  const offers = async () => (await alice.run("tools")).stdout.includes("calculate");
+  const card = page.getByRole("article", { name: "reason" });
+  await page.getByRole("link", { name: "Addons" }).click();
+  await card.getByRole("switch").click();
+  await card.getByText("disabled").waitFor();
+  assert.equal(await offers(), false);
+  assert.equal(alice.read("alice.toml").replace('"bundled:reason"\nenabled = false\n', '"bundled:reason"\n'), before);
+  await page.keyboard.press("Space");
+  await card.getByText("ready").waitFor();
+  assert.equal(await offers(), true);
+
+  await press(page, "Kill reason");
+  await card.getByText("stopped by the operator").waitFor();
+  await assert.rejects(alice.run("call", "calculate", '{"expression": "1 + 1"}'));
+  await press(page, "Release reason");
+  await card.getByText("ready").waitFor();
+  await assert.rejects(alice.api("/api/addons/web-chat/enabled", { enabled: false }), /always on/);
+  await assert.rejects(alice.api("/api/addons/nobody/enabled", { enabled: false }), /no addon `nobody`/);
+});
+
+scene("the matrix tells requested, granted and used apart", async ({ page, alice }) => {
+  await page.getByRole("link", { name: "Addons" }).click();
+  const row = (/** @type {string} */ name) => page.getByRole("row").filter({ has: page.getByRole("rowheader", { name, exact: true }) });
+  const marks = (/** @type {string} */ name) => row(name).getByRole("img").evaluateAll((all) => all.map((mark) => mark.ariaLabel?.split(".")[0]));
+  await row("files").waitFor();
+  assert.deepEqual(await marks("files"), ["Granted, not used yet", "Granted, not used yet"]);
+  await alice.run("call", "read_file", '{"path": "notes.txt"}');
+  await row("files").locator(".used").waitFor();
+  assert.deepEqual(await marks("files"), ["Granted and used", "Granted, not used yet"]);
+  await alice.run("call", "write_file", '{"path": "new.txt", "content": "x"}', "--yes");
+  await row("files").locator(".used").nth(1).waitFor();
+
+  alice.write("alice.toml", alice.read("alice.toml").replace(/(bundled:todo"\n)grants.store/, "$1grants.notify"));
+  await row("todo").locator(".requested").waitFor();
+  assert.deepEqual(await marks("todo"), ["Requested, not granted", "Granted, not requested"]);
+});
+
+scene("the kill switch says what it stopped, and the console works meanwhile", async ({ page, alice, model }) => {
+  model.will("Going on", gate().held);
+  await say(page, "Talk for ever");
+  await see(page, "Going on");
+  await press(page, "Kill switch");
+  await page.getByRole("group", { name: "What it stopped" }).getByText("a turn in web/default").waitFor();
+  assert.equal((await alice.api("/health")).status, "killed");
+  await page.reload();
+  await see(page, "Stopped by the kill switch.");
+  assert.ok(await page.getByRole("textbox", { name: "Message" }).isDisabled());
+
+  await page.getByRole("link", { name: "Activity" }).click();
+  await see(page, "message.received");
+  await page.getByLabel("Kind of event").selectOption("Kill switch");
+  await press(page, "Release");
+  await see(page, "kill.released");
+  assert.deepEqual(await page.locator(".event code").allInnerTexts(), ["kill.released", "kill.engaged"]);
+  await page.getByRole("link", { name: "Chat" }).click();
+  await say(page, "Back?");
+  await see(page, "Done.");
+});
+
+scene("a model is tested before it is used, and a key goes only to its own server", async ({ page, alice, model }) => {
+  const other = await fakeModel();
+  other.key = "the-right-key-0123";
+  /** @param {string} url @param {string} key */
+  async function choose(url, key) {
+    await page.getByLabel("Address").fill(url);
+    await page.getByLabel("Key", { exact: true }).fill(key);
+    await press(page, "Test and use it");
+  }
+  try {
+    const before = alice.read("alice.toml");
+    await page.getByRole("link", { name: "Model", exact: true }).click();
+    await choose(other.url, "the-wrong-key-0123");
+    await see(page, "Nothing was changed");
+    assert.doesNotMatch(await page.locator("main").innerText(), /the-wrong-key/);
+    assert.equal(alice.read("alice.toml"), before);
+
+    await choose(other.url, other.key);
+    await see(page, "She uses it from now on");
+    assert.equal(alice.read("alice.toml"), before.replace(model.url, other.url));
+    assert.equal(alice.read("secrets/model.api_key"), other.key);
+    assert.equal(statSync(`${alice.home}/secrets/model.api_key`).mode & 0o077, 0);
+    other.will("From the other one.");
+    assert.equal((await alice.api("/api/chat", { message: "Hi" })).text, "From the other one.");
+
+    await choose(model.url, "");
+    await see(page, "She uses it from now on");
+    await alice.api("/api/chat", { message: "Hi" });
+    assert.deepEqual(model.requests.map((request) => JSON.stringify(request).includes(other.key)), [false, false]);
+
+    await page.getByLabel("Starter model").check();
+    await press(page, "Use it");
+    await see(page, "Your first message downloads it");
+  } finally {
+    other.stop();
+  }
+});
+
+scene("the starter model's download shows its progress", async ({ page, alice, model }) => {
+  // The fake stands in for the hub and never answers. The host reads the progress from the disk.
+  model.will(gate().held);
+  await alice.api("/api/model", { provider: "embedded", name: "smollm2-135m", baseUrl: model.url });
+  await see(page, "Your first message downloads it (271.2 MB)");
+  await say(page, "Hello");
+  await see(page, "0 B of 271.2 MB");
+  await see(page, "Downloading the starter model: 0%");
+  const folder = readdirSync(`${alice.home}/cache/models`, { withFileTypes: true }).find((entry) => entry.isDirectory());
+  const weights = `cache/models/${folder?.name}/model.safetensors.partial`;
+  alice.write(weights, "");
+  truncateSync(`${alice.home}/${weights}`, 100e6);
+  await see(page, "100 MB of 271.2 MB");
+  assert.equal(await page.getByRole("progressbar").getAttribute("value"), "100000000");
+});

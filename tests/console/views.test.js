@@ -1,0 +1,84 @@
+// Every view, in both themes and at phone width: no axe finding, and nothing wider than the screen.
+// With SCREENSHOTS=DIR, it also saves a picture of each.
+
+import assert from "node:assert/strict";
+
+import { assertAccessible, press, say, scene, see } from "./support/browser.js";
+
+const DESKTOP = { width: 1180, height: 780 };
+const LOOKS = /** @type {const} */ ([["light", DESKTOP], ["dark", DESKTOP], ["light", { width: 375, height: 780 }]]);
+const ANSWER = `The garden has **46 plants** in two beds.
+
+| Bed | Plants | Count |
+|---|---|--:|
+| South | tomato, basil | 18 |
+| North | leek, kale | 28 |
+
+To add them up yourself:
+
+\`\`\`sh
+awk -F, 'NR > 1 { sum += $3 } END { print sum }' garden.csv
+\`\`\``;
+
+/** @param {import("playwright-core").Page} page @param {string} name @param {() => Promise<unknown>} [prepare] */
+async function inspect(page, name, prepare) {
+  for (const [colorScheme, size] of LOOKS) {
+    const where = `${name}-${size === DESKTOP ? colorScheme : "phone"}`;
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize(size);
+    await prepare?.();
+    if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${where}.png` });
+    await assertAccessible(page, where);
+    const overflowing = await page.locator("html, main, .thread").evaluateAll((all) => all.filter((box) => box.scrollWidth > box.clientWidth).length);
+    assert.equal(overflowing, 0, `${where} scrolls sideways`);
+  }
+  await page.setViewportSize(DESKTOP);
+}
+
+scene("every view is accessible and fits", async ({ page, alice, model }) => {
+  await inspect(page, "empty");
+
+  model.will({ tool: "read_file", input: { path: "garden.csv" } });
+  model.will(ANSWER);
+  await say(page, "How many plants are in the garden?");
+  await see(page, "awk -F,");
+  await inspect(page, "chat");
+
+  await page.goto("/#/chat/garden");
+  await see(page, "What shall we do?");
+  const content = alice.read("workspace/garden.csv").replace("basil,south,12", "basil,south,8") + "garlic,north,15\n";
+  model.will({ tool: "read_file", input: { path: "garden.csv" } });
+  model.will("I will lower the basil from 12 to 8, and add a row for the garlic.", { tool: "write_file", input: { path: "garden.csv", content } });
+  await say(page, "Frost took four basil plants, and I put 15 garlic in the north bed.");
+  await see(page, "garlic,north,15");
+  await inspect(page, "approval");
+
+  model.will("Good morning.");
+  await alice.run("ask", "--session", "desk", "Good morning");
+  for (const [view, text] of [
+    ["approvals", "garlic,north,15"],
+    ["addons", "What each may do"],
+    ["activity/log", "approval.requested"],
+    ["activity/conversations", "desk"],
+    ["activity/conversations/terminal/desk", "Good morning."],
+    ["activity/jobs", /Next runs|could not/],
+    ["activity/usage", /Tokens a day|could not/],
+    ["model", "Choose a model"],
+  ]) {
+    await page.goto(`/#/${view}`);
+    await see(page, text);
+    await inspect(page, `${view}`.replaceAll("/", "-"));
+  }
+
+  await page.goto("/#/chat/garden");
+  await press(page, "Kill switch");
+  await see(page, "Stopped by the kill switch.");
+  await page.locator(".call").getByText("stopped", { exact: true }).waitFor();
+  await page.locator(".call summary").first().click();
+  await inspect(page, "killed");
+  await inspect(page, "menu", async () => page.viewportSize()?.width === DESKTOP.width || press(page, "Menu"));
+
+  await press(page, "Sign out");
+  await see(page, "Sign in to Alice");
+  await inspect(page, "sign-in");
+});
