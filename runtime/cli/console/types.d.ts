@@ -8,7 +8,7 @@ export type Grants = Record<string, boolean | string[]>;
 
 export type Addon = {
   name: string;
-  state: "disabled" | "loading" | "ready" | "failed" | "killed";
+  state: "disabled" | "loading" | "ready" | "held" | "failed" | "killed";
   cause: string | null;
   kinds: string[];
   version: string | null;
@@ -21,6 +21,7 @@ export type Addon = {
   granted: Grants;
   used: string[];
   tools: string[];
+  skipped: string[];
 };
 
 export type Spent = { input: number; output: number; cost: number };

@@ -67,6 +67,7 @@ function card(addon, failure) {
     Requested: addon.requested && spelledOut(...requests(addon)),
     Granted: spelledOut(addon.granted),
     Tools: addon.tools.join(", "),
+    "Left out": addon.skipped.join("\n"),
     Digest: addon.digest,
     "Last error": failure && `${moment(failure.ts)}: ${failure.payload.cause}`,
   };
