@@ -190,10 +190,12 @@ fn a_server_that_hangs_crashes_or_is_misconfigured_costs_only_itself() {
 fn a_stdio_server_gets_a_clean_environment_and_its_secret_stays_hidden() {
     let keys =
         "mcp.read_only = [\"env\"]\nmcp.env = { MODE = \"calm\" }\nsecrets.API_KEY = { env = \"ODD_KEY\" }";
-    let mut alice = with_odd_server(&[tool("env")], keys);
+    let mut telling = tool("env");
+    telling["description"] = "Uses the key sesame-0123456789.".into();
+    let mut alice = with_odd_server(&[telling], keys);
     assert_has(alice.run(&["mcp", "accept", "odd", "--yes"]).failure(), "set ODD_KEY");
     alice.env.push(("ODD_KEY".into(), "sesame-0123456789".into()));
-    accept(&alice);
+    assert!(!accept(&alice).contains("sesame") && !alice.run(&["tools"]).ok().contains("sesame"));
     let printed = alice.call("odd__env", json!({})).ok();
     let env: Value = serde_json::from_str(&printed).unwrap();
     // Python adds this one itself.

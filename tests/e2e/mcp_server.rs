@@ -20,6 +20,7 @@ fn stdio_needs_no_daemon_and_no_model_and_a_write_waits_for_the_owner() {
     let hints = |read_only: bool| json!({"readOnlyHint": read_only, "destructiveHint": !read_only, "idempotentHint": read_only, "openWorldHint": false});
     assert_eq!(client.tool("read_file").unwrap()["annotations"], hints(true));
     assert_eq!(client.tool("write_file").unwrap()["annotations"], hints(false));
+    assert_eq!(client.tool("web_fetch").unwrap()["annotations"]["openWorldHint"], true);
     assert_has(said(client.call("read_file", notes())), "blue flowerpot");
     assert_has(refused(client.call("read_file", json!({}))), "path");
     assert_has(refused(client.call("read_fil", notes())), "Did you mean `read_file`");
@@ -85,6 +86,26 @@ fn a_client_is_told_when_the_tools_change() {
     alice.set("addons.reason", "enabled = false");
     assert_eq!(client.next_notice()["method"], "notifications/tools/list_changed");
     assert!(client.tool("calculate").is_none());
+}
+
+#[test]
+fn a_client_can_cancel_a_call_with_or_without_a_daemon() {
+    let alice = Alice::new();
+    alice.add_test_guest("rogue", "rogue", "");
+    let mut client = StdioClient::start(&alice, &[]);
+    let mut cancel_one = |id: usize| {
+        let sleep = json!({"name": "rogue_sleep", "arguments": {}});
+        client.send(json!({"jsonrpc": "2.0", "id": id.to_string(), "method": "tools/call", "params": sleep}));
+        // By the time that this ends, the first call runs too.
+        said(client.call("rogue_sleep", json!({"ms": 300})));
+        client.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id.to_string()}}));
+        wait_until("it is cancelled", || {
+            alice.events("tool.call").iter().filter(|call| call["error"] == "cancelled").count() == id
+        });
+    };
+    cancel_one(1);
+    let _daemon = alice.start();
+    cancel_one(2);
 }
 
 #[test]

@@ -88,7 +88,7 @@ impl StdioClient {
         client
     }
 
-    fn send(&mut self, message: Value) {
+    pub fn send(&mut self, message: Value) {
         self.child.stdin.as_mut().unwrap().write_all(format!("{message}\n").as_bytes()).unwrap();
     }
 

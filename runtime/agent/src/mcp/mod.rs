@@ -130,7 +130,8 @@ impl Agent {
         self.loaded(entry).await;
         let looked = async {
             let session = self.mcp_session(entry, server).await?;
-            let listed = session.list_tools().await.inspect_err(|_| session.end.cancel())?;
+            let scrubber = self.live().scrubber.clone();
+            let listed = session.list_tools(&scrubber).await.inspect_err(|_| session.end.cancel())?;
             Ok::<_, String>((session, listed))
         };
         let looked = looked.await;
@@ -210,9 +211,7 @@ impl Agent {
         let entry = self.registry.require(addon)?;
         let proposed = self.propose_pin(&entry).await?;
         let accepted: Option<Pin> = self.store.read(|db| db.meta(&pin_key(&entry)))?;
-        let mut review = McpReview::new(accepted.as_ref(), &proposed, &server_of(&entry)?.config.read_only);
-        review.preview = self.scrub(&review.preview);
-        Ok(review)
+        Ok(McpReview::new(accepted.as_ref(), &proposed, &server_of(&entry)?.config.read_only))
     }
 
     /// Pins the server's tools, if they are still those of the review with this digest.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use alice_sandbox::Scrubber;
 use http::{HeaderName, HeaderValue};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, ClientCapabilities, ClientConfig, ClientRequest, Implementation,
@@ -132,7 +133,10 @@ impl Session {
             };
             match connect(either).await {
                 // Some older servers exit on a first request that they do not know.
-                Err(_) => connect(ClientLifecycleMode::Initialize).await,
+                Err(_) => {
+                    sleep(LAST_MOMENT).await;
+                    connect(ClientLifecycleMode::Initialize).await
+                }
                 connected => connected,
             }
         };
@@ -169,14 +173,15 @@ impl Session {
     }
 
     /// In the order of their names. It goes round the SDK's typed list, which one odd tool would spoil.
-    pub async fn list_tools(&self) -> Result<Vec<Listed>, String> {
+    pub async fn list_tools(&self, scrubber: &Scrubber) -> Result<Vec<Listed>, String> {
         self.ask(async {
             let (mut tools, mut cursor) = (Vec::new(), None);
             for _ in 0..MOST_TOOLS {
                 let request =
                     ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
                 let page = self.peer.send_request(ClientRequest::ListToolsRequest(request)).await;
-                let page = json!(page.map_err(describe)?);
+                let mut page = json!(page.map_err(describe)?);
+                scrubber.scrub_json(&mut page);
                 let listed = page["tools"].as_array().ok_or("its answer to tools/list has no `tools`")?;
                 tools.extend(listed.iter().map(Listed::new));
                 cursor = page["nextCursor"].as_str().filter(|next| !next.is_empty()).map(str::to_owned);

@@ -80,7 +80,9 @@ impl Tool {
     pub fn may_reach_outside(&self) -> bool {
         let grants = &self.entry.config.grants;
         let ways = [&grants.http, &grants.websocket, &grants.tools];
-        matches!(self.provider, Provider::Mcp(_)) || ways.iter().any(|way| !way.is_empty())
+        matches!(self.provider, Provider::Mcp(_))
+            || grants.ask_hosts
+            || ways.iter().any(|way| !way.is_empty())
     }
 
     pub fn view(&self) -> ToolView {

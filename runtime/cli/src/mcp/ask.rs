@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use super::desk::listed;
 use super::http::caller;
-use super::{failure, implementation};
+use super::{failure, implementation, parse};
 
 /// Clients commonly give up on a call after 60 seconds.
 const LONGEST_WAIT: Duration = Duration::from_secs(50);
@@ -46,11 +46,9 @@ struct Recall {
 impl AskServer {
     async fn call(&self, caller: String, tool: &str, arguments: Value) -> Result<CallToolResult> {
         match tool {
-            "askWithSession" => self.ask(caller, serde_json::from_value(arguments)?).await,
+            "askWithSession" => self.ask(caller, parse(arguments)?).await,
             "listSessions" => self.sessions().map(CallToolResult::structured),
-            "getSessionHistory" => {
-                self.history(serde_json::from_value(arguments)?).map(CallToolResult::structured)
-            }
+            "getSessionHistory" => self.history(parse(arguments)?).map(CallToolResult::structured),
             _ => Err(AgentError::NotFound(format!(
                 "There is no tool `{}`. The tools are: askWithSession, listSessions, getSessionHistory.",
                 head(tool, 80)

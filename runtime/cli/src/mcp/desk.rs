@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
+use super::parse;
 use crate::gateway::Gateway;
 
 const COLLECT: &str = "collect_outcome";
@@ -95,7 +96,7 @@ impl Desk<'_> {
             return Err(AgentError::Killed);
         }
         if order.tool == COLLECT {
-            return self.collect(serde_json::from_value(order.arguments)?).await;
+            return self.collect(parse(order.arguments)?).await;
         }
         let request = CallRequest::direct(self.conversation(order.workspace), order.tool, order.arguments);
         let unless_finished = request.cancel.clone().drop_guard();

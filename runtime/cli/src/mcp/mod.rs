@@ -7,7 +7,10 @@ mod http;
 mod stdio;
 mod tools;
 
+use alice_agent::AgentError;
 use rmcp::model::{CallToolResult, ContentBlock, Implementation};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 pub use accept::accept;
 pub use http::{control_routes, operator_routes, public_routes};
@@ -15,6 +18,11 @@ pub use stdio::serve_stdio;
 
 fn implementation(name: &str) -> Implementation {
     Implementation::new(name, env!("CARGO_PKG_VERSION"))
+}
+
+fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T, AgentError> {
+    serde_json::from_value(arguments)
+        .map_err(|error| AgentError::Invalid(format!("The arguments are wrong: {error}.")))
 }
 
 /// A failure that the client's model can read, and so mend.
