@@ -133,3 +133,27 @@ fn a_message_that_was_acknowledged_is_answered_once_after_a_crash() {
     assert_eq!(alice.model.requests().len(), 2);
     assert_eq!(alice.read("data/sessions/web/default.jsonl").matches("still there?").count(), 2);
 }
+
+#[test]
+fn arguments_that_are_nested_too_deeply_are_refused_and_the_chat_goes_on() {
+    let alice = Alice::new();
+    alice
+        .model
+        .push(Reply::raw_call("read_file", &format!("{{\"path\": {}{}}}", "[".repeat(123), "]".repeat(123))));
+    let daemon = alice.start();
+    assert_has(&daemon.chat("read")["text"], "nested too deeply");
+    daemon.get("/api/chat/history").ok();
+}
+
+#[test]
+fn a_chat_whose_session_cannot_be_read_shows_in_health_and_is_answered_once_it_can() {
+    let alice = Alice::new();
+    let daemon = alice.start();
+    std::fs::create_dir_all(alice.path("data/sessions/web/odd.jsonl/x")).unwrap();
+    let turn = daemon.send("odd", "hello");
+    wait_until("health says so", || daemon.get("/health").text.contains("web/odd is held up"));
+    assert_eq!(daemon.chat("hi")["text"], "echo: hi");
+    std::fs::remove_dir_all(alice.path("data/sessions/web/odd.jsonl")).unwrap();
+    assert_eq!(daemon.await_turn(&turn, "done")["text"], "echo: hello");
+    wait_until("she is well", || daemon.get("/health").ok()["status"] == "ok");
+}

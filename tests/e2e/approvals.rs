@@ -187,6 +187,10 @@ fn a_folder_can_be_approved_for_the_rest_of_one_conversation_unless_always_ask_i
 
     assert!(ask_to_write(&alice, &daemon, "src2/c.txt", "z")["approvalId"].is_string());
     alice.run(&["call", "write_file", r#"{"path": "src/d.txt", "content": "x"}"#]).failure();
+    alice.model.push(Reply::call("bash", json!({"command": "echo x > src/other-addon.txt"})));
+    assert!(daemon.chat("use the shell")["approvalId"].is_string());
+    let direct = json!({"tool": "write_file", "arguments": {"path": "src/f.txt", "content": "x"}});
+    assert_eq!(daemon.post("/api/calls", direct).ok()["approval"].get("folder"), Some(&Value::Null));
     daemon.chat("/new");
     assert!(ask_to_write(&alice, &daemon, "src/e.txt", "z")["approvalId"].is_string());
 }
@@ -214,4 +218,16 @@ fn a_tools_store_commits_with_its_call_and_has_a_quota() {
     drop(daemon);
     assert_eq!(alice.call("rogue_store_get", json!({"key": "k"})).ok(), "kept\n");
     assert!(alice.events("approval.requested").is_empty());
+}
+
+#[test]
+fn the_model_is_told_when_a_call_that_it_waited_for_was_dropped() {
+    let alice = Alice::new();
+    let daemon = alice.start();
+    ask_to_write(&alice, &daemon, "a.txt", "x");
+    for message in ["meanwhile", "/stop", "and now?", "and later?"] {
+        daemon.chat(message);
+    }
+    let prompt = alice.model.requests().pop().unwrap().body.to_string();
+    assert_eq!(prompt.matches("write_file did not succeed").count(), 1);
 }

@@ -24,6 +24,9 @@ fn a_config_mistake_names_the_file_the_line_and_the_nearest_key() {
         ("workspace = \"workspace\"", "workspace = { path = \"w\", exlude = [] }", "Did you mean `exclude`?"),
         ("retries = 0", "api_key = \"sk-literal-key\"", "{ env = \"NAME\" }"),
         ("retries = 0", "retries = = 0", ""),
+        ("[strangers]", "[chats.wbe]", "Did you mean `web`?"),
+        ("addons = [\"files\"", "addons = [\"fiels\"", "Did you mean `files`?"),
+        ("cache_dir =", "running = 4294967295 #", "from 1 to 4096"),
     ] {
         let bad = good.replacen(old, new, 1);
         alice.write("alice.toml", &bad);

@@ -111,3 +111,27 @@ fn a_connector_serves_only_granted_routes_and_nothing_that_could_run_on_the_cons
     assert_eq!(answer.text, "<script>");
     assert_eq!(answer.headers["content-security-policy"], "sandbox; default-src 'none'");
 }
+
+#[test]
+fn open_event_streams_cannot_block_the_chat() {
+    let alice = Alice::new();
+    alice.set("sandbox", "connectors = 8");
+    let daemon = alice.start();
+    let _streams = [(); 2].map(|()| daemon.follow("/api/chat/events"));
+    assert_eq!(daemon.get("/api/chat/events").status, 429);
+    assert_eq!(daemon.chat("hi")["text"], "echo: hi");
+}
+
+#[test]
+fn a_malformed_request_gets_json_and_the_kill_switch_takes_any_content_type() {
+    let alice = Alice::new();
+    let daemon = alice.start();
+    let form = |path| {
+        daemon.exchange(
+            daemon.request("POST", path).header("content-type", "application/x-www-form-urlencoded"),
+        )
+    };
+    assert_eq!(form("/api/calls").json()["code"], "invalid");
+    form("/api/kill").ok();
+    assert_eq!(daemon.get("/health").ok()["status"], "killed");
+}

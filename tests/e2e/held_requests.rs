@@ -98,3 +98,28 @@ fn a_denial_names_the_grant_that_then_works_and_both_calls_are_in_the_event_log(
     assert_has(alice.read("alice.toml"), calls[1]["digest"].as_str().unwrap());
     assert!(["fuel", "peakMemory", "elapsedMs"].iter().all(|key| calls[1][key].as_f64().unwrap() > 0.0));
 }
+
+#[test]
+fn disabling_or_removing_an_addon_drops_its_held_request() {
+    for (old, new) in
+        [("[addons.rogue]", "[addons.rogue]\nenabled = false"), ("[addons.rogue]", "[addons.renamed]")]
+    {
+        let (alice, server) = set_up("");
+        let daemon = alice.start();
+        let waiting = ask_to_post(&alice, &daemon, &server, None);
+        alice.replace("alice.toml", old, new);
+        daemon.reload();
+        result(&daemon, &waiting);
+        alice.run(&["approve", waiting["approvalId"].as_str().unwrap()]).failure();
+        assert_eq!(server.seen(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_command_that_only_looks_does_not_go_on_with_an_interrupted_turn() {
+    let (alice, server) = set_up("");
+    let waiting = ask_to_post(&alice, &alice.start(), &server, None);
+    alice.run(&["status"]).ok();
+    assert_eq!(alice.model.requests().len(), 1);
+    assert_has(result(&alice.start(), &waiting), "interrupted by a restart");
+}

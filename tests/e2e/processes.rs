@@ -56,3 +56,17 @@ fn an_empty_home_with_a_long_path_is_filled_with_an_identity_of_its_own() {
     });
     assert!(identities[0] != identities[1] && identities[0].starts_with("alice-"), "{identities:?}");
 }
+
+#[test]
+fn a_command_says_so_when_the_holder_is_suspended_or_lacks_its_environment() {
+    let alice = Alice::new();
+    let daemon = alice.start();
+    for (name, value) in [("DRIVER_KILL_SWITCH", "1"), ("ALICE_MODEL", "openai/other")] {
+        assert_has(finish(alice.command(&["ask", "hi"]).env(name, value).spawn().unwrap()).failure(), name);
+    }
+    assert!(alice.model.requests().is_empty());
+    finish(alice.command(&["ask", "hi"]).env("ALICE_MODEL", "openai/fake").spawn().unwrap()).ok();
+
+    daemon.signal(rustix::process::Signal::STOP);
+    assert_has(alice.run(&["kill"]).failure(), &format!("the process {} that holds", daemon.child.id()));
+}

@@ -102,3 +102,37 @@ fn a_mount_cannot_expose_the_homes_own_files() {
     alice.replace("alice.toml", "workspace = \".\"", "workspace = \"data/sessions\"");
     assert_has(alice.run(&["status"]).failure(), "would expose");
 }
+
+#[test]
+fn a_file_that_holds_a_secret_is_not_overwritten_with_its_scrubbed_text() {
+    let mut alice = pinned(&Mirror::start(), &Mirror::start(), "env = \"KEY\",");
+    alice.env.push(("KEY".into(), SECRET.into()));
+    alice.write("workspace/app.conf", format!("key={SECRET}\nport=1\n"));
+    let read = alice.call("read_file", json!({"path": "app.conf"})).ok();
+    let written =
+        alice.call("write_file", json!({"path": "app.conf", "content": read.replace("port=1", "port=2")}));
+    assert_has(written.failure(), "would replace a secret");
+    alice.call("edit_file", json!({"path": "app.conf", "oldText": "port=1", "newText": "port=2"})).ok();
+    assert_eq!(alice.read("workspace/app.conf"), format!("key={SECRET}\nport=2\n"));
+}
+
+#[test]
+fn an_owners_token_reaches_neither_the_model_nor_another_instances_tools() {
+    let (alice, other) = (Alice::new(), Alice::new());
+    let daemon = alice.start();
+    let token = daemon.token.clone().unwrap();
+    daemon.chat(&format!("my link is {}/#token={token}", daemon.url));
+    assert!(!alice.model.requests()[0].body.to_string().contains(&token));
+
+    let read = |path: &str| {
+        other.run(&[
+            "call",
+            "read_file",
+            &json!({"path": path}).to_string(),
+            "--workspace",
+            alice.folder.path().to_str().unwrap(),
+        ])
+    };
+    assert_has(read("home/workspace/notes.txt").ok(), "flowerpot");
+    assert_has(read("home/data/owner-token").failure(), "denied");
+}

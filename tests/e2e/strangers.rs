@@ -12,7 +12,7 @@ struct Lobby {
 
 impl Lobby {
     fn open(more: &str) -> Self {
-        let alice = Alice::with_rogue("grants.store = true");
+        let alice = Alice::with_rogue("grants = { store = true, write = [\"workspace\"] }");
         alice.replace("alice.toml", "grants.routes = [\"/api/chat\"]", "grants.routes = []");
         alice.set("mounts", "papers = { path = \"papers\", read_only = true }");
         alice.replace("alice.toml", "grants.read = [\"workspace\"]", "grants.read = [\"*\"]");
@@ -87,4 +87,15 @@ fn a_stranger_who_floods_is_refused_and_others_are_not() {
     let status =
         |chat: &str| lobby.daemon.post("/api/chat", json!({"channelId": chat, "message": "hi"})).status;
     assert_eq!(["a", "a", "a", "b"].map(status), [200, 200, 429, 200]);
+}
+
+#[test]
+fn a_stranger_cannot_stage_much() {
+    let lobby = Lobby::open("[chats.lobby]\naddons = [\"rogue\"]");
+    let fill = |bytes: u32| lobby.tool("guest", "rogue_fill", json!({"files": 1, "bytes": bytes}));
+    assert_has(fill(2_000_000), "policy.max_stranger_change");
+    assert_has(fill(100_000), "Waiting for the owner");
+    lobby.say("guest", "/stop");
+    let closed = lobby.alice.events("approval.cancelled")[0]["id"].clone();
+    assert!(lobby.daemon.get(&format!("/api/approvals/{}", closed.as_str().unwrap())).text.len() < 2000);
 }

@@ -18,12 +18,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::text::random_code;
 
-const LONGEST_FEED: usize = 2048;
+const LARGEST_FEED: usize = 2 << 20;
 const LARGEST_BATCH: usize = 128;
 const KEPT_WHEN_IDLE: Duration = Duration::from_secs(120);
 
 struct Feed {
     events: VecDeque<(u64, Value)>,
+    /// Roughly what they take.
+    bytes: usize,
     /// Events up to this number are no longer here.
     floor: u64,
     /// The number just before the first delta of the message being written.
@@ -36,6 +38,15 @@ struct Feed {
 impl Feed {
     fn last(&self) -> u64 {
         self.events.back().map_or(self.floor, |(number, _)| *number)
+    }
+}
+
+fn weight(value: &Value) -> usize {
+    100 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::Object(fields) => fields.values().map(weight).sum(),
+        _ => 0,
     }
 }
 
@@ -57,6 +68,7 @@ impl Feeds {
             let floor = self.counter.load(Ordering::SeqCst);
             watch::Sender::new(Feed {
                 events: VecDeque::new(),
+                bytes: 0,
                 floor,
                 draft_start: None,
                 draft_turn: Value::Null,
@@ -79,12 +91,16 @@ impl Feeds {
             }
             let number = self.counter.fetch_add(1, Ordering::SeqCst) + 1;
             event["cursor"] = format!("{}-{number}", self.run).into();
+            feed.bytes += weight(&event);
             feed.events.push_back((number, event));
             feed.touched = Instant::now();
             // The message being written stays whole, for a follower who comes in the middle of it.
-            while feed.events.len() > LONGEST_FEED && feed.draft_start.is_none_or(|start| feed.floor < start)
+            while feed.bytes > LARGEST_FEED
+                && feed.events.len() > 1
+                && feed.draft_start.is_none_or(|start| feed.floor < start)
+                && let Some((number, old)) = feed.events.pop_front()
             {
-                feed.floor = feed.events.pop_front().map_or(feed.floor, |(number, _)| number);
+                (feed.floor, feed.bytes) = (number, feed.bytes - weight(&old));
             }
         });
     }
@@ -105,6 +121,10 @@ impl Feeds {
             }
         };
         Follower { run: self.run.clone(), feed, seen, closed: self.closed.clone() }
+    }
+
+    pub fn is_followed(&self, chat: &ChatId) -> bool {
+        self.chats.lock().get(chat).is_some_and(|feed| feed.receiver_count() > 0)
     }
 
     pub fn forget_idle(&self) {

@@ -43,6 +43,10 @@ impl Home {
         self.secrets().join(alice_store::file_name(name))
     }
 
+    pub fn owner_token_file(&self) -> PathBuf {
+        self.data().join("owner-token")
+    }
+
     pub fn journal(&self) -> PathBuf {
         self.data().join("journal")
     }

@@ -64,6 +64,7 @@ impl Agent {
         let own = [
             ("config", self.watcher.problem().map(|problem| problem.to_string())),
             ("storage", self.store.fault()),
+            ("turns", self.turns.problem()),
             ("model", model),
         ];
         let addons = addons.iter().map(|addon| (addon.name.as_str(), addon.cause.clone()));

@@ -1,7 +1,8 @@
 //! The turns of a chat run in order, and chats run side by side. The inbox is the queue.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use alice_store::{ChatId, Record, RecordKind, Reply, Turn, TurnState, Tx};
 use jiff::Timestamp;
@@ -15,19 +16,31 @@ use crate::error::{AgentError, Result};
 use crate::feed::Follower;
 use crate::pipeline;
 
+const RETRY_STALLED: Duration = Duration::from_secs(1);
+
 #[derive(Default)]
 pub(crate) struct Turns {
     /// The chats that have a worker, and whether it must look at the inbox again.
     workers: Mutex<HashMap<ChatId, bool>>,
     /// One for each open turn that has been taken up. It lasts while the turn waits.
     cancels: Mutex<HashMap<String, CancellationToken>>,
-    /// Chats whose worker could not write, as on a full disk.
-    stalled: Mutex<HashSet<ChatId>>,
+    /// Chats whose worker could not read or write, as on a full disk: why, and when it last tried.
+    stalled: Mutex<HashMap<ChatId, (String, Instant)>>,
 }
 
 impl Turns {
     pub fn cancel_token(&self, turn: &str) -> CancellationToken {
         self.cancels.lock().entry(turn.to_owned()).or_default().clone()
+    }
+
+    /// Whether this process has had the turn before, so that no crash lies between.
+    pub fn has_taken_up(&self, turn: &str) -> bool {
+        self.cancels.lock().contains_key(turn)
+    }
+
+    /// Why some chat is held up.
+    pub fn problem(&self) -> Option<String> {
+        self.stalled.lock().iter().next().map(|(chat, (cause, _))| format!("{chat} is held up: {cause}"))
     }
 
     pub fn cancel_all(&self) {
@@ -78,11 +91,22 @@ impl Agent {
         loop {
             self.turns.workers.lock().insert(chat.clone(), false);
             match self.take_next_turn(&chat).await {
-                Ok(true) => continue,
-                Ok(false) => {}
+                Ok(found) => {
+                    self.turns.stalled.lock().remove(&chat);
+                    if found {
+                        continue;
+                    }
+                }
                 Err(error) => {
-                    tracing::error!(%chat, "a turn is held up: {error}");
-                    self.turns.stalled.lock().insert(chat.clone());
+                    if self
+                        .turns
+                        .stalled
+                        .lock()
+                        .insert(chat.clone(), (error.to_string(), Instant::now()))
+                        .is_none()
+                    {
+                        tracing::error!(%chat, "a turn is held up: {error}");
+                    }
                 }
             }
             let mut workers = self.turns.workers.lock();
@@ -121,8 +145,9 @@ impl Agent {
     }
 
     pub(crate) fn retry_stalled_turns(self: &Arc<Self>) {
-        let stalled = std::mem::take(&mut *self.turns.stalled.lock());
-        stalled.into_iter().for_each(|chat| self.wake(chat));
+        let stalled = self.turns.stalled.lock().clone();
+        let due = stalled.into_iter().filter(|(_, (_, tried))| tried.elapsed() >= RETRY_STALLED);
+        due.for_each(|(chat, _)| self.wake(chat));
     }
 
     /// Lets a waiting turn look at its calls again.
@@ -131,7 +156,10 @@ impl Agent {
             (turn.state, turn.attempts, turn.reply.approval_id) = (TurnState::Queued, 0, None);
             self.save_turn(tx, &mut turn)?;
             let agent = self.clone();
-            tx.after_commit(move || agent.start_turn(&turn));
+            // A command such as `alice status` must not start on a turn that nobody follows.
+            if self.options.daemon || self.feeds.is_followed(turn.chat()) {
+                tx.after_commit(move || agent.start_turn(&turn));
+            }
         }
         Ok(())
     }
@@ -175,7 +203,7 @@ impl Agent {
         taken_up.iter().for_each(CancellationToken::cancel);
         if turn.state == TurnState::Running
             && taken_up.is_some()
-            && !self.turns.stalled.lock().contains(turn.chat())
+            && self.turns.workers.lock().contains_key(turn.chat())
         {
             return Ok(());
         }

@@ -33,6 +33,11 @@ pub fn socket_path(home: &Home) -> Result<PathBuf> {
     Ok(folder.join(format!("{}.sock", &sha256(path.as_os_str().as_encoded_bytes())[..24])))
 }
 
+pub fn starts_killed() -> bool {
+    std::env::var("DRIVER_KILL_SWITCH")
+        .is_ok_and(|value| !["", "0", "false", "off", "no"].contains(&&*value.to_lowercase()))
+}
+
 pub struct Instance {
     pub gateway: Arc<Gateway>,
     servers: TaskTracker,
@@ -40,9 +45,16 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub async fn start(home: &Home, data: DataDir, daemon: bool, workspace: Option<PathBuf>) -> Result<Self> {
-        let killed = std::env::var("DRIVER_KILL_SWITCH")
-            .is_ok_and(|value| !["", "0", "false", "off", "no"].contains(&&*value.to_lowercase()));
+    pub async fn start(
+        home: &Home,
+        data: DataDir,
+        daemon: bool,
+        killed: bool,
+        workspace: Option<PathBuf>,
+    ) -> Result<Self> {
+        // Made first, so that the agent knows to scrub it.
+        gateway::owner_token(home)?;
+        let killed = killed || starts_killed();
         let options = Options {
             bundled: COMPONENTS,
             executable: own_executable()?,

@@ -21,6 +21,7 @@ use crate::instance::{Instance, socket_path};
 
 /// How long a command that holds the home lets other commands' work go on, once it is done itself.
 const GRACE: Duration = Duration::from_secs(60);
+const SIGN_OF_LIFE: Duration = Duration::from_secs(6);
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
 struct Own {
@@ -35,6 +36,8 @@ pub struct Link {
     own: Arc<Mutex<Option<Own>>>,
     /// Cuts the grace short.
     pub hurry: CancellationToken,
+    /// An instance that this command starts has its kill switch engaged from the first moment.
+    pub starts_killed: bool,
 }
 
 impl Link {
@@ -49,7 +52,14 @@ impl Link {
             .pool_max_idle_per_host(0)
             .no_proxy()
             .build()?;
-        Ok(Self { home: home.clone(), socket, client, own: Arc::default(), hurry: CancellationToken::new() })
+        Ok(Self {
+            home: home.clone(),
+            socket,
+            client,
+            own: Arc::default(),
+            hurry: CancellationToken::new(),
+            starts_killed: false,
+        })
     }
 
     /// Whether some process holds the home and answers.
@@ -64,10 +74,10 @@ impl Link {
             Err(StoreError::Locked(_)) => return Ok(()),
             locked => locked?,
         };
-        let (home, hurry) = (self.home.clone(), self.hurry.clone());
+        let (home, hurry, killed) = (self.home.clone(), self.hurry.clone(), self.starts_killed);
         // Its own task, so that a cancelled request cannot leave the home locked and not served.
         let started = tokio::spawn(async move {
-            let instance = Instance::start(&home, data, false, None).await?;
+            let instance = Instance::start(&home, data, false, killed, None).await?;
             let gateway = instance.gateway.clone();
             let stopped = tokio::spawn(async move {
                 instance.gateway.wanted.cancelled().await;
@@ -102,10 +112,33 @@ impl Link {
         if let Some(body) = body { request.json(body) } else { request }.send().await
     }
 
+    /// A request may rightly take long, but not with a holder that is suspended.
+    pub async fn unless_frozen<T>(&self, request: impl Future<Output = T>) -> Result<T> {
+        let frozen = async {
+            loop {
+                sleep(Duration::from_secs(1)).await;
+                if tokio::time::timeout(SIGN_OF_LIFE, self.send_once(Method::GET, "/control/ping", None))
+                    .await
+                    .is_err()
+                {
+                    let socket = tokio::net::UnixStream::connect(&self.socket).await.ok();
+                    return socket.and_then(|socket| socket.peer_cred().ok()?.pid());
+                }
+            }
+        };
+        tokio::select! {
+            answer = request => Ok(answer),
+            holder = frozen => bail!(
+                "the process {}that holds this home does not answer. If it is suspended, resume or end it",
+                holder.map(|pid| format!("{pid} ")).unwrap_or_default()
+            ),
+        }
+    }
+
     async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Response> {
         let deadline = Instant::now() + PATIENCE;
         for attempt in 0.. {
-            match self.send_once(method.clone(), path, body).await {
+            match self.unless_frozen(self.send_once(method.clone(), path, body)).await? {
                 Ok(response) if response.status().is_success() => return Ok(response),
                 // The holder is leaving and did not take the request.
                 Ok(response) if response.headers().contains_key("x-alice-stopping") => {}

@@ -49,7 +49,11 @@ pub(crate) fn connect(data: &Path) -> Result<Connection> {
 }
 
 pub(crate) fn json(value: &impl Serialize) -> Result<String> {
-    Ok(serde_json::to_string(value)?)
+    let text = serde_json::to_string(value)?;
+    if !crate::nesting::can_be_read_back(&text) {
+        return Err(crate::StoreError::Unwritable("the document is nested too deeply".into()));
+    }
+    Ok(text)
 }
 
 impl Db<'_> {

@@ -138,3 +138,14 @@ fn a_damaged_kill_switch_file_counts_as_engaged() {
     fs::write(folder.path().join("kill-switch.json"), "{\"enga").unwrap();
     assert!(KillFile::open(&data).unwrap().1.engaged);
 }
+
+#[tokio::test]
+async fn what_could_not_be_read_back_is_not_stored() {
+    let data = tempfile::tempdir().unwrap();
+    let store = open(data.path(), "a").unwrap();
+    let nested = |depth| (0..depth).fold(json!("[[\\\"[{"), |inner, _| json!([inner]));
+    assert!(!is_too_deep(&nested(64)) && is_too_deep(&nested(65)));
+    store.write(move |tx| tx.set_meta("key", &nested(120))).await.unwrap();
+    assert!(store.write(move |tx| tx.set_meta("key", &nested(127))).await.is_err());
+    assert_eq!(store.read(|db| db.meta("key")).unwrap(), Some(nested(120)));
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use alice_store::{Approval, ApprovalKind, ApprovalState, Call, ChatId, Outcome, Tx};
 use jiff::SignedDuration;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
@@ -12,12 +12,14 @@ use crate::agent::Agent;
 use crate::error::{AgentError, Result};
 use crate::text::{head, random_code, sha256, visible, visible_line};
 
+const LONGEST_KEPT_PREVIEW: usize = 16 * 1024;
+
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Answer {
     pub approve: bool,
     /// For the model.
     pub reason: Option<String>,
-    /// Also approve later writes in the same folder, for the rest of the conversation.
+    /// Also approve this addon's later writes in the same folder, for the rest of the conversation.
     #[serde(default)]
     pub remember: bool,
 }
@@ -46,6 +48,20 @@ pub(super) fn refusal(approval: &Approval) -> String {
             format!("The request was dropped, because {}.", reason.as_deref().unwrap_or("it was cancelled"))
         }
     }
+}
+
+/// An answered approval is kept for days, and nobody has to read it any more.
+fn forget_long_preview(approval: &mut Approval) {
+    if approval.preview.len() > LONGEST_KEPT_PREVIEW {
+        approval.preview = format!("({} lines, no longer kept)\n", approval.preview.lines().count());
+    }
+}
+
+/// The owner has approved one addon's writes in one folder, for the rest of a conversation.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StandingApproval {
+    pub folder: String,
+    pub digest: String,
 }
 
 fn standing_key(chat: &ChatId) -> String {
@@ -82,7 +98,7 @@ impl Agent {
     pub(super) async fn raise(
         self: &Arc<Self>,
         first: Call,
-        approval: Approval,
+        mut approval: Approval,
         effect: String,
         cancel: CancellationToken,
     ) -> Result<Approval> {
@@ -98,6 +114,9 @@ impl Agent {
             }
             let call = Call { staged: first.staged.clone(), ..tx.call(&first.id)?.unwrap_or(first) };
             tx.save_call(&call)?;
+            if !pending {
+                forget_long_preview(&mut approval);
+            }
             tx.add_approval(&approval, &effect)?;
             agent.announce(tx, &approval)?;
             if pending {
@@ -150,7 +169,8 @@ impl Agent {
         state: ApprovalState,
         reason: Option<String>,
     ) -> alice_store::Result<Approval> {
-        let approval = Approval { state, reason, ..approval };
+        let mut approval = Approval { state, reason, ..approval };
+        forget_long_preview(&mut approval);
         tx.close_approval(&approval)?;
         self.announce(tx, &approval)?;
         Ok(approval)
@@ -194,8 +214,8 @@ impl Agent {
             };
             if let Some(folder) = approval.folder.as_ref().filter(|_| answer.remember && answer.approve) {
                 let key = standing_key(&approval.origin);
-                let mut folders: Vec<String> = tx.meta(&key)?.unwrap_or_default();
-                folders.push(folder.clone());
+                let mut folders: Vec<StandingApproval> = tx.meta(&key)?.unwrap_or_default();
+                folders.push(StandingApproval { folder: folder.clone(), digest: approval.digest.clone() });
                 tx.set_meta(&key, &folders)?;
             }
             let state = if answer.approve { ApprovalState::Approved } else { ApprovalState::Denied };
@@ -271,7 +291,7 @@ impl Agent {
     }
 
     /// The folders whose writes the owner has approved for the rest of this conversation.
-    pub(super) fn standing_folders(&self, chat: &ChatId) -> Result<Vec<String>> {
+    pub(super) fn standing_folders(&self, chat: &ChatId) -> Result<Vec<StandingApproval>> {
         Ok(self.store.read(|db| db.meta(&standing_key(chat)))?.unwrap_or_default())
     }
 

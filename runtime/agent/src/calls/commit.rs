@@ -68,14 +68,18 @@ impl Agent {
         }
         let conversation = &run.call.conversation;
         let may_stand = !self.config().policy.always_ask;
-        let folder = effects.folder().filter(|_| may_stand && conversation.owner);
+        let folder = effects
+            .folder()
+            .filter(|_| may_stand && run.call.turn.is_some() && self.is_attended(conversation));
         let standing = self.standing_folders(&conversation.id)?;
-        let is_covered =
-            folder.as_ref().is_some_and(|folder| standing.iter().any(|known| folder.starts_with(known)));
+        let is_covered = folder.as_ref().is_some_and(|folder| {
+            standing.iter().any(|known| known.digest == run.call.digest && folder.starts_with(&known.folder))
+        });
 
+        let preview = effects.preview();
+        self.check_no_secret_is_overwritten(&preview)?;
         let effect = serde_json::to_string(&effects)?;
-        let proposal =
-            Proposal::new(ApprovalKind::Changes, effects.titles().join(", "), effects.preview(), effect);
+        let proposal = Proposal::new(ApprovalKind::Changes, effects.titles().join(", "), preview, effect);
         let mut approval = self.draft_approval(&run.call, &proposal);
         approval.folder = folder.and_then(|folder| folder.to_str().map(str::to_owned));
         if is_covered || may_stand && rule == ApprovalRule::Allow {
@@ -90,6 +94,20 @@ impl Agent {
             run.cancel.clone(),
         )
         .await
+    }
+
+    /// The model reads a secret in a file as the marker. Written back, that would destroy
+    /// the secret, in a diff whose two sides look the same.
+    fn check_no_secret_is_overwritten(&self, diff: &str) -> Result<()> {
+        let (live, marker) = (self.live(), alice_sandbox::Scrubber::MARKER);
+        if diff.lines().any(|line| line.starts_with('+') && line.contains(marker))
+            && diff.lines().any(|line| line.starts_with('-') && live.scrubber.scrub(line) != line)
+        {
+            return Err(AgentError::Denied(format!(
+                "Nothing was changed: this would replace a secret with the text {marker}. Edit only the lines that must change."
+            )));
+        }
+        Ok(())
     }
 
     /// Applies what was approved. After a crash, the files may be in place already.
@@ -176,9 +194,31 @@ impl Agent {
 
     /// Commits all that is not a file, together with the call's outcome.
     async fn finish(self: &Arc<Self>, first: Call, outcome: Outcome, effects: Effects) -> Result<Outcome> {
+        let finished = self.try_to_finish(first.clone(), outcome.clone(), effects.clone()).await;
+        if finished.is_err() {
+            // As on a full disk. Files may be in place already, and a turn waits for this.
+            let agent = self.clone();
+            tokio::spawn(self.stopped.clone().run_until_cancelled_owned(async move {
+                while agent.try_to_finish(first.clone(), outcome.clone(), effects.clone()).await.is_err() {
+                    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+                }
+            }));
+        }
+        finished
+    }
+
+    async fn try_to_finish(
+        self: &Arc<Self>,
+        first: Call,
+        outcome: Outcome,
+        effects: Effects,
+    ) -> Result<Outcome> {
         let agent = self.clone();
         let finished = self.store.write_synced(move |tx| {
             let call = tx.call(&first.id)?.unwrap_or(first);
+            if let Some(outcome) = call.outcome {
+                return Ok(outcome);
+            }
             if effects.need_approval() {
                 let titles: Vec<_> = effects.titles().iter().map(|title| agent.scrub(title)).collect();
                 tx.log(

@@ -26,6 +26,13 @@ impl Run {
         let effect = serde_json::to_string(&held)?;
         match held {
             Held::Request { method, url, headers, body } => {
+                if !self.call.conversation.owner
+                    && body.len() as u64 > self.agent.config().policy.max_stranger_change.0
+                {
+                    return Err(AgentError::Quota(
+                        "the body is larger than policy.max_stranger_change".into(),
+                    ));
+                }
                 let title = format!("{method} {}", head(&url, 200));
                 match tool.entry.config.approval.max(self.tool.entry.config.approval) {
                     ApprovalRule::Deny => return Err(denied_by_rule(tool.entry.name())),
@@ -72,7 +79,9 @@ impl Run {
         let approval =
             self.agent.raise(self.call.clone(), approval, proposal.effect, self.cancel.clone()).await?;
         self.tell_caller(CallState::Waiting { approval: Box::new(approval) });
-        match answered.await {
+        // A daemon that is stopping takes no more answers, so it need not wait for this one.
+        let leaving = if self.agent.is_daemon() { &self.agent.draining } else { &self.agent.stopped };
+        match leaving.run_until_cancelled(answered).await.ok_or(AgentError::Stopping)? {
             Ok(approval) if approval.state == ApprovalState::Approved => Ok(()),
             Ok(approval) => {
                 Err(AgentError::Denied(format!("{} `{}` was not sent.", refusal(&approval), approval.title)))
@@ -82,6 +91,13 @@ impl Run {
     }
 
     pub(super) async fn record_sent(&self, title: String) -> Result<()> {
+        if self.cancel.is_cancelled()
+            || !self.agent.config().allows_addon(&self.call.conversation, &self.call.addon)
+        {
+            return Err(AgentError::Denied(
+                "It was not sent, because this call may no longer send it.".into(),
+            ));
+        }
         let title = self.agent.scrub(&visible_line(&title));
         let (first, sent) = (self.call.clone(), title.clone());
         let recorded = self.agent.store.write_synced(move |tx| {

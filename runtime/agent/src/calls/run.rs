@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use alice_sandbox::{CallError, Denial, Failure, Invocation, Mount, Nested, Overlay, Report, ToolOutput};
-use alice_store::{Attachment, Call, Outcome, new_id};
+use alice_store::{Attachment, Call, DEEPEST_DOCUMENT, Outcome, is_too_deep, new_id};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use parking_lot::Mutex;
@@ -20,6 +20,9 @@ use crate::agent::Agent;
 use crate::error::{AgentError, Result};
 use crate::registry::{Provider, Tool};
 use crate::text::head;
+
+/// Sending a file needs no approval, so strangers get only this much of a connector's allowance.
+const STRANGERS_FILES_PER_DAY: u64 = 5;
 
 pub(super) struct Run {
     pub agent: Arc<Agent>,
@@ -57,12 +60,14 @@ impl Run {
         live.scrubber.scrub_json(&mut arguments);
         conversation.workspace = conversation.workspace.or_else(|| agent.options.workspace.clone());
         let limits = &tool.entry.config.limits;
+        let most_staged =
+            if conversation.owner { u64::MAX } else { live.config.policy.max_stranger_change.0 };
         let (caller, first_state) = oneshot::channel();
         let (turn, tool_use_id) = turn.unzip();
         let run = Self {
             agent: agent.clone(),
             mounts: live.config.mounts_for(&conversation)?,
-            overlay: Overlay::new(limits.staged_bytes, limits.staged_files),
+            overlay: Overlay::new(limits.staged_bytes.min(most_staged), limits.staged_files),
             call: Call {
                 id: new_id(),
                 conversation,
@@ -211,12 +216,20 @@ impl Run {
                 if self.tool.entry.revoked.is_cancelled() {
                     text += "\nThe operator changed this addon's grants while it ran.";
                 }
+                if !self.call.conversation.owner && text.contains("limits.staged_bytes") {
+                    text += "\nIn this chat policy.max_stranger_change limits it too.";
+                }
                 if self.overlay.version() > 0 {
                     text += "\nNo file was changed.";
                 }
                 return Ok((Outcome::failure(error.code(), text), Effects::default()));
             }
         };
+        if output.data.as_ref().is_some_and(is_too_deep) {
+            let problem =
+                format!("its `data` is nested more than {DEEPEST_DOCUMENT} deep, so nothing was changed");
+            return Err(AgentError::Invalid(problem));
+        }
         let mut effects = std::mem::take(&mut *self.effects.lock());
         if self.overlay.version() > 0 {
             let overlay = self.overlay.clone();
@@ -240,6 +253,13 @@ impl Run {
             let mut scrubber = self.agent.live().scrubber.stream();
             let data = [scrubber.push(&data), scrubber.finish()].concat();
             let connector = &self.call.conversation.id.connector;
+            let today = self.agent.now() - jiff::SignedDuration::from_hours(24);
+            let stored = self.agent.store.read(|db| db.media_bytes(connector, today))?;
+            if !self.call.conversation.owner
+                && stored > self.agent.config().policy.max_upload.0.saturating_mul(STRANGERS_FILES_PER_DAY)
+            {
+                return Err(AgentError::Quota("no more files can be sent to this chat today".into()));
+            }
             kept.push(self.agent.put_media(connector, &file.name, &file.media_type, data).await?);
         }
         Ok(kept)

@@ -65,6 +65,7 @@ pub struct Policy {
     pub max_bot_turns: u32,
     pub max_message: Size,
     pub max_upload: Size,
+    pub max_stranger_change: Size,
     pub max_queued_per_chat: u32,
     pub messages_per_minute: u32,
 }
@@ -80,6 +81,7 @@ impl Default for Policy {
             max_bot_turns: 6,
             max_message: Size(64 << 10),
             max_upload: Size(20 << 20),
+            max_stranger_change: Size(1 << 20),
             max_queued_per_chat: 32,
             messages_per_minute: 30,
         }

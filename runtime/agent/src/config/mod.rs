@@ -119,6 +119,8 @@ impl Config {
             private,
         };
         config.check_mount_names(&toml)?;
+        config.check_chat_tables(&toml)?;
+        check_slots(&config.sandbox, &toml)?;
         Ok(config)
     }
 
@@ -138,6 +140,24 @@ impl Config {
         }
     }
 
+    /// A slip in the name of a narrower table would otherwise leave its chats with `[strangers]`.
+    fn check_chat_tables(&self, toml: &Source) -> Result<(), ConfigError> {
+        let addons = self.addons.iter().map(|addon| addon.name.as_str());
+        let channels = self.addons.iter().filter_map(|addon| Some(addon.connector.as_ref()?.0.as_str()));
+        let channels = channels.chain(addons.clone()).chain(HOST_CHANNELS);
+        let mut named = self.chats.keys().map(|chat| chat.split('/').next().unwrap_or_default());
+        if let Some(name) = named.find(|name| !channels.clone().any(|known| known == *name)) {
+            return Err(toml.error_at_keys(&["chats", name], format!("there is no connector `{name}`.{}", suggestion(name, channels))));
+        }
+        // An addon that has been removed may stay listed, since that grants nothing.
+        let mut listed = self.chats.values().chain([&self.strangers]).flat_map(|reach| &reach.addons);
+        let is_slip = |name: &&String| !addons.clone().any(|known| known == *name) && addons.clone().any(|known| strsim::damerau_levenshtein(known, name) == 1);
+        match listed.find(is_slip) {
+            Some(name) => Err(toml.error_at_keys(&[&format!("\"{name}\"")], format!("there is no addon `{name}`.{}", suggestion(name, addons)))),
+            None => Ok(()),
+        }
+    }
+
     /// What `alice secret set` can store.
     pub fn secret_names(&self) -> Vec<String> {
         let of_addon = |addon: &AddonConfig| {
@@ -151,7 +171,9 @@ impl Config {
         let secrets = self.addons.iter().flat_map(|addon| &addon.secrets);
         // Local model servers take any key, and a word such as "none" must not be scrubbed.
         let key = self.model.options.api_key.clone().filter(|key| key.len() >= 8);
-        secrets.filter_map(|secret| secret.value.0.clone().ok()).chain(key).collect()
+        // So that a pasted sign-in link goes no further.
+        let token = std::fs::read_to_string(self.home.owner_token_file()).ok().and_then(|token| SecretValue::new(&token).0.ok());
+        secrets.filter_map(|secret| secret.value.0.clone().ok()).chain(key).chain(token).collect()
     }
 
     /// The most specific entry counts: the chat's, else its connector's, else `[strangers]`.
@@ -182,7 +204,7 @@ impl Config {
                 let [connector, chat] =
                     [&conversation.id.connector, &conversation.id.chat].map(|id| file_name(id));
                 let root = self.home.data().join("workspaces").join(connector).join(chat);
-                let own = MountFile::at(&root).mount(WORKSPACE, root, &[]);
+                let own = MountFile::of_stranger(root);
                 mounts.insert(0, own.map_err(AgentError::Invalid)?);
             }
             _ => {}
@@ -213,6 +235,14 @@ fn check_identity(file: &file::File, toml: &Source) -> Result<(), ConfigError> {
         return Err(toml.error_at_keys(&["public_url"], message));
     }
     Ok(())
+}
+
+fn check_slots(sandbox: &SandboxConfig, toml: &Source) -> Result<(), ConfigError> {
+    let slots = [("connectors", sandbox.connectors), ("running", sandbox.running), ("waiting", sandbox.waiting)];
+    match slots.iter().find(|(_, count)| !(1..=4096).contains(count)) {
+        Some((key, _)) => Err(toml.error_at_keys(&["sandbox", key], format!("sandbox.{key} must be from 1 to 4096"))),
+        None => Ok(()),
+    }
 }
 
 fn check_name(name: &Spanned<String>, toml: &Source) -> Result<(), ConfigError> {

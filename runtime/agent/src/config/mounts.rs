@@ -6,6 +6,7 @@ use alice_sandbox::{Excludes, Mount};
 use serde::{Deserialize, Deserializer};
 
 use super::values::TextOrTable;
+use crate::home::Home;
 
 /// The mount that `--workspace` replaces, and that each stranger's chat has its own of.
 pub const WORKSPACE: &str = "workspace";
@@ -33,13 +34,30 @@ impl<'de> Deserialize<'de> for MountEntry {
     }
 }
 
+/// The private paths of any instance whose home is above the folder, is the folder, or is directly in it.
+fn of_other_homes(root: &Path) -> Vec<PathBuf> {
+    let children = std::fs::read_dir(root).into_iter().flatten().flatten().take(1000);
+    let children =
+        children.filter(|child| child.file_type().is_ok_and(|kind| kind.is_dir())).map(|child| child.path());
+    let folders = root.ancestors().map(Path::to_owned).chain(children);
+    let homes = folders.filter(|folder| folder.join("data/owner-token").exists());
+    homes.flat_map(|home| Home::new(&home).private_paths()).collect()
+}
+
 impl MountFile {
+    /// A stranger's own workspace, which is inside `data/` and holds nothing of the host's.
+    pub(super) fn of_stranger(root: PathBuf) -> Result<Mount, String> {
+        let exclude = Excludes::new(&usual_excludes(), &[]).map_err(|error| error.to_string())?;
+        Ok(Mount { name: WORKSPACE.to_owned(), root, writable: true, exclude })
+    }
+
     pub(super) fn at(path: &Path) -> Self {
         Self { path: path.to_owned(), read_only: false, exclude: usual_excludes() }
     }
 
     /// `root` is the real path of the folder. Whatever of `private` lies in it is cut out.
     pub(super) fn mount(&self, name: &str, root: PathBuf, private: &[PathBuf]) -> Result<Mount, String> {
+        let private = [private, &of_other_homes(&root)].concat();
         if let Some(exposed) = private.iter().find(|path| root.starts_with(path)) {
             return Err(format!(
                 "the mount `{name}` would expose {}; choose another folder",

@@ -98,11 +98,13 @@ impl Agent {
     pub async fn pairing_code(&self, channel: &str) -> Result<String> {
         let config = self.config();
         let is_on = |addon: &crate::config::AddonConfig| {
-            addon.enabled && addon.connector.as_ref().is_some_and(|(own, _)| own == channel)
+            addon.enabled
+                && !addon.grants.owner
+                && addon.connector.as_ref().is_some_and(|(own, _)| own == channel)
         };
         if !config.addons.iter().any(is_on) {
             return Err(AgentError::NotFound(format!(
-                "`{channel}` is not on; enable it in connectors.json first"
+                "`{channel}` is not a chat service that is on in connectors.json"
             )));
         }
         let (code, key) = (random_code(12), format!("pairing-code/{channel}"));

@@ -93,7 +93,9 @@ fn bot_turns_key(chat: &ChatId) -> String {
 impl<'a> Intake<'a> {
     pub fn new(agent: &'a Arc<Agent>, origin: Origin, mut message: Inbound) -> Result<Self> {
         check_chat_id(&message.chat)?;
-        let reply_address = message.reply_to.as_ref().map_or(0, |address| address.to_string().len());
+        let reply_address = message.reply_to.as_ref().map_or(0, |address| {
+            if alice_store::is_too_deep(address) { usize::MAX } else { address.to_string().len() }
+        });
         if message.id.as_ref().is_some_and(|id| id.len() > LONGEST_ID)
             || reply_address > LARGEST_REPLY_ADDRESS
         {

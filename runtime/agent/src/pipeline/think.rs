@@ -1,8 +1,8 @@
 //! One request to the model, with its text streamed to whoever follows the chat.
 
-use alice_model::{Model, ModelError, Progress, Response};
+use alice_model::{Block, Model, ModelError, Progress, Response};
 use alice_sandbox::ScrubStream;
-use alice_store::new_id;
+use alice_store::{is_too_deep, new_id};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -44,6 +44,22 @@ impl Answering {
         if response.is_ok() && !rest.is_empty() {
             self.show(json!({"type": "delta", "draft": id, "text": String::from_utf8_lossy(&rest)}));
         }
-        Some(response.map(|response| (id, response)))
+        Some(response.map(|response| (id, made_storable(response))))
     }
+}
+
+/// Arguments that are nested too deeply become text, which the tool's check then refuses.
+fn made_storable(mut response: Response) -> Response {
+    response.content.retain_mut(|block| match block {
+        Block::ToolUse { input, extra, .. } => {
+            if is_too_deep(input) {
+                *input = "JSON that is nested too deeply".into();
+            }
+            extra.take_if(|extra| is_too_deep(extra));
+            true
+        }
+        Block::Reasoning { data, .. } => !is_too_deep(data),
+        _ => true,
+    });
+    response
 }

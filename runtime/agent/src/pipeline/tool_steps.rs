@@ -14,6 +14,9 @@ use crate::text::head;
 const MOST_AT_ONCE: usize = 8;
 const LONGEST_RESULT: usize = 48 * 1024;
 
+const STILL_WAITING: &str =
+    "This waits for the owner's approval and has not happened yet. You will be told the outcome.";
+
 struct OpenCall {
     id: String,
     name: String,
@@ -82,6 +85,29 @@ impl Answering {
 
     /// Before this turn speaks, another's calls get what is true of them now.
     pub async fn close_other_turns_calls(&mut self) -> Result<()> {
+        self.close_open_calls().await?;
+        // A turn that was stopped while it waited cannot tell the outcome that it promised.
+        let promised =
+            self.history.iter().filter(|record| record.message.content[0]["content"] == STILL_WAITING);
+        for other in promised.filter_map(|record| record.turn.clone()).collect::<Vec<_>>() {
+            let (calls, turn) =
+                self.agent.store.read(|db| Ok((db.calls_of_turn(&other)?, db.turn(&other)?)))?;
+            let untold = calls
+                .iter()
+                .filter(|call| !call.reported && turn.as_ref().is_none_or(|turn| !turn.state.is_open()));
+            let (ids, notes): (Vec<_>, Vec<_>) = untold
+                .filter_map(|call| {
+                    Some((call.tool_use_id.clone(), late_result_record(call, call.outcome.as_ref()?)))
+                })
+                .unzip();
+            if !notes.is_empty() {
+                self.append(notes, move |tx| mark_reported(tx, &other, &ids)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn close_open_calls(&mut self) -> Result<()> {
         let (Some(other), open) = self.open_calls() else { return Ok(()) };
         if other == self.turn.id || open.is_empty() {
             return Ok(());
@@ -91,8 +117,11 @@ impl Answering {
         let close = |open: &OpenCall| {
             let outcome = match calls.iter().rfind(|call| call.tool_use_id == open.id) {
                 Some(Call { outcome: Some(outcome), .. }) if !goes_on => outcome.clone(),
-                Some(_) => Outcome { text: "This waits for the owner's approval and has not happened yet. You will be told the outcome.".into(), ..Outcome::default() },
-                None => Outcome::failure("cancelled", "This call was stopped or never started, and changed nothing."),
+                Some(_) => Outcome { text: STILL_WAITING.into(), ..Outcome::default() },
+                None => Outcome::failure(
+                    "cancelled",
+                    "This call was stopped or never started, and changed nothing.",
+                ),
             };
             Record { turn: Some(other.clone()), ..result_record(&open.id, &outcome) }
         };

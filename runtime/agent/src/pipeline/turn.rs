@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Agent;
-use crate::connectors::ReplyStream;
+use crate::connectors::{ReplyStream, Standing};
 use crate::error::Result;
 use crate::registry::Tool;
 use crate::reload::Live;
@@ -67,12 +67,12 @@ impl Answering {
         let taken = agent.store.write(move |tx| {
             let runnable = |turn: &Turn| matches!(turn.state, TurnState::Queued | TurnState::Running);
             let Some(mut turn) = tx.turn(&id)?.filter(runnable) else { return Ok(None) };
+            turn.attempts += u32::from(!in_tx.turns.has_taken_up(&id));
             let cancel = in_tx.turns.cancel_token(&id);
             if in_tx.is_killed() {
                 cancel.cancel();
             }
             turn.state = TurnState::Running;
-            turn.attempts += 1;
             in_tx.save_turn(tx, &mut turn)?;
             Ok(Some((turn, cancel)))
         });
@@ -93,6 +93,10 @@ impl Answering {
 
     /// Fixes what this chat is offered. Its session, memory scope and reply address came with the turn.
     pub fn fix_context(&mut self) -> Result<()> {
+        if self.has_lost_standing()? {
+            self.fail("this chat is no longer the owner's");
+            return Ok(());
+        }
         let conversation = &mut self.turn.conversation;
         conversation.workspace =
             conversation.workspace.take().or_else(|| self.agent.options.workspace.clone());
@@ -104,6 +108,23 @@ impl Answering {
             Err(error) => self.fail(error),
         }
         Ok(())
+    }
+
+    /// The owner may have been unpaired, or the config edited, while the turn was queued or waiting.
+    fn has_lost_standing(&self) -> Result<bool> {
+        let channel = &self.turn.chat().connector;
+        let Some(connector) = self
+            .agent
+            .center
+            .get(channel)
+            .filter(|_| self.turn.conversation.owner && self.turn.job.is_none())
+        else {
+            return Ok(false);
+        };
+        let admission = &connector.info().admission;
+        let caller = admission.owner.then_some("owner");
+        Ok(self.agent.store.read(|db| admission.standing(db, channel, caller, &self.turn.message))?
+            != Standing::Owner)
     }
 
     pub fn fail(&mut self, cause: impl ToString) {

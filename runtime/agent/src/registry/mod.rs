@@ -38,7 +38,7 @@ pub(crate) struct Entry {
     crashes: AtomicU32,
     /// The entry has been replaced. Its connector stops, but calls in flight finish.
     pub retired: CancellationToken,
-    /// Its grants have changed, so calls in flight stop too.
+    /// Its grants have changed, or it is disabled or gone, so calls in flight stop too.
     pub revoked: CancellationToken,
 }
 
@@ -130,8 +130,8 @@ impl Agent {
             }
             let has_same_powers = |old: &&Arc<Entry>| {
                 let old = &old.config;
-                (&old.grants, &old.secrets, &old.settings, old.approval)
-                    == (&config.grants, &config.secrets, &config.settings, config.approval)
+                (&old.grants, &old.secrets, &old.settings, old.approval, old.enabled)
+                    == (&config.grants, &config.secrets, &config.settings, config.approval, config.enabled)
             };
             let revoked = old.filter(has_same_powers).map(|old| old.revoked.clone());
             if let (Some(old), None) = (old, &revoked) {
@@ -157,6 +157,9 @@ impl Agent {
         *self.registry.entries.write() = entries.clone();
         for old in earlier.iter().filter(|old| !entries.iter().any(|entry| Arc::ptr_eq(entry, old))) {
             old.retired.cancel();
+            if !entries.iter().any(|entry| entry.name() == old.name()) {
+ old.revoked.cancel();
+}
             self.log("addon.stopped", json!({"addon": old.name()}));
         }
         for entry in started.into_iter().filter(|entry| entry.config.enabled) {

@@ -26,7 +26,14 @@ pub async fn call(link: &Link, args: Call) -> Result<ExitCode> {
             tell!("{}", approvals::describe(&approval));
             let dropped =
                 json!({"approve": false, "reason": "there is no terminal to ask in; pass --yes to approve"});
-            if output::is_interactive() { approvals::ask(&approval).await } else { dropped }
+            if output::is_interactive() {
+                tokio::select! {
+                answer = approvals::ask(&approval) => answer,
+                _ = tokio::signal::ctrl_c() => json!({"approve": false}),
+                }
+            } else {
+                dropped
+            }
         };
         let answered = link.post::<Value>(&format!("/api/approvals/{}", approval.id), answer).await;
         state = link.get(&format!("/api/calls/{}", approval.call)).await?;

@@ -3,6 +3,7 @@
 mod access;
 mod approvals;
 mod call;
+mod environment;
 mod init;
 mod kill;
 mod look;
@@ -34,7 +35,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         Command::Kill { .. } | Command::Resume { .. } => {}
         _ => home::ensure(&home)?,
     }
-    let link = Link::new(&home)?;
+    let mut link = Link::new(&home)?;
+    match args.command {
+        Command::Kill { addon: None } => link.starts_killed = true,
+        Command::Ask { .. } | Command::Chat(_) => environment::check(&link, true).await?,
+        Command::Call(_) => environment::check(&link, false).await?,
+        _ => {}
+    }
     let ran = dispatch(&link, args.command).await;
     link.close().await;
     ran

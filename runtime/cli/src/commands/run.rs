@@ -36,7 +36,7 @@ pub async fn run(link: &Link, args: Run) -> Result<()> {
         .map_or(format!("http://{address}"), |url| url.trim_end_matches('/').to_owned());
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
 
-    let instance = Instance::start(&link.home, data, true, args.workspace.path()?).await?;
+    let instance = Instance::start(&link.home, data, true, false, args.workspace.path()?).await?;
     instance.gateway.url.get_or_init(|| url.clone());
     // Without this, streamed text waits for acknowledgements. A socket that refuses it is only slower.
     instance.serve(
@@ -77,7 +77,8 @@ async fn take_home(link: &Link) -> Result<DataDir> {
             Err(StoreError::Locked(_)) if Instant::now() < deadline => {}
             locked => return Ok(locked?),
         }
-        if let Ok(response) = link.send_once(Method::POST, "/control/handover", None).await
+        if let Ok(response) =
+            link.unless_frozen(link.send_once(Method::POST, "/control/handover", None)).await?
             && !response.status().is_success()
         {
             bail!("{}", refusal(response).await);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use alice_agent::text::suggestion;
 use alice_agent::{AgentError, CallRequest, CallState, TERMINAL, Tool, ToolView};
 use alice_store::{Approval, ChatId, Conversation, Token};
+use axum::body::Bytes;
 use axum::extract::{Path, Query, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -94,10 +95,17 @@ async fn answer(
     Ok(Json(gateway.agent.answer(&id, answer, "the operator").await?))
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Switch {
     addon: Option<String>,
+}
+
+impl Switch {
+    /// Whatever the content type says: a missing header must not keep the switch from working.
+    fn named_in(body: &[u8]) -> Result<Option<String>, AgentError> {
+        Ok(if body.trim_ascii().is_empty() { None } else { serde_json::from_slice::<Self>(body)?.addon })
+    }
 }
 
 fn instance(gateway: &Gateway) -> Value {
@@ -105,16 +113,16 @@ fn instance(gateway: &Gateway) -> Value {
     json!({"identity": agent.config().identity.id, "home": agent.home().path(), "daemon": agent.is_daemon()})
 }
 
-async fn kill(State(gateway): Shared, switch: Option<Json<Switch>>) -> Answer {
-    let (agent, addon) = (gateway.agent.clone(), switch.unwrap_or_default().0.addon);
+async fn kill(State(gateway): Shared, body: Bytes) -> Answer {
+    let (agent, addon) = (gateway.agent.clone(), Switch::named_in(&body)?);
     // Its own task, so that a caller who hangs up does not leave it half done.
     let stopped = tokio::spawn(async move { agent.engage_kill_switch(addon.as_deref()).await }).await;
     let stopped = stopped.map_err(|error| AgentError::Unavailable(error.to_string()))??;
     Ok(Json(json!({"instance": instance(&gateway), "stopped": stopped})))
 }
 
-async fn resume(State(gateway): Shared, switch: Option<Json<Switch>>) -> Answer {
-    let released = gateway.agent.release_kill_switch(switch.unwrap_or_default().addon.as_deref()).await?;
+async fn resume(State(gateway): Shared, body: Bytes) -> Answer {
+    let released = gateway.agent.release_kill_switch(Switch::named_in(&body)?.as_deref()).await?;
     Ok(Json(json!({"instance": instance(&gateway), "released": released})))
 }
 

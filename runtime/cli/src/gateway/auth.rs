@@ -32,7 +32,7 @@ pub fn new_token() -> String {
 
 /// Deleting the file makes a new token at the next start.
 pub fn owner_token(home: &Home) -> Result<String> {
-    let path = home.data().join("owner-token");
+    let path = home.owner_token_file();
     let stored = std::fs::read_to_string(&path).unwrap_or_default().trim().to_owned();
     if stored.len() >= 16 {
         return Ok(stored);

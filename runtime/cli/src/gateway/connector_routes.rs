@@ -1,5 +1,6 @@
 //! Hands a request to the connector that was granted its path, after the host's own checks.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use alice_agent::AgentError;
@@ -8,13 +9,43 @@ use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::Response;
+use http_body_util::BodyExt;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Shared;
 use super::error::ApiError;
 
 const CALLER: &str = "x-alice-caller";
 const LARGEST_PUBLIC_BODY: usize = 1 << 20;
+const TIME_TO_ENTER: Duration = Duration::from_secs(2);
 const TIME_TO_UPLOAD: Duration = Duration::from_secs(120);
+
+/// Each open request holds a connector's instance. Those that can stay open for long get a
+/// quarter of the slots each, so that they cannot crowd out deliveries or the owner's messages.
+pub(super) struct Lanes {
+    owner_streams: Arc<Semaphore>,
+    others: Arc<Semaphore>,
+}
+
+impl Lanes {
+    pub fn new(slots: u32) -> Self {
+        let quarter = || Arc::new(Semaphore::new(slots.div_ceil(4) as usize));
+        Self { owner_streams: quarter(), others: quarter() }
+    }
+
+    async fn enter(&self, is_owner: bool, is_stream: bool) -> Result<Option<OwnedSemaphorePermit>, ApiError> {
+        let lane = match (is_owner, is_stream) {
+            (true, false) => return Ok(None),
+            (true, true) => &self.owner_streams,
+            (false, _) => &self.others,
+        };
+        let entered = tokio::time::timeout(TIME_TO_ENTER, lane.clone().acquire_owned()).await;
+        let full = |_| {
+            AgentError::Quota("too many requests are open; close some, or raise sandbox.connectors".into())
+        };
+        Ok(entered.map_err(full)?.ok())
+    }
+}
 
 pub async fn serve(State(gateway): Shared, request: Request) -> Result<Response, ApiError> {
     let (mut head, body) = request.into_parts();
@@ -45,7 +76,17 @@ pub async fn serve(State(gateway): Shared, request: Request) -> Result<Response,
         .unwrap_or(HeaderValue::from_static("public"));
     head.headers.insert(CALLER, name);
 
-    let mut response = route.serve(caller, axum::http::Request::from_parts(head, body)).await?.map(Body::new);
+    let place = gateway
+        .lanes
+        .enter(caller.as_deref() == Some("owner"), head.method == axum::http::Method::GET)
+        .await?;
+    let response = route.serve(caller, axum::http::Request::from_parts(head, body)).await?;
+    let mut response = response.map(|body| {
+        Body::new(body.map_frame(move |frame| {
+            let _kept_while_the_body_lasts = &place;
+            frame
+        }))
+    });
     // Whatever a connector serves shares the console's origin, so none of it may run or keep state there.
     let headers = response.headers_mut();
     headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox; default-src 'none'"));

@@ -54,3 +54,17 @@ impl IntoResponse for ApiError {
         response
     }
 }
+
+/// Gives axum's own refusals, such as of a body that is not JSON, the same shape.
+pub async fn as_json(response: Response) -> Response {
+    let is_text = response
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"text/plain"));
+    let status = response.status();
+    if !status.is_client_error() || !is_text {
+        return response;
+    }
+    let body = axum::body::to_bytes(response.into_body(), 4096).await.unwrap_or_default();
+    ApiError::new(status, "invalid", String::from_utf8_lossy(&body)).into_response()
+}

@@ -22,6 +22,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use auth::Caller;
+pub use auth::owner_token;
 pub use error::ApiError;
 
 const LARGEST_API_BODY: usize = 32 << 20;
@@ -29,6 +30,7 @@ const LARGEST_API_BODY: usize = 32 << 20;
 pub struct Gateway {
     pub agent: Arc<Agent>,
     pub owner_token: String,
+    lanes: connector_routes::Lanes,
     /// Where the daemon listens.
     pub url: OnceLock<String>,
     /// The servers stop accepting, and end their streams.
@@ -42,10 +44,10 @@ pub type Answer<T = Value> = Result<Json<T>, ApiError>;
 
 impl Gateway {
     pub fn new(agent: Arc<Agent>) -> Result<Self> {
+ let lanes = connector_routes::Lanes::new(agent.config().sandbox.connectors);
         let owner_token = auth::owner_token(agent.home())?;
         Ok(Self {
-            agent,
-            owner_token,
+            agent, owner_token, lanes,
             url: OnceLock::new(),
             closing: Default::default(),
             wanted: Default::default(),
@@ -62,6 +64,7 @@ fn operator_routes() -> Router<Arc<Gateway>> {
         .merge(events::routes())
         .merge(crate::mcp::operator_routes())
         .layer(DefaultBodyLimit::max(LARGEST_API_BODY))
+        .route_layer(middleware::map_response(error::as_json))
 }
 
 pub fn public_router(gateway: Arc<Gateway>) -> Router {
@@ -79,6 +82,7 @@ pub fn public_router(gateway: Arc<Gateway>) -> Router {
 pub fn control_router(gateway: Arc<Gateway>) -> Router {
     operator_routes()
         .merge(crate::mcp::control_routes())
+        .route("/control/ping", get(|| async {}))
         .route("/control/handover", post(hand_over))
         .route("/control/terminal", post(conversations::say_in_terminal))
         .route(

@@ -25,6 +25,9 @@ struct Known {
 }
 
 impl Scrubber {
+    /// What stands in a secret's place.
+    pub const MARKER: &str = MARKER;
+
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
         // Servers trim header values before they repeat them.
         let values: BTreeSet<String> = values
