@@ -23,6 +23,7 @@ test: test-tools ## Run the tests of both workspaces
 
 test-tools:
 	scripts/test-guests
+	scripts/setup-mcp-interop
 
 test-model: ## Run the main job on the starter model (downloads 3.4 GB)
 	$(TEST) --test e2e real_model:: -- --ignored --nocapture

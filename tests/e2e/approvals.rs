@@ -225,6 +225,7 @@ fn the_model_is_told_when_a_call_that_it_waited_for_was_dropped() {
     let alice = Alice::new();
     let daemon = alice.start();
     ask_to_write(&alice, &daemon, "a.txt", "x");
+    alice.model.respond_with(|_| Reply::text("Right."));
     for message in ["meanwhile", "/stop", "and now?", "and later?"] {
         daemon.chat(message);
     }

@@ -18,7 +18,7 @@ fn a_config_mistake_names_the_file_the_line_and_the_nearest_key() {
         ("grants.write =", "grants.wirte =", "Did you mean `write`?"),
         ("approval = \"ask\"", "approval = \"alow\"", "Did you mean `allow`?"),
         ("approval = \"ask\"", "limits.memory = \"lots\"", "such as \"64MiB\""),
-        ("approval = \"ask\"", "limits.timeout = 30", "such as \"30s\""),
+        ("always_ask = true", "approval_timeout = 30", "such as \"30s\""),
         ("approval = \"ask\"", "grants.http = [\"ftp://a.example\"]", "ftp"),
         ("grants.read = [\"workspace\"]", "grants.read = [\"workspce\"]", "Did you mean `workspace`?"),
         ("workspace = \"workspace\"", "workspace = { path = \"w\", exlude = [] }", "Did you mean `exclude`?"),
