@@ -5,6 +5,7 @@ mod alice;
 pub mod http;
 pub mod mcp;
 pub mod model;
+pub mod rooms;
 
 pub use alice::*;
 pub use model::{Reply, Wire};

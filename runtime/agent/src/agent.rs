@@ -22,6 +22,7 @@ use crate::home::Home;
 use crate::kill::Kill;
 use crate::registry::Registry;
 use crate::reload::{Live, Watcher};
+use crate::skills::SkillProblems;
 use crate::turns::Turns;
 
 const TICK: Duration = Duration::from_millis(400);
@@ -62,6 +63,7 @@ pub struct Agent {
     pub(crate) turns: Turns,
     pub(crate) calls: Calls,
     pub(crate) kill: Kill,
+    pub(crate) skill_problems: SkillProblems,
     /// For starting tasks from the store's thread.
     pub(crate) runtime: tokio::runtime::Handle,
     /// Work that a shutdown lets finish: turns, calls and deliveries.
@@ -102,6 +104,7 @@ impl Agent {
             center: Center::default(),
             turns: Turns::default(),
             calls: Calls::default(),
+            skill_problems: SkillProblems::default(),
             runtime: tokio::runtime::Handle::current(),
             work: TaskTracker::new(),
             draining: stopped.child_token(),

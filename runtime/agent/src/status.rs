@@ -70,6 +70,7 @@ impl Agent {
         let addons = addons.iter().map(|addon| (addon.name.as_str(), addon.cause.clone()));
         own.into_iter()
             .chain(addons)
+            .chain(self.skill_problems().into_iter().map(|problem| ("skill", Some(problem))))
             .filter_map(|(part, cause)| Some(self.scrub(&format!("{part}: {}", cause?))))
             .collect()
     }

@@ -47,6 +47,9 @@ pub enum Command {
     /// List the tools
     #[command(after_help = "Example: alice tools --json")]
     Tools(Json),
+    /// List the skills
+    #[command(after_help = "Example: alice skills --json")]
+    Skills(Json),
     /// Show the instance's health, model and addons
     #[command(after_help = "Example: alice status --json")]
     Status(Json),

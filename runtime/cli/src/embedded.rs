@@ -14,6 +14,7 @@ pub static COMPONENTS: &[(&str, &[u8])] = embed!("guests/bundled/", ".wasm":
     "reason",
     "memory",
     "chat",
+    "skills",
     "project-brief",
     "todo",
 );
@@ -22,6 +23,8 @@ pub static COMPONENTS: &[(&str, &[u8])] = embed!("guests/bundled/", ".wasm":
 pub static ALPHA_CONFIG: &[(&str, &[u8])] = embed!("alpha-config/", "":
     "connectors.json",
     "SOUL.md",
+    "skills/summarise-table/SKILL.md",
+    "skills/summarise-table/scripts/run.sh",
     "workspace/notes.txt",
     "workspace/garden.csv",
     "alice.toml",

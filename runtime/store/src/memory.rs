@@ -27,7 +27,7 @@ pub struct Excerpt {
 }
 
 /// Any of the words, quoted so that none is taken for an FTS5 operator.
-fn any_word(query: &str) -> String {
+pub(crate) fn any_word(query: &str) -> String {
     let words = query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).take(32);
     words.map(|word| format!("\"{word}\"")).collect::<Vec<_>>().join(" OR ")
 }

@@ -15,7 +15,7 @@ use crate::config::ApprovalRule;
 use crate::error::{AgentError, Result};
 use crate::text::sha256;
 
-pub(super) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(|error| AgentError::Unavailable(error.to_string()))
 }
 
@@ -145,13 +145,17 @@ impl Agent {
     async fn apply_files(&self, call: &Call, effect: Option<String>, after_crash: bool) -> Result<Effects> {
         let altered = || AgentError::Conflict("the stored change is not the one that was approved".into());
         let effects: Effects = serde_json::from_str(&effect.ok_or_else(altered)?)?;
-        if after_crash && !effects.files.is_empty() && effects.files.is_applied() {
-            return Ok(effects);
+        let chat = &call.conversation;
+        let has_files_in_place = || !effects.files.is_empty() && effects.files.is_applied();
+        if after_crash && (has_files_in_place() || self.skills_have_begun(chat, &effects)) {
+            return self.install_skills(chat, effects).await;
         }
         self.check_authority(call, &effects).await?;
         self.check_stores(&effects)?;
+        self.check_skills(chat, &effects)?;
         let journal = self.home.journal();
-        Ok(blocking(move || effects.files.apply(&journal).map(|()| effects)).await??)
+        let effects = blocking(move || effects.files.apply(&journal).map(|()| effects)).await??;
+        self.install_skills(chat, effects).await
     }
 
     /// The config may have changed while the effects waited.
@@ -238,6 +242,8 @@ impl Agent {
         match change {
             Change::SaveNote { note } => tx.save_note(&scope, &note),
             Change::ForgetNote { note } => tx.forget_note(&scope, &note.id),
+            // It went to the disk with the files.
+            Change::SaveSkill { .. } => Ok(()),
             Change::Notify { text, all } => self.post_notification(tx, &text, all).map(drop),
         }
     }

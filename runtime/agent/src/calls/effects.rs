@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::ApprovalRule;
 use crate::key_value::Draft;
 use crate::registry::Tool;
+use crate::skills::Learned;
 use crate::text::head;
 
 /// A change to the agent's own state.
@@ -18,6 +19,7 @@ use crate::text::head;
 pub(crate) enum Change {
     SaveNote { note: Note },
     ForgetNote { note: Note },
+    SaveSkill { skill: Learned },
     Notify { text: String, all: bool },
 }
 
@@ -26,6 +28,7 @@ impl Change {
         match self {
             Self::SaveNote { .. } => "save a note",
             Self::ForgetNote { .. } => "forget a note",
+            Self::SaveSkill { skill } => skill.title(),
             Self::Notify { all: false, .. } => "notify the owner",
             Self::Notify { all: true, .. } => "notify the owner everywhere",
         }
@@ -36,6 +39,7 @@ impl Change {
         let (mark, text) = match self {
             Self::SaveNote { note } => ('+', &note.text),
             Self::ForgetNote { note } => ('-', &note.text),
+            Self::SaveSkill { skill } => return skill.preview(),
             Self::Notify { text, .. } => ('+', text),
         };
         text.split('\n')

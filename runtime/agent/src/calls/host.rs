@@ -37,7 +37,7 @@ fn not_for_tools() -> AgentError {
 }
 
 impl ToolHost {
-    fn stage(&self, change: Change) -> Result<()> {
+    pub(super) fn stage(&self, change: Change) -> Result<()> {
         let mut effects = self.run.effects.lock();
         if effects.changes.len() >= MOST_CHANGES {
             return Err(AgentError::Quota(format!("a call can stage at most {MOST_CHANGES} changes")));
@@ -88,6 +88,10 @@ impl ToolHost {
                     all: all.unwrap_or_default()
                 })?)
             }
+            Service::SkillSearch { query, limit } => {
+                self.search_skills(query, limit.min(MOST_RESULTS)).await?
+            }
+            Service::SkillRead { name, path } => self.read_skill(name, path).await?,
             Service::Tools => {
                 let tools = agent.tools(conversation).await;
                 let granted = tools.iter().filter(|tool| self.tool.may_call(&tool.name));
@@ -113,6 +117,8 @@ impl Host for ToolHost {
             Service::ToolCall { name, arguments, nested } => {
                 self.run.call_nested(&self.tool, &name, arguments, nested).await
             }
+            Service::SkillRun { name, arguments, nested } => self.run_skill(name, arguments, nested).await,
+            Service::SkillSave { skill, nested } => self.save_skill(skill, nested).await,
             other => Ok(self.serve(other).await?),
         }
     }

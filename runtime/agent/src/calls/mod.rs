@@ -7,6 +7,7 @@ mod hold;
 mod host;
 mod mcp;
 mod run;
+mod skills;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 pub use approvals::Answer;
+pub(crate) use commit::blocking;
 use run::Run;
 pub(crate) use run::with_denials;
 

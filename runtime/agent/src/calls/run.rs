@@ -31,7 +31,7 @@ pub(super) struct Run {
     pub tool: Tool,
     arguments: Value,
     mounts: Vec<Mount>,
-    overlay: Overlay,
+    pub overlay: Overlay,
     pub cancel: CancellationToken,
     /// Everything staged but the files.
     pub effects: Mutex<Effects>,
@@ -56,6 +56,10 @@ impl Run {
         }
         let tool = agent.find_tool(&conversation, &tool).await?;
         tool.check(&mut arguments)?;
+        if tool.entry.config.grants.skills {
+            // Any addon may be a skill or run its script, and compiling must not use up the call's time.
+            agent.load_addons().await;
+        }
         let live = agent.live();
         live.scrubber.scrub_json(&mut arguments);
         conversation.workspace = conversation.workspace.or_else(|| agent.options.workspace.clone());

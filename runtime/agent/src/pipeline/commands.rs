@@ -10,12 +10,13 @@ use crate::connectors::TERMINAL;
 use crate::error::{AgentError, Result};
 use crate::text::{fenced, suggestion};
 
-const HELP: [(&str, &str); 8] = [
+const HELP: [(&str, &str); 9] = [
     ("/help", "this list"),
     ("/new", "start a new conversation; the old one stays in its file"),
     ("/stop", "stop what I am doing in this chat"),
     ("/status", "how I am"),
     ("/tools", "the tools that this chat may use"),
+    ("/skills", "the skills that this chat may use"),
     ("/tool NAME JSON", "run a tool yourself"),
     ("/approve ID", "approve a request (the owner only)"),
     ("/deny ID [REASON]", "deny a request (the owner only)"),
@@ -63,6 +64,7 @@ impl Answering {
             "/stop" => self.stop_others().await,
             "/status" => self.describe_status(),
             "/tools" => Ok(self.list_tools().await),
+            "/skills" => self.agent.list_skills(&self.turn.conversation).await,
             "/approve" | "/deny" => self.answer_approval(name == "/approve", rest).await,
             "/tool" => return self.run_tool(rest).await,
             _ => Ok(format!("I have no command `{name}`.{} `/help` lists them.", suggestion(name, names()))),

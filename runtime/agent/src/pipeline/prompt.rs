@@ -48,11 +48,12 @@ impl Answering {
             }
         };
         self.request.tools = self.tools.iter().map(offer).collect();
-        self.request.system = self.agent.scrub(&self.system_prompt());
+        let skills = self.agent.skills_prompt(&self.turn.conversation, &self.tools).await?;
+        self.request.system = self.agent.scrub(&self.system_prompt(skills));
         Ok(())
     }
 
-    fn system_prompt(&self) -> String {
+    fn system_prompt(&self, skills: Option<String>) -> String {
         let mut parts = vec![self.live.config.soul.trim().to_owned()];
         if !self.tools.is_empty() {
             parts.push(TOOL_RULES.into());
@@ -66,6 +67,7 @@ impl Answering {
         if !self.turn.conversation.owner {
             parts.push(STRANGERS.into());
         }
+        parts.extend(skills);
         parts.retain(|part| !part.is_empty());
         parts.join("\n\n")
     }

@@ -8,6 +8,7 @@ mod init;
 mod kill;
 mod look;
 mod run;
+mod skills;
 mod talk;
 
 use std::process::ExitCode;
@@ -60,6 +61,7 @@ async fn dispatch(link: &Link, command: Command) -> Result<ExitCode> {
         Command::Run(run) => run::run(link, run).await?,
         Command::Chat(place) => talk::chat(link, &place).await?,
         Command::Tools(format) => look::tools(link, format.json).await?,
+        Command::Skills(format) => skills::list(link, format.json).await?,
         Command::Status(format) => look::status(link, format.json).await?,
         Command::Events(events) => look::events(link, events).await?,
         Command::Approvals(format) => approvals::list(link, format.json).await?,

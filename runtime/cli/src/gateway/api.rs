@@ -19,6 +19,7 @@ pub fn routes() -> Router<Arc<Gateway>> {
     Router::new()
         .route("/api/status", get(status))
         .route("/api/tools", get(tools))
+        .route("/api/skills", get(skills))
         .route("/api/calls", post(call))
         .route("/api/calls/{id}", get(await_call))
         .route("/api/approvals", get(approvals))
@@ -53,6 +54,10 @@ fn operator(workspace: Option<PathBuf>) -> Conversation {
 
 async fn tools(State(gateway): Shared) -> Json<Vec<ToolView>> {
     Json(gateway.agent.tools(&operator(None)).await.iter().map(Tool::view).collect())
+}
+
+async fn skills(State(gateway): Shared) -> Answer<Vec<alice_agent::Skill>> {
+    Ok(Json(gateway.agent.skills(&operator(None)).await?))
 }
 
 #[derive(Deserialize)]

@@ -1,0 +1,221 @@
+//! Finds the skills in a folder, and reads their files without leaving them.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Component, Path, PathBuf};
+
+use encoding_rs::{Encoding, WINDOWS_1252};
+use serde::Serialize;
+
+use super::{Library, Skill, Source, front_matter};
+use crate::error::{AgentError, Result};
+use crate::text::{head, visible_line};
+
+pub(super) const INSTRUCTIONS: &str = "SKILL.md";
+pub(super) const SCRIPT: &str = "scripts/run.sh";
+
+/// Enough for a cloned collection, such as `skills/REPOSITORY/plugins/NAME/skills/pdf`.
+const DEEPEST: usize = 6;
+const LARGEST_FILE: u64 = 1 << 20;
+const MOST_FILES: usize = 200;
+
+/// The WIT's `skill-file`.
+#[derive(Serialize)]
+pub(crate) struct SkillFile {
+    text: String,
+    files: Vec<String>,
+}
+
+pub(super) fn scan(root: &Path) -> Library {
+    let shown = |path: &Path| {
+        visible_line(&path.strip_prefix(root.parent().unwrap_or(root)).unwrap_or(path).to_string_lossy())
+    };
+    let mut found = Vec::new();
+    match entries(root) {
+        Ok(paths) => paths.iter().for_each(|path| visit_top(path, &mut found)),
+        Err(error) if error.kind() == ErrorKind::NotFound => {}
+        Err(error) => found.push((root.to_owned(), Err(error.to_string()))),
+    }
+    // Of two with one name, the one whose folder has that name keeps it.
+    found.sort_by_key(|(folder, skill)| !skill.as_ref().is_ok_and(|skill| folder.ends_with(&skill.name)));
+    let (mut library, mut places) = (Library::default(), HashMap::<String, String>::new());
+    for (folder, skill) in found {
+        let skill = skill.and_then(|skill| match places.get(&skill.name) {
+            Some(other) => Err(format!("{other} has the name `{}` too; rename one", skill.name)),
+            None => Ok(skill),
+        });
+        match skill {
+            Ok(skill) => {
+                places.insert(skill.name.clone(), shown(&folder));
+                library.skills.push(skill);
+            }
+            Err(cause) => library.problems.push(format!("{} was not loaded: {cause}", shown(&folder))),
+        }
+    }
+    library
+}
+
+type Found = Vec<(PathBuf, Result<Skill, String>)>;
+
+/// Only here is a link followed, since the operator put it there and not some skill's author.
+fn visit_top(path: &Path, found: &mut Found) {
+    let before = found.len();
+    let cause = if path.is_dir() {
+        visit(path, 1, found);
+        "it has no SKILL.md"
+    } else if is_instructions(path) {
+        "put it in a folder of its own, as skills/NAME/SKILL.md"
+    } else if !path.exists() {
+        "it is a link that leads nowhere"
+    } else {
+        return;
+    };
+    if found.len() == before {
+        found.push((path.to_owned(), Err(cause.into())));
+    }
+}
+
+fn visit(folder: &Path, depth: usize, found: &mut Found) {
+    match entries(folder) {
+        Err(error) => found.push((folder.to_owned(), Err(error.to_string()))),
+        Ok(paths) if paths.iter().any(|path| is_instructions(path)) => {
+            found.push((folder.to_owned(), load(folder)));
+        }
+        Ok(paths) => {
+            let inner = paths.iter().filter(|path| depth < DEEPEST && is_real_folder(path));
+            inner.for_each(|path| visit(path, depth + 1, found));
+        }
+    }
+}
+
+fn load(folder: &Path) -> Result<Skill, String> {
+    let folder_name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let header = front_matter::parse(&instructions(folder)?, &folder_name)?;
+    Ok(Skill {
+        name: header.name,
+        description: header.description,
+        runnable: locate(folder, Path::new(SCRIPT)).is_ok(),
+        listed: header.listed,
+        source: Source::Folder { folder: folder.to_owned() },
+        warnings: header.warnings,
+    })
+}
+
+fn is_instructions(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(INSTRUCTIONS))
+}
+
+fn is_real_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_dir())
+}
+
+/// Dot files may hold keys, and the rest is what package managers and archivers leave behind.
+fn is_left_out(part: Component) -> bool {
+    let Component::Normal(name) = part else { return part != Component::CurDir };
+    let name = name.to_string_lossy();
+    name.starts_with('.') || ["node_modules", "__pycache__", "__MACOSX"].contains(&&*name)
+}
+
+/// In the order of their names.
+fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| !path.components().next_back().is_some_and(is_left_out));
+    paths.sort();
+    Ok(paths)
+}
+
+/// The paths of a skill's files, from its folder.
+pub(super) fn files(folder: &Path) -> Vec<String> {
+    let (mut files, mut folders) = (Vec::new(), std::collections::VecDeque::from([folder.to_owned()]));
+    while let Some(next) = folders.pop_front().filter(|_| files.len() < MOST_FILES) {
+        let (inner, here): (Vec<_>, Vec<_>) =
+            entries(&next).unwrap_or_default().into_iter().partition(|path| is_real_folder(path));
+        folders.extend(inner);
+        let here = here.iter().filter_map(|path| path.strip_prefix(folder).ok());
+        files.extend(here.map(|path| path.to_string_lossy().into_owned()));
+    }
+    files.truncate(MOST_FILES);
+    files
+}
+
+/// The real path of a file that lies within `folder`.
+fn locate(folder: &Path, path: &Path) -> Result<PathBuf> {
+    let shown = visible_line(head(&path.to_string_lossy(), 200));
+    let outside = || AgentError::Denied(format!("`{shown}` is hidden or lies outside the skill's folder"));
+    let missing = || AgentError::NotFound(format!("the skill has no file `{shown}`"));
+    if path.components().any(is_left_out) {
+        return Err(outside());
+    }
+    let root = folder.canonicalize().map_err(|_| missing())?;
+    let real = root.join(path).canonicalize().map_err(|_| missing())?;
+    if !real.strip_prefix(&root).is_ok_and(|inside| !inside.components().any(is_left_out)) {
+        return Err(outside());
+    }
+    if real.is_file() { Ok(real) } else { Err(missing()) }
+}
+
+/// A file's text, with `\n` for line ends, whichever editor saved it.
+pub(super) fn read(folder: &Path, path: &str) -> Result<String> {
+    let real = locate(folder, Path::new(path))?;
+    let unreadable = |cause: &str| AgentError::Invalid(format!("`{}` {cause}", visible_line(path)));
+    if real.metadata().is_ok_and(|file| file.len() > LARGEST_FILE) {
+        return Err(unreadable(&format!("is larger than {} MiB", LARGEST_FILE >> 20)));
+    }
+    let bytes = fs::read(real).map_err(|error| unreadable(&format!("cannot be read: {error}")))?;
+    let text = match (Encoding::for_bom(&bytes), std::str::from_utf8(&bytes)) {
+        (None, Ok(text)) => text.into(),
+        // This obeys a byte-order mark, if there is one.
+        _ => WINDOWS_1252.decode(&bytes).0,
+    };
+    if text.contains('\0') {
+        return Err(unreadable("is not text; if it should be, save it as UTF-8"));
+    }
+    let text = text.replace("\r\n", "\n");
+    Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
+}
+
+fn instructions(folder: &Path) -> Result<String, String> {
+    let paths = entries(folder).map_err(|error| error.to_string())?;
+    let name = paths.iter().find(|path| is_instructions(path)).and_then(|path| path.file_name()?.to_str());
+    read(folder, name.unwrap_or(INSTRUCTIONS)).map_err(|error| error.to_string())
+}
+
+impl Skill {
+    /// Its instructions, or one of its other files.
+    pub(crate) fn read(&self, path: Option<&str>) -> Result<SkillFile> {
+        let folder = match (&self.source, path) {
+            (Source::Folder { folder }, _) => folder,
+            (Source::Addon { instructions, .. }, None) => {
+                return Ok(SkillFile { text: instructions.clone(), files: Vec::new() });
+            }
+            (Source::Addon { .. }, Some(_)) => {
+                return Err(AgentError::NotFound(format!("`{}` has instructions, but no files", self.name)));
+            }
+        };
+        let mut files = files(folder);
+        files
+            .retain(|file| !file.eq_ignore_ascii_case(INSTRUCTIONS) && locate(folder, file.as_ref()).is_ok());
+        let text = match path.map(|path| read(folder, &path.replace('\\', "/"))) {
+            Some(Err(AgentError::NotFound(cause))) if !files.is_empty() => {
+                return Err(AgentError::NotFound(format!("{cause}. It has: {}", files.join(", "))));
+            }
+            Some(text) => text?,
+            None => {
+                let whole = instructions(folder).map_err(AgentError::Invalid)?;
+                front_matter::split(&whole).map_err(AgentError::Invalid)?.1.to_owned()
+            }
+        };
+        Ok(SkillFile { text, files })
+    }
+
+    pub(super) fn script(&self) -> Result<String> {
+        match &self.source {
+            Source::Folder { folder } if self.runnable => read(folder, SCRIPT),
+            _ => Err(AgentError::Invalid(format!(
+                "`{}` has no script to run. Read its instructions and follow them.",
+                self.name
+            ))),
+        }
+    }
+}
