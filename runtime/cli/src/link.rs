@@ -162,6 +162,17 @@ impl Link {
         Ok(self.send(Method::POST, path, Some(&body)).await?.json().await?)
     }
 
+    /// Sends standard input as it arrives. It cannot be read twice, so there is one try.
+    pub async fn post_standard_input(&self, path: &str) -> Result<Value> {
+        let body = reqwest::Body::wrap_stream(tokio_util::io::ReaderStream::new(tokio::io::stdin()));
+        let sent = self.client.post(format!("http://localhost{path}")).body(body).send().await;
+        let response = sent.map_err(|_| anyhow!("Alice stopped or refused before the text had ended"))?;
+        if !response.status().is_success() {
+            bail!("{}", refusal(response).await);
+        }
+        Ok(response.json().await?)
+    }
+
     pub async fn follow(&self, path: &str) -> Result<Events> {
         Ok(Events { response: self.send(Method::GET, path, None).await?, unread: Vec::new() })
     }

@@ -50,7 +50,7 @@ pub struct SecretSpec {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct ConnectorSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub channel: Option<String>,

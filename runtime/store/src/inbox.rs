@@ -86,6 +86,9 @@ pub struct Turn {
     pub steps: u32,
     pub tokens: u64,
     pub reply: Reply,
+    /// How many messages it has put in the outbox.
+    #[serde(default)]
+    pub deliveries: u32,
     /// The id of the job that this is a run of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<String>,
@@ -106,6 +109,7 @@ impl Turn {
             recorded: false,
             steps: 0,
             tokens: 0,
+            deliveries: 0,
             reply: Reply::default(),
             job: None,
             heartbeat: false,

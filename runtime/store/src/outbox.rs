@@ -58,6 +58,9 @@ pub struct Parcel {
     pub attempts: u32,
     pub created_at: Timestamp,
     pub due_at: Timestamp,
+    /// Where it goes next if its connector is gone or gives up.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallbacks: Vec<ChatId>,
 }
 
 impl Parcel {

@@ -190,7 +190,7 @@ impl AddonFile {
             name: name.to_owned(),
             source,
             enabled: self.enabled.unwrap_or(true)
-                && connector.as_ref().is_none_or(|(_, entry)| entry.enabled),
+                && connector.as_ref().map_or(self.channel.is_none(), |(_, entry)| entry.enabled),
             approval: self.approval,
             grants: self.grants,
             secrets,

@@ -84,10 +84,14 @@ impl Admission {
         })
     }
 
+    /// Without `ownerIds`, the owner is whoever has a listed private chat under their own id.
+    pub(super) fn listed_owners(&self) -> &[Id] {
+        self.config.owner_ids.as_ref().unwrap_or(&self.config.chat_ids)
+    }
+
     /// Whether a sender is the owner, wherever on this connector they speak.
     pub(crate) fn is_pinned(&self, db: &Db, channel: &str, sender: &str) -> alice_store::Result<bool> {
-        // Without `ownerIds`, this is whoever has a listed private chat under their own id.
-        let listed = self.config.owner_ids.as_ref().unwrap_or(&self.config.chat_ids);
+        let listed = self.listed_owners();
         Ok(sender != "*" && lists(listed, sender)
             || pairings(db, channel)?.iter().any(|paired| paired.sender == sender))
     }
@@ -96,13 +100,7 @@ impl Admission {
 impl Agent {
     /// A code that makes the owner of whoever first sends it in a private chat.
     pub async fn pairing_code(&self, channel: &str) -> Result<String> {
-        let config = self.config();
-        let is_on = |addon: &crate::config::AddonConfig| {
-            addon.enabled
-                && !addon.grants.owner
-                && addon.connector.as_ref().is_some_and(|(own, _)| own == channel)
-        };
-        if !config.addons.iter().any(is_on) {
+        if !self.carrier(channel).is_some_and(|entry| entry.config.enabled && !entry.config.grants.owner) {
             return Err(AgentError::NotFound(format!(
                 "`{channel}` is not a chat service that is on in connectors.json"
             )));

@@ -6,6 +6,7 @@ use std::time::Duration;
 use alice_sandbox::{CallError, EventSource, Failure, Invocation, Report};
 use alice_store::Delivery;
 use async_trait::async_trait;
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -17,10 +18,10 @@ use crate::agent::Agent;
 use crate::calls::with_denials;
 use crate::registry::{BackOff, Component, Entry};
 
-const RESTART: BackOff = BackOff { first: Duration::from_millis(500), longest: Duration::from_secs(300) };
+const RESTART: BackOff = BackOff { first: Duration::from_millis(500), longest: Duration::from_secs(60) };
 /// A run that lasts this long counts as having worked.
 const STEADY: Duration = Duration::from_secs(60);
-/// How long a restarted loop must last before its last failure leaves `/health`.
+/// A failure leaves `/health` once the next run has outlasted the failed one by this much.
 const SETTLED: Duration = Duration::from_secs(3);
 const HEALTH_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -89,7 +90,7 @@ impl ComponentConnector {
     }
 
     /// Runs the receive loop once, until it ends or misses a deadline that it set itself.
-    async fn receive(&self) -> Result<(), Failure> {
+    async fn receive(&self, last_run: Duration) -> Result<(), Failure> {
         let (deadline, mut promised) = watch::channel(None);
         let run = self.agent.sandbox.run(&self.component.addon, self.invocation(None, Some(deadline)));
         let overdue = async {
@@ -112,14 +113,14 @@ impl ComponentConnector {
                 self.conclude(report)
             }
             () = overdue => Err(Failure::new("timeout", "its receive loop stopped reporting, and is restarted")),
-            () = self.watch_health() => Ok(()),
+            () = self.watch_health(last_run) => Ok(()),
         }
     }
 
     /// Shows the connector's own view in health, for as long as it runs.
-    async fn watch_health(&self) {
+    async fn watch_health(&self, last_run: Duration) {
         let started = Instant::now();
-        tokio::time::sleep(SETTLED).await;
+        tokio::time::sleep(last_run.min(STEADY) + SETTLED).await;
         loop {
             let mut problem = None;
             if self.component.addon.exports.health && !self.agent.is_addon_killed(self.entry.name()) {
@@ -137,7 +138,7 @@ impl ComponentConnector {
             if started.elapsed() > STEADY {
                 self.agent.note_success(&self.entry);
             }
-            tokio::time::sleep(HEALTH_INTERVAL).await;
+            tokio::time::sleep(if self.entry.has_problem() { SETTLED } else { HEALTH_INTERVAL }).await;
         }
     }
 }
@@ -146,6 +147,13 @@ impl ComponentConnector {
 impl Connector for ComponentConnector {
     fn info(&self) -> &ConnectorInfo {
         &self.info
+    }
+
+    fn is_private(&self, chat: &str) -> bool {
+        let spec = self.component.addon.manifest.connector.as_ref();
+        let pattern =
+            spec.and_then(|spec| Regex::new(&format!("^(?:{})$", spec.private_chats.as_ref()?)).ok());
+        pattern.is_some_and(|pattern| pattern.is_match(chat))
     }
 
     async fn send(&self, delivery: &Delivery) -> Result<Receipt, Failure> {
@@ -175,14 +183,14 @@ impl Agent {
             }
             return;
         };
-        let mut failures = 0;
+        let (mut failures, mut last_run) = (0, Duration::ZERO);
         loop {
             let registration = self.register(connector.clone());
             self.released(entry.name()).await;
             let started = Instant::now();
-            let ended = if listens { connector.receive().await } else { Ok(()) };
+            let ended = if listens { connector.receive(last_run).await } else { Ok(()) };
             let failure = match ended {
-                Ok(()) => return connector.watch_health().await,
+                Ok(()) => return connector.watch_health(Duration::ZERO).await,
                 Err(failure) => failure,
             };
             drop(registration);
@@ -193,22 +201,46 @@ impl Agent {
             if failure.code == "rejected" {
                 return;
             }
-            failures = if started.elapsed() > STEADY { 1 } else { failures + 1 };
+            last_run = started.elapsed();
+            failures = if last_run > STEADY { 1 } else { failures + 1 };
             tokio::time::sleep(RESTART.after(failures)).await;
         }
     }
 
     /// Waits a little for the connectors that are on to register, as they do just after the start.
     pub(crate) async fn connectors_started(&self) {
-        for entry in self.registry.entries().iter() {
-            let Some((channel, _)) = &entry.config.connector else { continue };
-            if self.loaded(entry).await.is_some() {
-                let deadline = Instant::now() + Duration::from_millis(200);
-                while self.center.get(channel).is_none() && !entry.has_problem() && Instant::now() < deadline
-                {
-                    tokio::time::sleep(Duration::from_millis(2)).await;
-                }
+        let entries = self.registry.entries();
+        for (channel, _) in entries.iter().filter_map(|entry| entry.config.connector.as_ref()) {
+            self.connector_started(channel).await;
+        }
+    }
+
+    pub(crate) async fn connector_started(&self, channel: &str) {
+        let Some(entry) = self.carrier(channel) else { return };
+        if self.loaded(&entry).await.is_some() {
+            let deadline = Instant::now() + Duration::from_millis(200);
+            while self.center.get(channel).is_none() && !entry.has_problem() && Instant::now() < deadline {
+                tokio::time::sleep(Duration::from_millis(2)).await;
             }
         }
+    }
+
+    /// The addon that is a channel's connector.
+    pub(super) fn carrier(&self, channel: &str) -> Option<Arc<Entry>> {
+        let carries =
+            |entry: &&Arc<Entry>| entry.config.connector.as_ref().is_some_and(|(own, _)| own == channel);
+        self.registry.entries().iter().find(carries).cloned()
+    }
+
+    /// Whether a connector is off, stopped or failing, as opposed to running or still starting.
+    pub(super) fn is_connector_gone(&self, channel: &str) -> bool {
+        let is_starting =
+            || self.carrier(channel).is_some_and(|entry| entry.config.enabled && !entry.has_problem());
+        self.is_connector_killed(channel) || self.center.get(channel).is_none() && !is_starting()
+    }
+
+    /// Whether the own switch of the addon that carries a channel is engaged.
+    pub(super) fn is_connector_killed(&self, channel: &str) -> bool {
+        self.carrier(channel).is_some_and(|entry| self.kill.cause(entry.name()).is_some())
     }
 }

@@ -20,7 +20,7 @@ use serde::Deserialize;
 pub use admission::Admission;
 pub(crate) use admission::Standing;
 pub use routes::RouteMatch;
-pub(crate) use stream::ReplyStream;
+pub(crate) use stream::{ReplyStream, reply_id};
 
 use crate::agent::Agent;
 use crate::pipeline::Rates;
@@ -50,6 +50,11 @@ pub struct Receipt {
 #[async_trait]
 pub trait Connector: Send + Sync {
     fn info(&self) -> &ConnectorInfo;
+
+    /// Whether the id alone shows that a chat is private, and is also the id of the person in it.
+    fn is_private(&self, _chat: &str) -> bool {
+        false
+    }
 
     /// The failure `rejected` is final. After any other, the outbox tries again.
     async fn send(&self, delivery: &Delivery) -> Result<Receipt, Failure>;

@@ -1,14 +1,17 @@
 //! Reaches the owner when no message of theirs is being answered.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use alice_store::{
-    Approval, ApprovalKind, ApprovalPrompt, Call, ChatId, Db, Delivery, DeliveryKind, Record, RecordKind, Tx,
+    Approval, ApprovalKind, ApprovalPrompt, Call, ChatId, Db, Delivery, DeliveryKind, Parcel, Record,
+    RecordKind, Tx,
 };
+use futures_util::{Stream, StreamExt};
 use serde_json::json;
 
 use super::admission::pairings;
-use super::{ConnectorInfo, TERMINAL};
+use super::{Connector, TERMINAL};
 use crate::agent::Agent;
 use crate::error::{AgentError, Result};
 use crate::text::fenced;
@@ -22,7 +25,8 @@ pub(super) fn owner_chat_key(channel: &str) -> String {
 }
 
 /// The owner's chat on a connector. It is never a guess that could be a group.
-fn address(db: &Db, info: &ConnectorInfo) -> alice_store::Result<Option<ChatId>> {
+fn address(db: &Db, connector: &dyn Connector) -> alice_store::Result<Option<ChatId>> {
+    let info = connector.info();
     let admission = &info.admission;
     let mut chat = None;
     if let Some(spoke) = db.meta::<alice_store::Inbound>(&owner_chat_key(&info.channel))? {
@@ -34,6 +38,9 @@ fn address(db: &Db, info: &ConnectorInfo) -> alice_store::Result<Option<ChatId>>
     let chat = chat
         .or_else(|| admission.config.to.clone().map(|id| id.0))
         .or(pairings(db, &info.channel)?.pop().map(|paired| paired.chat))
+        .or_else(|| {
+            admission.listed_owners().iter().map(|id| &id.0).find(|id| connector.is_private(id)).cloned()
+        })
         .or_else(|| admission.owner.then(|| "default".into()));
     Ok(chat.map(|chat| ChatId::new(&info.channel, &chat)))
 }
@@ -64,25 +71,62 @@ impl Agent {
             connector.info().push && !self.is_connector_killed(&connector.info().channel)
         });
         connectors.sort_by_key(|connector| last.as_ref() != Some(&connector.info().channel));
-        connectors.iter().filter_map(|connector| address(db, connector.info()).transpose()).collect()
-    }
-
-    /// Whether the own switch of the addon that carries a channel is engaged.
-    pub(super) fn is_connector_killed(&self, channel: &str) -> bool {
-        let carries = |addon: &&crate::config::AddonConfig| {
-            addon.connector.as_ref().is_some_and(|(own, _)| own == channel)
-        };
-        self.config().addons.iter().find(carries).is_some_and(|addon| self.kill.cause(&addon.name).is_some())
+        connectors.iter().filter_map(|connector| address(db, &**connector).transpose()).collect()
     }
 
     /// Sends to where the owner last spoke or, with `all`, to every connector that can push.
     pub async fn notify(self: &Arc<Self>, text: &str, all: bool) -> Result<Vec<ChatId>> {
+        let text = self.fit_to_notify(text)?;
+        self.connectors_started().await;
+        let agent = self.clone();
+        Ok(self.store.write_synced(move |tx| agent.post_notification(tx, &text, all)).await?)
+    }
+
+    /// As [`Self::notify`], for text that is still being written. A connector that cannot stream, or
+    /// whose stream fails, gets it whole at the end.
+    pub async fn notify_stream(
+        self: &Arc<Self>,
+        pieces: impl Stream<Item = Result<String>>,
+    ) -> Result<ChatId> {
+        self.connectors_started().await;
+        let (chat, fallbacks) = self.store.read(|db| self.first_and_fallbacks(db))?;
+        let target = Delivery::new(&chat.chat, DeliveryKind::Notification, String::new());
+        let stream = self.stream_to(&chat.connector, target.clone());
+        let (mut text, mut scrubber, mut pieces) =
+            (String::new(), self.live().scrubber.stream(), pin!(pieces));
+        let whole = async {
+            while let Some(piece) = pieces.next().await.transpose()? {
+                text += &piece;
+                if text.len() as u64 > self.config().policy.max_message.0 {
+                    break;
+                }
+                let delta = json!({"type": "delta", "draft": target.id, "text": scrubber.push_str(&piece)});
+                stream.iter().for_each(|stream| stream.push(delta.clone()));
+            }
+            self.fit_to_notify(&text)
+        };
+        let text = match (whole.await, stream) {
+            (Ok(text), stream) => {
+                stream.into_iter().for_each(|stream| self.hand_stream_to_outbox(stream));
+                text
+            }
+            (Err(error), stream) => {
+                stream.into_iter().for_each(super::ReplyStream::abandon);
+                return Err(error);
+            }
+        };
+        let (agent, to) = (self.clone(), chat.clone());
+        self.store
+            .write_synced(move |tx| agent.post_with(tx, &to, Delivery { text, ..target }, fallbacks))
+            .await?;
+        Ok(chat)
+    }
+
+    fn fit_to_notify(&self, text: &str) -> Result<String> {
         if text.trim().is_empty() || text.len() as u64 > self.config().policy.max_message.0 {
             return Err(AgentError::Invalid("the text is empty, or longer than policy.max_message".into()));
         }
-        self.connectors_started().await;
-        let (agent, text) = (self.clone(), self.scrub(text));
-        Ok(self.store.write_synced(move |tx| agent.post_notification(tx, &text, all)).await?)
+        Ok(self.scrub(text))
     }
 
     /// As [`Self::notify`], for the host's own warnings.
@@ -97,21 +141,19 @@ impl Agent {
         text: &str,
         all: bool,
     ) -> alice_store::Result<Vec<ChatId>> {
-        let chats = self.notified_chats(tx, all)?;
-        for chat in &chats {
-            self.post_to(tx, chat, Delivery::new(&chat.chat, DeliveryKind::Notification, text.to_owned()))?;
-        }
-        Ok(chats)
+        let notification =
+            |chat: &ChatId| Delivery::new(&chat.chat, DeliveryKind::Notification, text.to_owned());
+        let (first, mut others) = self.first_and_fallbacks(tx)?;
+        let fallbacks = if all { Vec::new() } else { std::mem::take(&mut others) };
+        self.post_with(tx, &first, notification(&first), fallbacks)?;
+        others.iter().try_for_each(|chat| self.post_to(tx, chat, notification(chat)))?;
+        Ok([vec![first], others].concat())
     }
 
     /// With no connector registered, the web chat keeps the message until the owner looks.
-    fn notified_chats(&self, db: &Db, all: bool) -> alice_store::Result<Vec<ChatId>> {
-        let mut chats = self.owner_chats(db)?;
-        chats.truncate(if all { usize::MAX } else { 1 });
-        if chats.is_empty() {
-            chats.push(ChatId::new(crate::config::WEB, "default"));
-        }
-        Ok(chats)
+    fn first_and_fallbacks(&self, db: &Db) -> alice_store::Result<(ChatId, Vec<ChatId>)> {
+        let mut chats = self.owner_chats(db)?.into_iter();
+        Ok((chats.next().unwrap_or_else(|| ChatId::new(crate::config::WEB, "default")), chats.collect()))
     }
 
     /// Records a message that answers none in its chat, and hands it to the outbox.
@@ -121,6 +163,34 @@ impl Agent {
         chat: &ChatId,
         delivery: Delivery,
     ) -> alice_store::Result<()> {
+        self.post_with(tx, chat, delivery, Vec::new())
+    }
+
+    /// Passes a message on to the next of its fallbacks that is still the owner's, and returns which.
+    pub(super) fn post_to_fallback(
+        self: &Arc<Self>,
+        tx: &mut Tx,
+        parcel: Parcel,
+    ) -> alice_store::Result<Option<ChatId>> {
+        let current = self.owner_chats(tx)?;
+        let mut fallbacks = parcel.fallbacks.into_iter().filter(|chat| current.contains(chat));
+        let Some(next) = fallbacks.next() else { return Ok(None) };
+        self.post_with(
+            tx,
+            &next,
+            Delivery { chat: next.chat.clone(), ..parcel.delivery },
+            fallbacks.collect(),
+        )?;
+        Ok(Some(next))
+    }
+
+    fn post_with(
+        self: &Arc<Self>,
+        tx: &mut Tx,
+        chat: &ChatId,
+        delivery: Delivery,
+        fallbacks: Vec<ChatId>,
+    ) -> alice_store::Result<()> {
         // A request for approval can quote a stranger, so the model of the owner's chat does not get it.
         let kind = if delivery.kind == DeliveryKind::Approval {
             RecordKind::Command
@@ -128,15 +198,14 @@ impl Agent {
             RecordKind::Notification
         };
         self.record(tx, chat, Record::new(kind, "assistant", delivery.text.as_str()))?;
-        self.enqueue(tx, &chat.connector, delivery)
+        self.enqueue_with(tx, &chat.connector, delivery, fallbacks)
     }
 
     /// Whether the owner sees this chat as it happens, and can answer an approval in it.
     pub(crate) fn is_attended(&self, conversation: &alice_store::Conversation) -> bool {
         let channel = &conversation.id.connector;
-        let can_answer = |connector: Arc<dyn super::Connector>| {
-            connector.info().push && connector.info().admission.approvals
-        };
+        let can_answer =
+            |connector: Arc<dyn Connector>| connector.info().push && connector.info().admission.approvals;
         conversation.owner && (channel == TERMINAL || self.center.get(channel).is_some_and(can_answer))
     }
 
@@ -148,9 +217,8 @@ impl Agent {
         approval: &Approval,
     ) -> alice_store::Result<()> {
         if !self.is_attended(&call.conversation) {
-            for chat in self.notified_chats(tx, false)? {
-                self.post_to(tx, &chat, self.approval_delivery(&chat, approval))?;
-            }
+            let (chat, fallbacks) = self.first_and_fallbacks(tx)?;
+            self.post_with(tx, &chat, self.approval_delivery(&chat, approval), fallbacks)?;
         }
         Ok(())
     }

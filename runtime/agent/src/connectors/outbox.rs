@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use alice_sandbox::Failure;
 use alice_store::{ChatId, Delivery, Parcel, Tx};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::{Connector, Receipt};
@@ -24,13 +24,18 @@ impl Agent {
         connector: &str,
         delivery: Delivery,
     ) -> alice_store::Result<()> {
-        let parcel = Parcel {
-            connector: connector.to_owned(),
-            delivery,
-            attempts: 0,
-            created_at: tx.now(),
-            due_at: tx.now(),
-        };
+        self.enqueue_with(tx, connector, delivery, Vec::new())
+    }
+
+    pub(super) fn enqueue_with(
+        self: &Arc<Self>,
+        tx: &mut Tx,
+        connector: &str,
+        delivery: Delivery,
+        fallbacks: Vec<ChatId>,
+    ) -> alice_store::Result<()> {
+        let (connector, now) = (connector.to_owned(), tx.now());
+        let parcel = Parcel { connector, delivery, attempts: 0, created_at: now, due_at: now, fallbacks };
         tx.save_parcel(&parcel)?;
         let agent = self.clone();
         tx.after_commit(move || agent.start_courier(parcel.chat()));
@@ -39,8 +44,10 @@ impl Agent {
 
     pub(crate) fn deliver_due(self: &Arc<Self>) -> Result<()> {
         if !self.is_killed() {
-            for parcel in self.store.read(|db| db.due_parcels(self.now()))? {
-                self.start_courier(parcel.chat());
+            for parcel in self.store.read(|db| db.due_parcels(Timestamp::MAX))? {
+                if parcel.due_at <= self.now() || self.must_go_elsewhere(&parcel)? {
+                    self.start_courier(parcel.chat());
+                }
             }
         }
         Ok(())
@@ -62,8 +69,11 @@ impl Agent {
     /// Returns whether the chat's first parcel has left the outbox.
     async fn deliver_first(self: &Arc<Self>, chat: &ChatId) -> Result<bool> {
         let first = self.store.read(|db| db.first_parcel(chat))?;
-        let Some(mut parcel) = first.filter(|parcel| parcel.due_at <= self.now()) else { return Ok(false) };
-        if self.is_killed() || self.is_connector_killed(&chat.connector) {
+        let Some(mut parcel) = first.filter(|_| !self.is_killed()) else { return Ok(false) };
+        if self.must_go_elsewhere(&parcel)? {
+            return self.give_up(parcel, "its connector is gone".into()).await;
+        }
+        if parcel.due_at > self.now() || self.is_connector_killed(&chat.connector) {
             return Ok(false);
         }
         if parcel.attempts >= MOST_ATTEMPTS || self.now().duration_since(parcel.created_at) > OLDEST {
@@ -97,6 +107,15 @@ impl Agent {
         Ok(false)
     }
 
+    /// Whether its connector is gone, and one of its fallbacks can take it.
+    fn must_go_elsewhere(&self, parcel: &Parcel) -> Result<bool> {
+        if parcel.fallbacks.is_empty() || !self.is_connector_gone(&parcel.connector) {
+            return Ok(false);
+        }
+        let open = self.store.read(|db| self.owner_chats(db))?;
+        Ok(parcel.fallbacks.iter().any(|fallback| open.contains(fallback)))
+    }
+
     async fn hand_over(&self, connector: &dyn Connector, delivery: &Delivery) -> Result<Receipt, Failure> {
         let info = connector.info();
         if !info.push {
@@ -118,17 +137,19 @@ impl Agent {
         Ok(self.store.write(move |tx| tx.save_parcel(&parcel)).await?)
     }
 
-    /// The text stays in the chat's session, and the owner can find the cause in the event log.
-    async fn give_up(&self, parcel: Parcel, cause: String) -> Result<bool> {
-        let (chat, cause) = (parcel.chat(), self.scrub(&cause));
+    /// A notification goes to its next fallback. The text also stays in the chat's session, and the
+    /// owner can find the cause in the event log.
+    async fn give_up(self: &Arc<Self>, parcel: Parcel, cause: String) -> Result<bool> {
+        let (agent, chat, cause) = (self.clone(), parcel.chat(), self.scrub(&cause));
         tracing::error!(%chat, "a message was not delivered: {cause}");
-        let event =
-            json!({"connector": chat.connector, "chat": chat.chat, "id": parcel.delivery.id, "cause": cause});
-        self.store
-            .write(move |tx| {
-                tx.remove_parcel(&parcel.delivery.id).and_then(|()| tx.log("message.undelivered", event))
-            })
-            .await?;
+        let given_up = self.store.write(move |tx| {
+            let id = parcel.delivery.id.clone();
+            tx.remove_parcel(&id)?;
+            let instead = agent.post_to_fallback(tx, parcel)?.map(|chat| chat.to_string());
+            let event = json!({"connector": chat.connector, "chat": chat.chat, "id": id, "cause": cause, "instead": instead});
+            tx.log("message.undelivered", event)
+        });
+        given_up.await?;
         Ok(true)
     }
 }

@@ -4,6 +4,7 @@
 //! id. The outbox ends the stream with it, and falls back to `send`.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use alice_sandbox::{EventSource, Failure};
@@ -21,7 +22,7 @@ use crate::agent::Agent;
 const TIME_TO_FINISH: Duration = Duration::from_secs(60);
 
 pub(crate) struct ReplyStream {
-    pub delivery_id: String,
+    delivery_id: String,
     events: mpsc::UnboundedSender<Value>,
     guest: AbortOnDropHandle<Result<Receipt, Failure>>,
 }
@@ -64,17 +65,26 @@ impl EventSource for Events {
     }
 }
 
+/// The id of a turn's next delivery. It is the same when the turn runs again after a crash, so that the
+/// connector finds the unfinished message that it had shown.
+pub(crate) fn reply_id(turn: &Turn) -> String {
+    format!("{}-{}", turn.id, turn.deliveries)
+}
+
 impl Agent {
     pub(crate) fn open_stream(&self, turn: &Turn) -> Option<ReplyStream> {
-        let chat = turn.chat();
-        let connector = self
-            .center
-            .get(&chat.connector)
-            .filter(|connector| connector.info().streams && !turn.message.subscribed)?;
+        let chat = Some(turn.chat()).filter(|_| !turn.message.subscribed)?;
         let target = Delivery {
+            id: reply_id(turn),
             reply_to: turn.message.reply_to.clone(),
             ..Delivery::new(&chat.chat, DeliveryKind::Reply, String::new())
         };
+        self.stream_to(&chat.connector, target)
+    }
+
+    /// `None` if that connector does not stream.
+    pub(super) fn stream_to(&self, channel: &str, target: Delivery) -> Option<ReplyStream> {
+        let connector = self.center.get(channel).filter(|connector| connector.info().streams)?;
         let (events, received) = mpsc::unbounded_channel();
         let delivery_id = target.id.clone();
         let guest =
@@ -82,10 +92,14 @@ impl Agent {
         Some(ReplyStream { delivery_id, events, guest: AbortOnDropHandle::new(guest) })
     }
 
-    /// Leaves a stream for the outbox to end.
-    pub(crate) fn hand_stream_to_outbox(&self, stream: ReplyStream) {
-        let mut streams = self.center.streams.0.lock();
-        streams.retain(|_, stream| !stream.guest.is_finished());
-        streams.insert(stream.delivery_id.clone(), stream);
+    /// Leaves a stream for the outbox to end. If the outbox is held up, the stream is dropped, so that it
+    /// does not keep an instance and go on typing.
+    pub(crate) fn hand_stream_to_outbox(self: &Arc<Self>, stream: ReplyStream) {
+        let (agent, id) = (Arc::downgrade(self), stream.delivery_id.clone());
+        self.center.streams.0.lock().insert(id.clone(), stream);
+        tokio::spawn(async move {
+            tokio::time::sleep(TIME_TO_FINISH).await;
+            agent.upgrade().and_then(|agent| agent.center.streams.0.lock().remove(&id))
+        });
     }
 }

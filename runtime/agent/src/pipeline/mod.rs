@@ -100,6 +100,7 @@ impl Agent {
 /// Takes a stored turn as far as it can go. An error leaves it in the inbox, to be tried again.
 pub(crate) async fn answer(agent: &Arc<Agent>, turn: String) -> Result<()> {
     let Some(mut turn) = Answering::take_up(agent, turn).await? else { return Ok(()) };
+    turn.unless_cancelled(agent.connector_started(&turn.turn.chat().connector)).await;
     for stage in STAGES.into_iter().skip_while(|stage| *stage != Stage::ConversationContext) {
         match stage {
             Stage::Redact => turn.redact(),

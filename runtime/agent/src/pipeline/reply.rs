@@ -58,7 +58,7 @@ impl Answering {
                 ..Delivery::new(&chat.chat, DeliveryKind::Reply, text.to_owned())
             },
         };
-        let id = self.stream.as_ref().map_or(delivery.id, |stream| stream.delivery_id.clone());
+        let id = crate::connectors::reply_id(&self.turn);
         Some(Delivery { id, reply_to: self.turn.message.reply_to.clone(), ..delivery })
     }
 
@@ -103,6 +103,7 @@ impl Answering {
             let event = json!({"connector": chat.connector, "chat": chat.chat, "turn": turn.id, "state": state, "bytes": text.len(), "steps": turn.steps, "tokens": turn.tokens});
             tx.log("message.sent", event)?;
             turn.state = state;
+            turn.deliveries += u32::from(delivery.is_some());
             turn.reply = Reply { text, approval_id, ..turn.reply };
             agent.save_turn(tx, &mut turn)?;
             delivery.map_or(Ok(()), |delivery| agent.enqueue(tx, &chat.connector, delivery))

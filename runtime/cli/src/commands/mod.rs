@@ -83,7 +83,11 @@ async fn dispatch(link: &Link, command: Command) -> Result<ExitCode> {
 }
 
 async fn notify(link: &Link, message: &str, all: bool) -> Result<()> {
-    let sent: Value = link.post("/api/notify", json!({"text": or_stdin(message)?, "all": all})).await?;
+    let sent: Value = if message == "-" && !all && link.is_served().await {
+        link.post_standard_input("/api/notify/stream").await?
+    } else {
+        link.post("/api/notify", json!({"text": or_stdin(message)?, "all": all})).await?
+    };
     for chat in items(&sent["chats"]) {
         say!("{}/{}", text(&chat["connector"]), text(&chat["chat"]));
     }

@@ -6,12 +6,15 @@ use std::sync::Arc;
 use alice_agent::text::suggestion;
 use alice_agent::{AgentError, CallRequest, CallState, TERMINAL, Tool, ToolView};
 use alice_store::{Approval, ChatId, Conversation, Token};
-use axum::body::Bytes;
+use axum::body::{Body, Bytes};
 use axum::extract::{Path, Query, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use futures_util::TryStreamExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt};
+use tokio_util::io::StreamReader;
 
 use super::{Answer, Gateway, Shared};
 
@@ -28,6 +31,7 @@ pub fn routes() -> Router<Arc<Gateway>> {
         .route("/api/resume", post(resume))
         .route("/api/reload", post(reload))
         .route("/api/notify", post(notify))
+        .route("/api/notify/stream", post(notify_stream))
         .route("/api/pair", post(pair))
         .route("/api/tokens", get(tokens).post(token))
 }
@@ -146,6 +150,20 @@ struct Notification {
 async fn notify(State(gateway): Shared, Json(body): Json<Notification>) -> Answer {
     let chats = gateway.agent.notify(&body.text, body.all).await?;
     Ok(Json(json!({"chats": chats, "held": gateway.agent.is_killed()})))
+}
+
+/// The body is plain text, and each line is shown as it arrives.
+async fn notify_stream(State(gateway): Shared, body: Body) -> Answer {
+    let bytes = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
+    let bytes = bytes.take(gateway.agent.config().policy.max_message.0.saturating_add(1));
+    let lines = futures_util::stream::try_unfold(bytes, |mut bytes| async move {
+        let mut line = Vec::new();
+        let read = bytes.read_until(b'\n', &mut line).await;
+        let count = read.map_err(|error| AgentError::Invalid(format!("the text broke off: {error}")))?;
+        Ok((count > 0).then(|| (String::from_utf8_lossy(&line).into_owned(), bytes)))
+    });
+    let chat = gateway.agent.notify_stream(lines).await?;
+    Ok(Json(json!({"chats": [chat], "held": gateway.agent.is_killed()})))
 }
 
 #[derive(Deserialize)]
