@@ -24,6 +24,7 @@ test: test-tools ## Run the tests of both workspaces
 test-tools:
 	scripts/test-guests
 	scripts/setup-mcp-interop
+	scripts/telegram-test-api
 
 test-model: ## Run the main job on the starter model (downloads 3.4 GB)
 	$(TEST) --test e2e real_model:: -- --ignored --nocapture

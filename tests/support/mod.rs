@@ -2,10 +2,15 @@
 #![allow(dead_code, reason = "the fakes also serve the crates' own tests, which use other parts")]
 
 mod alice;
+pub mod chats;
+pub mod discord;
+mod discord_gateway;
 pub mod http;
 pub mod mcp;
 pub mod model;
 pub mod rooms;
+pub mod service;
+pub mod telegram;
 
 pub use alice::*;
 pub use model::{Reply, Wire};

@@ -8,6 +8,8 @@ macro_rules! embed {
 
 pub static COMPONENTS: &[(&str, &[u8])] = embed!("guests/bundled/", ".wasm":
     "web-chat",
+    "telegram",
+    "discord",
     "files",
     "shell",
     "web",

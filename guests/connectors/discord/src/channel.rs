@@ -86,7 +86,11 @@ impl Surface for Channel {
         let id = posted["id"].as_str().ok_or_else(|| Failure::failed("Discord gave the message no id."))?;
         // The nonce found a preview that was posted just before a crash.
         if posted["content"].as_str().is_some_and(|content| content.trim() != part.trim()) {
-            self.edit(id, part, buttons)?;
+            let can_post_anew = step == 0 && !self.lost_preview.get();
+            match self.edit(id, part, buttons) {
+                Err(Setback::Refused { .. }) if can_post_anew => return self.post(step, part, buttons),
+                edited => edited?,
+            }
         }
         Ok(id.into())
     }

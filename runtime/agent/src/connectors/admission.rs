@@ -134,7 +134,7 @@ impl Agent {
         };
         let chat = message.parent_chat.as_ref().unwrap_or(&message.chat).clone();
         let pairing = Pairing { chat, sender: sender.id.clone() };
-        let (channel, hash) = (channel.to_owned(), sha256(&code.trim().to_lowercase()));
+        let (channel, hash) = (channel.to_owned(), sha256(code.trim().to_lowercase()));
         Ok(self.store.write(move |tx| pair(tx, &channel, &hash, pairing)).await?)
     }
 }
