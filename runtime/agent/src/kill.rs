@@ -45,8 +45,10 @@ impl Kill {
         self.state.borrow().stopped.clone()
     }
 
-    pub fn released_at(&self) -> Option<Timestamp> {
-        self.state.borrow().released_at
+    /// The last release of the instance's switch, or of this addon's.
+    pub fn released_at(&self, addon: Option<&str>) -> Option<Timestamp> {
+        let state = self.state.borrow();
+        state.released_at.max(addon.and_then(|addon| state.addons_released_at.get(addon).copied()))
     }
 
     /// Why an addon's own switch is engaged.
@@ -146,7 +148,10 @@ impl Agent {
         self.drop_unfinished(addon).await?;
         let now = self.now();
         self.kill.change(|state| match addon {
-            Some(addon) => drop(state.addons.remove(addon)),
+            Some(addon) => {
+                state.addons.remove(addon);
+                state.addons_released_at.insert(addon.to_owned(), now);
+            }
             None => (state.engaged, state.stopped, state.released_at) = (false, Vec::new(), Some(now)),
         })?;
         switch.release(addon);

@@ -24,6 +24,8 @@ pub struct KillState {
     pub released_at: Option<Timestamp>,
     /// The addons whose own switch is engaged, each with the cause.
     pub addons: BTreeMap<String, String>,
+    /// As `released_at`, for the messages that one addon carries.
+    pub addons_released_at: BTreeMap<String, Timestamp>,
 }
 
 pub struct KillFile {

@@ -119,7 +119,11 @@ impl<'a> Intake<'a> {
             return Err(AgentError::Killed);
         }
         self.agent.check_not_stopping()?;
-        let released = self.agent.kill.released_at().map(|at| at.as_millisecond());
+        let carrier = self.config.addons.iter().find(|addon| {
+            addon.connector.as_ref().is_some_and(|(channel, _)| *channel == self.chat.connector)
+        });
+        let released = self.agent.kill.released_at(carrier.map(|addon| addon.name.as_str()));
+        let released = released.map(|at| at.as_millisecond());
         if self.message.time_ms.zip(released).is_some_and(|(sent, released)| sent < released) {
             self.unanswered = Some("it was sent before the kill switch was released".into());
         }
@@ -247,13 +251,17 @@ impl<'a> Intake<'a> {
             *attachment =
                 stored.ok_or_else(|| AgentError::Invalid("an attachment has not been uploaded".into()))?;
         }
+        // Whoever has a token names their own chats, so a count for each chat would not hold them.
+        let (who, counted, traffic) = match &self.origin.caller {
+            Some(name) => ("caller", ChatId::new(&self.chat.connector, name), Traffic::Called),
+            None => ("chat", self.chat.clone(), Traffic::Answered),
+        };
         if !self.owner
-            && agent.center.rates.count(&self.chat, Traffic::Answered, agent.now())
-                > policy.messages_per_minute
+            && agent.center.rates.count(&counted, traffic, agent.now()) > policy.messages_per_minute
         {
             let most = policy.messages_per_minute;
             return Err(AgentError::Quota(format!(
-                "this chat can send {most} messages a minute (policy.messages_per_minute)"
+                "this {who} can send {most} messages a minute (policy.messages_per_minute)"
             )));
         }
         let queued = agent.store.read(|db| db.count_open_turns(&self.chat))?;

@@ -12,6 +12,8 @@ const WINDOW: SignedDuration = SignedDuration::from_mins(1);
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Traffic {
     Answered,
+    /// Answered too, but counted for a token over all its chats.
+    Called,
     Context,
     Refused,
 }

@@ -164,9 +164,13 @@ fn settings(manifest: &Manifest, config: &AddonConfig) -> Result<Map<String, Val
         let hint = suggestion(unknown, declared.chain(host_keys).chain(secrets));
         return Err(format!("unknown key `{unknown}` under {place}.{hint}"));
     }
+    // A connector that must join its chats can ask for the list that the host admits.
+    let chat_ids =
+        config.connector.as_ref().map(|(_, entry)| entry.chat_ids.iter().map(|id| json!(id.0)).collect());
     let mut settings = Map::new();
     for spec in &manifest.settings {
-        match config.settings.get(&spec.name).or(spec.default.as_ref()) {
+        let from_host: Option<&Value> = chat_ids.as_ref().filter(|_| spec.name == "chatIds");
+        match from_host.or(config.settings.get(&spec.name)).or(spec.default.as_ref()) {
             Some(value) => drop(settings.insert(spec.name.clone(), value.clone())),
             None if spec.required => {
                 return Err(format!("set `{}` under {place}: {}", spec.name, spec.description));

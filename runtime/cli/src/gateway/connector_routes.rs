@@ -1,5 +1,6 @@
 //! Hands a request to the connector that was granted its path, after the host's own checks.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,12 +11,15 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::Response;
 use http_body_util::BodyExt;
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Shared;
 use super::error::ApiError;
 
 const CALLER: &str = "x-alice-caller";
+/// WASI takes `Host` out of the headers.
+const HOST: &str = "x-alice-host";
 const LARGEST_PUBLIC_BODY: usize = 1 << 20;
 const TIME_TO_ENTER: Duration = Duration::from_secs(2);
 const TIME_TO_UPLOAD: Duration = Duration::from_secs(120);
@@ -25,12 +29,26 @@ const TIME_TO_UPLOAD: Duration = Duration::from_secs(120);
 pub(super) struct Lanes {
     owner_streams: Arc<Semaphore>,
     others: Arc<Semaphore>,
+    /// By surface and name. One token gets half of `others`, so that it cannot shut out the rest.
+    tokens: Mutex<HashMap<(String, String), Arc<Semaphore>>>,
+    share: usize,
 }
 
 impl Lanes {
     pub fn new(slots: u32) -> Self {
         let quarter = || Arc::new(Semaphore::new(slots.div_ceil(4) as usize));
-        Self { owner_streams: quarter(), others: quarter() }
+        let share = slots.div_ceil(8) as usize;
+        Self { owner_streams: quarter(), others: quarter(), tokens: Mutex::default(), share }
+    }
+
+    fn take_share(&self, surface: &str, name: &str) -> Result<OwnedSemaphorePermit, AgentError> {
+        let (key, most) = ((surface.to_owned(), name.to_owned()), self.share);
+        let share = self.tokens.lock().entry(key).or_insert_with(|| Arc::new(Semaphore::new(most))).clone();
+        share.try_acquire_owned().map_err(|_| {
+            AgentError::Quota(format!(
+                "a token can have {most} requests open (sandbox.connectors); close one"
+            ))
+        })
     }
 
     async fn enter(&self, is_owner: bool, is_stream: bool) -> Result<Option<OwnedSemaphorePermit>, ApiError> {
@@ -60,6 +78,8 @@ pub async fn serve(State(gateway): Shared, request: Request) -> Result<Response,
     if agent.is_killed() {
         return Err(AgentError::Killed.into());
     }
+    let token = caller.as_deref().filter(|name| *name != "owner");
+    let share = token.map(|name| gateway.lanes.take_share(route.channel(), name)).transpose()?;
 
     let largest =
         if caller.is_some() { agent.config().policy.max_upload.0 as usize } else { LARGEST_PUBLIC_BODY };
@@ -75,6 +95,8 @@ pub async fn serve(State(gateway): Shared, request: Request) -> Result<Response,
     let name = HeaderValue::from_str(caller.as_deref().unwrap_or("public"))
         .unwrap_or(HeaderValue::from_static("public"));
     head.headers.insert(CALLER, name);
+    let host = head.headers.get(header::HOST).cloned();
+    head.headers.insert(HOST, host.unwrap_or(HeaderValue::from_static("localhost")));
 
     let place = gateway
         .lanes
@@ -83,7 +105,7 @@ pub async fn serve(State(gateway): Shared, request: Request) -> Result<Response,
     let response = route.serve(caller, axum::http::Request::from_parts(head, body)).await?;
     let mut response = response.map(|body| {
         Body::new(body.map_frame(move |frame| {
-            let _kept_while_the_body_lasts = &place;
+            let _kept_while_the_body_lasts = (&place, &share);
             frame
         }))
     });
