@@ -3,8 +3,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod a2a;
+mod a2a_interop;
 mod answering;
 mod approvals;
+mod ask_agent;
 mod bad_input;
 mod center;
 mod commands;
@@ -27,6 +30,7 @@ mod processes;
 mod real_model;
 mod reason;
 mod registry;
+mod rooms;
 mod secrets;
 mod shell;
 mod skills;

@@ -77,6 +77,10 @@ impl Http {
         Self { url: url.to_owned(), token: token.map(str::to_owned), client: client.build().unwrap() }
     }
 
+    pub fn with_client(self, client: reqwest::Client) -> Self {
+        Self { client, ..self }
+    }
+
     pub fn with_token(&self, token: Option<&str>) -> Self {
         Self { token: token.map(str::to_owned), ..self.clone() }
     }
@@ -107,7 +111,11 @@ impl Http {
 
     /// The JSON of each server-sent event.
     pub fn follow(&self, path: &str) -> impl Iterator<Item = Value> + use<> {
-        let request = self.request("GET", path).timeout(Duration::from_secs(30));
+        self.events(self.request("GET", path))
+    }
+
+    pub fn events(&self, request: reqwest::RequestBuilder) -> impl Iterator<Item = Value> + use<> {
+        let request = request.timeout(Duration::from_secs(30));
         let mut response =
             RUNTIME.block_on(async { request.send().await }).unwrap().error_for_status().unwrap();
         let mut unread = Vec::new();

@@ -1,6 +1,7 @@
 //! What the end-to-end tests share: the binary in a home, and fake services.
 #![allow(dead_code, reason = "the fakes also serve the crates' own tests, which use other parts")]
 
+pub mod a2a;
 mod alice;
 pub mod chats;
 pub mod discord;

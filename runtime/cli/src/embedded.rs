@@ -19,6 +19,8 @@ pub static COMPONENTS: &[(&str, &[u8])] = embed!("guests/bundled/", ".wasm":
     "skills",
     "project-brief",
     "todo",
+    "a2a",
+    "agents",
 );
 
 /// `alice.toml` is last: a home that has it is complete.

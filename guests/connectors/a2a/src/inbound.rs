@@ -1,0 +1,78 @@
+//! Turns the message of an A2A call into the facts that the host decides on.
+
+use alice_sdk::documents::{Inbound, Sender};
+use alice_sdk::{Value, json};
+use serde::Deserialize;
+
+use crate::rpc::{Code, Outcome};
+use crate::settings::{Settings, is_slug};
+
+const LONGEST_ID: usize = 128;
+
+/// The fields that both versions share.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Message {
+    message_id: String,
+    role: String,
+    parts: Vec<Value>,
+    pub context_id: Option<String>,
+    pub task_id: Option<String>,
+    #[serde(default)]
+    metadata: Value,
+}
+
+impl Message {
+    pub fn inbound(&self, caller: &str, context: &str, settings: &Settings) -> Outcome<Inbound> {
+        for (field, id) in [("messageId", self.message_id.as_str()), ("contextId", context)] {
+            if id.is_empty() || id.len() > LONGEST_ID || id.contains(char::is_control) {
+                return Err(Code::InvalidParams
+                    .because(format!("`{field}` takes 1 to {LONGEST_ID} printable bytes.")));
+            }
+        }
+        if !["ROLE_USER", "user"].contains(&self.role.as_str()) {
+            return Err(Code::InvalidParams.because("`role` must be ROLE_USER, or user in 0.3."));
+        }
+        let text = self.parts.iter().map(text_of).collect::<Outcome<Vec<_>>>()?.join("\n\n");
+        if text.trim().is_empty() {
+            return Err(Code::InvalidParams.because("The message is empty. Give it a part with `text`."));
+        }
+        let chat = settings.chat_of(caller, context);
+        let is_room = is_slug(&chat);
+        Ok(Inbound {
+            chat,
+            // A repeated id gives the first turn back, so one caller's ids must never be another's.
+            id: Some(format!("{caller}:{}", self.message_id)),
+            text,
+            sender: Some(self.sender(caller)),
+            mentioned: !is_room && !settings.direct_calls_need_mention,
+            // The host drops what a subscriber says past her. In a room it is context.
+            subscribed: !is_room,
+            reply_to: Some(json!({ "task": true })),
+            ..Inbound::default()
+        })
+    }
+
+    /// A caller can say whom it relays, but its own name stays in the id that the owner is shown.
+    fn sender(&self, caller: &str) -> Sender {
+        let relayed = &self.metadata["sender"];
+        Sender {
+            id: relayed["id"].as_str().map_or_else(|| caller.into(), |id| format!("{caller}/{id}")),
+            name: relayed["name"].as_str().map(String::from),
+            is_bot: relayed["isBot"] != false,
+            is_self: false,
+        }
+    }
+}
+
+fn text_of(part: &Value) -> Outcome<String> {
+    if let Some(text) = part["text"].as_str() {
+        Ok(text.into())
+    } else if let Some(data) = part.get("data") {
+        Ok(format!("```json\n{data}\n```"))
+    } else if ["raw", "url", "file"].iter().any(|field| part.get(field).is_some()) {
+        Err(Code::ContentType.because("She takes no files here. Send `text` or `data` parts."))
+    } else {
+        Err(Code::InvalidParams.because("Each part needs `text` or `data`."))
+    }
+}

@@ -1,0 +1,122 @@
+//! The room contract of `docs/a2a.md`. To join another kind of room server, change this file alone.
+
+use std::time::Duration;
+
+use alice_sdk::documents::{Delivery, Inbound, Sender};
+use alice_sdk::http::{Request, Response};
+use alice_sdk::{Failure, Value, json, log};
+use serde::Deserialize;
+
+const PAGE_SIZE: &str = "50";
+/// How long the server may take, beyond the wait that it was asked for.
+pub const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Page {
+    pub messages: Vec<Inbound>,
+    pub cursor: String,
+}
+
+pub enum Trouble {
+    /// The server no longer knows the cursor.
+    CursorGone,
+    SlowDown(Duration),
+    Failed(Failure),
+}
+
+impl From<Failure> for Trouble {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+#[derive(Deserialize)]
+struct PageBody {
+    messages: Vec<Value>,
+    cursor: String,
+    /// Her own id on this server.
+    you: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Message {
+    id: String,
+    sender: Author,
+    text: String,
+    time_ms: i64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Author {
+    id: String,
+    name: Option<String>,
+    is_bot: Option<bool>,
+}
+
+fn address(server: &str, room: &str) -> String {
+    format!("{}/rooms/{room}/messages", server.trim_end_matches('/'))
+}
+
+/// The messages after `cursor`, or the latest. With none to give, the server may hold the request for `wait`.
+pub fn fetch(server: &str, room: &str, cursor: Option<&str>, wait: Duration) -> Result<Page, Trouble> {
+    let mut request = Request::get(address(server, room)).query("limit", PAGE_SIZE).timeout(wait + PATIENCE);
+    if let Some(cursor) = cursor {
+        request = request.query("after", cursor).query("wait", &wait.as_secs().to_string());
+    }
+    let response = request.send()?;
+    if response.status == 410 && cursor.is_some() {
+        return Err(Trouble::CursorGone);
+    }
+    let page: PageBody = accepted(response)?.body.json()?;
+    let readable = page.messages.iter().filter_map(|message| {
+        let unreadable = |error: &_| log!("A message in {room} is skipped: {error}.");
+        Message::deserialize(message).inspect_err(unreadable).ok()
+    });
+    let messages = readable.map(|message| inbound(room, message, &page.you)).collect();
+    Ok(Page { messages, cursor: page.cursor })
+}
+
+fn inbound(room: &str, Message { id, sender, text, time_ms }: Message, you: &str) -> Inbound {
+    Inbound {
+        chat: room.into(),
+        // No token's name has a slash, so a room's bot cannot repeat one of these ids.
+        id: Some(format!("/{id}")),
+        text,
+        sender: Some(Sender {
+            is_self: sender.id == you,
+            // Unless the server says otherwise, so that its silence cannot lift the cap on bots.
+            is_bot: sender.is_bot.unwrap_or(true),
+            id: sender.id,
+            name: sender.name,
+        }),
+        time_ms: Some(time_ms),
+        reply_to: Some(json!({ "message": id })),
+        ..Inbound::default()
+    }
+}
+
+pub fn post(server: &str, delivery: &Delivery) -> Result<(), Trouble> {
+    let answers = delivery.reply_to.as_ref().map(|to| &to["message"]);
+    let request = Request::post(address(server, &delivery.chat))
+        .header("idempotency-key", &delivery.id)
+        .timeout(PATIENCE)
+        .json(&json!({ "text": delivery.text, "replyTo": answers }))?;
+    accepted(request.send()?).map(drop)
+}
+
+fn accepted(response: Response) -> Result<Response, Trouble> {
+    let status = response.status;
+    let said = |remedy: &str| format!("the room server answered {status}{remedy}");
+    Err(match status {
+        200..300 => return Ok(response),
+        429 => {
+            let seconds = response.headers.get("retry-after").and_then(|value| value.trim().parse().ok());
+            Trouble::SlowDown(Duration::from_secs(seconds.unwrap_or(5).clamp(1, 3600)))
+        }
+        401 | 403 => Failure::denied(said(". Give her token with `alice secret set a2a.roomToken`")).into(),
+        300..400 | 404 => Failure::not_found(said(". Check roomUrl and the room's slug")).into(),
+        400 | 413 | 422 => Failure::rejected(said("")).into(),
+        _ => Failure::unavailable(said("")).into(),
+    })
+}
