@@ -251,8 +251,8 @@ impl<'a> Intake<'a> {
             *attachment =
                 stored.ok_or_else(|| AgentError::Invalid("an attachment has not been uploaded".into()))?;
         }
-        // Whoever has a token names their own chats, so a count for each chat would not hold them.
-        let (who, counted, traffic) = match &self.origin.caller {
+        // Whoever has a named token makes their own chats, so a count for each chat would not hold them.
+        let (who, counted, traffic) = match self.origin.caller.as_deref().filter(|name| *name != "owner") {
             Some(name) => ("caller", ChatId::new(&self.chat.connector, name), Traffic::Called),
             None => ("chat", self.chat.clone(), Traffic::Answered),
         };
