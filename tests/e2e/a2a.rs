@@ -300,7 +300,7 @@ fn a_caller_is_held_to_its_share() {
         ["e", "f"].map(|context| caller.attempt("SendMessage", message(context, "@alice hi")).status);
     assert_eq!(statuses, [200, 429], "a new context is no new allowance");
 
-    let streams: Vec<_> = (0..16).map(|_| caller.stream("SubscribeToTask", waiting.clone())).collect();
+    let streams: Vec<_> = (0..8).map(|_| caller.stream("SubscribeToTask", waiting.clone())).collect();
     assert_eq!(caller.attempt("GetTask", waiting.clone()).status, 429);
     assert_eq!(state(&Caller::new(&alice, &daemon, "other").send("c", "@alice hi")), "COMPLETED");
     drop(streams);
