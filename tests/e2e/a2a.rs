@@ -87,7 +87,7 @@ fn a_stream_shows_the_reply_as_it_is_written_and_a_cancel_ends_it() {
         (&json!(true), "COMPLETED")
     );
 
-    alice.model.push(Reply::hang_after("Once upon a time "));
+    alice.model.push(Reply::hang_after("Once upon a time\n"));
     let mut first = caller.stream("SendStreamingMessage", message("c", "@alice a story"));
     let id = json!({"id": first.next().unwrap()["task"]["id"]});
     let chunk = first.find(|event| event.get("artifactUpdate").is_some()).unwrap();

@@ -16,7 +16,7 @@ fn run(command: &mut Command) -> String {
 /// Each client makes its own assertions, in 1.0 and then in 0.3, and names the version that passed.
 fn passes(client: &mut Command, alice: &Alice) {
     alice.model.respond_with(|seen| match seen.last_user_text.ends_with("slowly") {
-        true => Reply::hang_after("Once upon a time "),
+        true => Reply::hang_after("Once upon a time\n"),
         false => Reply::chunks(vec!["Hello, ", "agent."]),
     });
     let daemon = alice.start();
@@ -106,7 +106,7 @@ fn behind_a_tls_proxy_the_card_the_checks_and_streams_follow_the_public_url() {
     }
 
     // This reply never ends, so a proxy that buffered it would show nothing.
-    alice.model.push(Reply::hang_after("Once upon a time "));
+    alice.model.push(Reply::hang_after("Once upon a time\n"));
     let mut stream = caller.stream("SendStreamingMessage", message("c", "@alice a story"));
     let chunk = stream.find_map(|event| event.get("artifactUpdate").cloned()).unwrap();
     assert_eq!(state(&caller.call("CancelTask", json!({"id": chunk["taskId"]}))), "CANCELED");
