@@ -78,6 +78,13 @@ fn only_a_key_that_the_config_names_is_used() {
     alice.run(&["ask", "hi"]).failure();
     alice.set("model", "api_key = { env = \"OPENAI_API_KEY\" }");
     assert_has(alice.run(&["ask", "hi"]).ok(), "hi");
+
+    let alice = Alice::new();
+    alice.model.require_key(SECRET);
+    alice.run_with_input(&["secret", "set", "model.api_key"], SECRET).ok();
+    alice.run(&["ask", "hi"]).ok();
+    alice.replace("alice.toml", "\napi_key = {}", "");
+    alice.run(&["ask", "hi"]).failure();
 }
 
 #[test]
@@ -112,6 +119,10 @@ fn a_file_that_holds_a_secret_is_not_overwritten_with_its_scrubbed_text() {
     let written =
         alice.call("write_file", json!({"path": "app.conf", "content": read.replace("port=1", "port=2")}));
     assert_has(written.failure(), "would replace a secret");
+    assert_has(
+        alice.call("write_file", json!({"path": "new.conf", "content": SECRET})).failure(),
+        "hold a secret",
+    );
     alice.call("edit_file", json!({"path": "app.conf", "oldText": "port=1", "newText": "port=2"})).ok();
     assert_eq!(alice.read("workspace/app.conf"), format!("key={SECRET}\nport=2\n"));
 }

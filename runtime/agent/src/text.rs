@@ -21,6 +21,11 @@ pub fn head(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
+/// As [`head`], for text that is yet to be scrubbed. Half a secret would get through, so no word is cut.
+pub fn whole_words(text: &str, bytes: usize) -> &str {
+    if text.len() <= bytes { text } else { head(text, bytes).trim_end_matches(|c: char| !c.is_whitespace()) }
+}
+
 /// Spells out every character that could hide, move or reorder other text.
 pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

@@ -26,6 +26,13 @@ pub struct ModelChoice {
     pub api_key: Option<String>,
 }
 
+/// A stored key is used only once the config names it.
+pub fn name_stored_key(model: &mut dyn toml_edit::TableLike) {
+    if !model.contains_key("api_key") {
+        set(model, "api_key", toml_edit::InlineTable::new());
+    }
+}
+
 impl ModelChoice {
     /// The variable that would make a choice in `alice.toml` count for nothing.
     pub fn overridden_by() -> Option<&'static str> {
@@ -107,6 +114,9 @@ impl ModelChoice {
             }
             if !keeps_key {
                 model.remove("api_key");
+            }
+            if key.is_some() {
+                name_stored_key(model);
             }
         })?;
         let file = home.secret_file(KEY);

@@ -61,7 +61,13 @@ impl Run {
             agent.load_addons().await;
         }
         let live = agent.live();
+        let given = (!tool.spec().read_only).then(|| arguments.clone());
         live.scrubber.scrub_json(&mut arguments);
+        if given.is_some_and(|given| given != arguments) {
+            return Err(AgentError::Denied(
+                "The arguments hold a secret, which no tool is given. Nothing was changed.".into(),
+            ));
+        }
         conversation.workspace = conversation.workspace.or_else(|| agent.options.workspace.clone());
         let limits = &tool.entry.config.limits;
         let most_staged =

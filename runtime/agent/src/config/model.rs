@@ -51,7 +51,6 @@ impl ModelFile {
         home: &Home,
         source: &Source,
     ) -> Result<ModelConfig, ConfigError> {
-        let mut is_other_provider = false;
         if let Some(choice) = variable("ALICE_MODEL") {
             let (provider, name) =
                 choice.split_once('/').map_or((&*choice, None), |(a, b)| (a, Some(b.to_owned())));
@@ -64,8 +63,7 @@ impl ModelFile {
                         ..error
                     }
                 })?;
-            is_other_provider = provider != self.provider;
-            if is_other_provider {
+            if provider != self.provider {
                 // One provider's address and key must not go to another.
                 self =
                     Self { provider, timeout: self.timeout, models_dir: self.models_dir, ..Self::default() };
@@ -74,9 +72,6 @@ impl ModelFile {
         }
         self.base_url = variable("ALICE_BASE_URL").or(self.base_url);
         let mut model = self.resolve(home, "model")?;
-        if is_other_provider {
-            model.options.api_key = None;
-        }
         if let Some(key) = variable("ALICE_API_KEY") {
             (model.options.api_key, model.missing_key) = (Some(key), None);
         }
@@ -86,9 +81,7 @@ impl ModelFile {
     /// `table` is its name in `alice.toml`.
     pub(super) fn resolve(self, home: &Home, table: &str) -> Result<ModelConfig, ConfigError> {
         let name = format!("{table}.api_key");
-        // A key that `alice secret set` stored counts even if the table does not mention it.
-        let key = self.api_key.clone().unwrap_or_default().resolve(home, &name)?.0;
-        let key = Some(key).filter(|key| key.is_ok() || self.api_key.is_some());
+        let key = self.api_key.as_ref().map(|key| key.resolve(home, &name)).transpose()?.map(|key| key.0);
         let options = ModelOptions {
             provider: self.provider,
             name: self.name,

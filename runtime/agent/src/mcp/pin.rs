@@ -50,8 +50,8 @@ impl Listed {
         } else if !self.input_schema.is_object() {
             Some("its schema is not an object".into())
         } else {
-            let error = jsonschema::validator_for(&self.input_schema).err()?;
-            Some(format!("its schema is not valid: {}", visible_line(head(&error.to_string(), 200))))
+            let error = crate::registry::schema::validator(&self.input_schema).err()?;
+            Some(format!("its schema is not valid: {}", visible_line(head(&error, 200))))
         }
     }
 }

@@ -24,7 +24,7 @@ use super::pin::Listed;
 use super::process::{Group, LastWords, Launch};
 use crate::agent::Agent;
 use crate::config::{AddonConfig, McpConfig};
-use crate::text::{head, visible_line};
+use crate::text::{visible_line, whole_words};
 
 const MOST_TOOLS: usize = 500;
 /// A short `limits.timeout` is meant for calls, and a server may need longer to start.
@@ -152,7 +152,7 @@ impl Session {
     }
 
     pub fn version(&self) -> Option<String> {
-        Some(visible_line(head(&self.peer.peer_info()?.server_info.as_ref()?.version, 40)))
+        Some(visible_line(whole_words(&self.peer.peer_info()?.server_info.as_ref()?.version, 40)))
     }
 
     pub async fn tools_changed(&self) {
@@ -285,7 +285,7 @@ fn describe(error: impl ToString) -> String {
         Some((_, cause)) => cause,
         None => &text,
     };
-    visible_line(head(text, 2000))
+    visible_line(whole_words(text, 2000))
 }
 
 async fn explain(cause: String, last_words: &LastWords) -> String {

@@ -99,10 +99,7 @@ impl Tool {
     /// The error names each mistake and repeats the schema, so that a model can mend its call.
     pub(crate) fn check(&self, arguments: &mut Value) -> Result<()> {
         let schema = &self.spec().input_schema;
-        let validator = self
-            .offered
-            .validator
-            .get_or_init(|| jsonschema::validator_for(schema).map_err(|e| e.to_string()));
+        let validator = self.offered.validator.get_or_init(|| super::schema::validator(schema));
         let validator = validator.as_ref().map_err(|cause| {
             AgentError::Unavailable(format!(
                 "`{}` cannot be used, because its schema is not valid: {cause}",

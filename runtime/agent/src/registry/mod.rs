@@ -3,6 +3,7 @@
 mod catalog;
 mod component;
 mod native;
+pub(crate) mod schema;
 mod supervise;
 
 use std::sync::Arc;

@@ -23,6 +23,9 @@ pub async fn secret(link: &Link, command: Secret) -> Result<()> {
                 .map_err(|problem| anyhow!("nothing was stored: {problem}"))?;
             alice_store::create_private_dir(&home.secrets())?;
             alice_store::write_private(&home.secret_file(&name), value.as_bytes())?;
+            if name == "model.api_key" && Config::load(home)?.model.options.api_key.is_none() {
+                crate::settings::edit_table(home, &["model"], crate::model_choice::name_stored_key)?;
+            }
             tell!("Stored {name}.");
         }
         Secret::Remove { name } => {
