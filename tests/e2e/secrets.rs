@@ -91,10 +91,19 @@ fn only_a_key_that_the_config_names_is_used() {
 fn a_mount_cannot_expose_the_homes_own_files() {
     let alice = Alice::new();
     alice.write("workspace/.env", "A=1");
+    alice.write("workspace/linked/SKILL.md", "---\ndescription: A skill.\n---\n");
+    std::os::unix::fs::symlink(alice.path("workspace/linked"), alice.path("skills/linked")).unwrap();
     alice.replace("alice.toml", "workspace = \"workspace\"", "workspace = \".\"");
     let daemon = alice.start();
     assert_has(alice.call("read_file", json!({"path": "workspace/notes.txt"})).ok(), "flowerpot");
-    for path in ["alice.toml", "connectors.json", "SOUL.md", "data/owner-token", "workspace/.env"] {
+    for path in [
+        "alice.toml",
+        "connectors.json",
+        "SOUL.md",
+        "data/owner-token",
+        "workspace/.env",
+        "workspace/linked/SKILL.md",
+    ] {
         assert_has(alice.call("read_file", json!({"path": path})).failure(), "denied");
     }
     for path in ["alice.toml", "addons/x.wasm", "skills/x/SKILL.md", "secrets/model.api_key", "cache/x"] {

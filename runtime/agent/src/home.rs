@@ -70,7 +70,10 @@ impl Home {
             "cache",
         ];
         // Where one is a link, both the link and what it leads to are private.
-        names.iter().flat_map(|name| [self.0.join(name), self.resolve(Path::new(name))]).collect()
+        let own = names.iter().flat_map(|name| [self.0.join(name), self.resolve(Path::new(name))]);
+        let skills =
+            std::fs::read_dir(self.skills()).into_iter().flatten().flatten().map(|skill| skill.path());
+        own.chain(skills.filter(|skill| skill.is_symlink()).map(|link| real_path(&link))).collect()
     }
 }
 

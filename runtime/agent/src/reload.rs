@@ -51,12 +51,14 @@ fn connect(config: &ModelConfig, options: &Options) -> Result<Arc<dyn Model>, St
 }
 
 /// Inode, length and change time of each watched file.
-type Fingerprint = [Option<(u64, u64, i64, i64)>; 4];
+type Fingerprint = [Option<(u64, u64, i64, i64)>; 5];
 
 fn fingerprint(home: &Home) -> Fingerprint {
-    [home.config_file(), home.connectors_file(), home.soul_file(), home.secrets()].map(|path| {
-        std::fs::metadata(path).ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
-    })
+    [home.config_file(), home.connectors_file(), home.soul_file(), home.secrets(), home.skills()].map(
+        |path| {
+            std::fs::metadata(path).ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+        },
+    )
 }
 
 struct Seen {
