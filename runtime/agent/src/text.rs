@@ -7,7 +7,12 @@ use sha2::{Digest, Sha256};
 /// The candidate that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
-    let scored = candidates.into_iter().map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase()), name));
+    let likeness = |name: &str| match strsim::damerau_levenshtein(&word, name) {
+        // One slip in a short word scores too low otherwise.
+        0 | 1 => 1.0,
+        _ => strsim::jaro_winkler(&word, name),
+    };
+    let scored = candidates.into_iter().map(|name| (likeness(&name.to_lowercase()), name));
     scored.filter(|(score, _)| *score > 0.7).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
 }
 

@@ -188,8 +188,10 @@ impl Agent {
         let (agent, answered) = (self.clone(), approval.clone());
         if approval.kind != ApprovalKind::Changes {
             tx.after_commit(move || {
-                let waiter = agent.calls.held.lock().remove(&answered.id);
-                waiter.map(|waiter| waiter.send(answered));
+                if let Some(waiter) = agent.calls.held.lock().remove(&answered.id) {
+                    // Its guest may have just ended.
+                    let _ = waiter.send(answered);
+                }
             });
         } else if state != ApprovalState::Approved
             && let Some(call) = tx.call(&approval.call)?

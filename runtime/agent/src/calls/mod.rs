@@ -46,6 +46,7 @@ impl CallRequest {
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "state", rename_all = "lowercase")]
+#[allow(clippy::large_enum_variant, reason = "nearly every call is done, and boxing that would only allocate")]
 pub enum CallState {
     Done { outcome: Outcome },
     Waiting { approval: Box<Approval> },
