@@ -3,7 +3,11 @@
 BINARY := $(or $(CARGO_TARGET_DIR),target)/debug/alice
 TEST := cargo test --locked --workspace
 
-.PHONY: help run kill test test-model test-languages lint guests golden test-tools
+# The shell's output is compared with that of the machine's own programs, jq among them.
+JQ := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/alice/jq
+export PATH := $(PATH):$(JQ)/bin
+
+.PHONY: help run kill demo-room test test-tools test-model test-languages test-console lint guests golden
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "  make %-16s%s\n", $$1, $$2 }'
@@ -16,15 +20,23 @@ kill: ## Engage her kill switch, with the binary that `make run` built
 	@test -x $(BINARY) || cargo build --locked --workspace
 	@$(BINARY) kill --home alpha-config
 
+demo-room: ## Talk to her in a room on the reference room server
+	cargo build --locked --workspace
+	@scripts/demo-room
+
 test: test-tools ## Run the tests of both workspaces
 	scripts/guest-bundle --check
 	scripts/guest-cargo test --locked --workspace
+	@# This one compiles every bundled component, so that no other test's time runs out meanwhile.
+	$(TEST) --test e2e golden::the_tool_reference
 	$(TEST) --no-fail-fast
 
 test-tools:
 	scripts/test-guests
 	scripts/setup-mcp-interop
+	scripts/setup-a2a-tests
 	scripts/telegram-test-api
+	command -v jq || micromamba create --yes --quiet --prefix $(JQ) --override-channels --channel conda-forge jq
 
 test-model: ## Run the main job on the starter model (downloads 3.4 GB)
 	$(TEST) --test e2e real_model:: -- --ignored --nocapture
@@ -34,11 +46,17 @@ test-languages: ## Build every world in Python and JavaScript, and run a Python 
 	scripts/test-guest-python
 	$(TEST) --test guests python:: -- --ignored
 
-lint: ## Check the format and run clippy, on both workspaces and all tests
+test-console: ## Lint the console and drive it in Chromium, which must be installed
+	cargo build --locked --workspace
+	scripts/test-console
+
+lint: ## Check the format and run the linters, on both workspaces and all tests
 	cargo fmt --all --check
 	scripts/guest-cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	scripts/guest-cargo clippy --locked --workspace --all-targets -- -D warnings
+	scripts/setup-mcp-interop --lint
+	scripts/setup-a2a-tests --lint
 
 guests: ## Rebuild the components that the binary embeds
 	scripts/guest-bundle
