@@ -11,6 +11,7 @@ pub mod mcp;
 pub mod model;
 pub mod rooms;
 pub mod service;
+pub mod simulation;
 pub mod telegram;
 
 pub use alice::*;

@@ -64,6 +64,9 @@ pub struct Agent {
     pub(crate) calls: Calls,
     pub(crate) kill: Kill,
     pub(crate) skill_problems: SkillProblems,
+    /// Held while due work is started.
+    pub(crate) scheduling: tokio::sync::Mutex<()>,
+    pub(crate) event_counts: crate::metrics::EventCounts,
     /// For starting tasks from the store's thread.
     pub(crate) runtime: tokio::runtime::Handle,
     /// Work that a shutdown lets finish: turns, calls and deliveries.
@@ -105,6 +108,8 @@ impl Agent {
             turns: Turns::default(),
             calls: Calls::default(),
             skill_problems: SkillProblems::default(),
+            scheduling: Default::default(),
+            event_counts: Default::default(),
             runtime: tokio::runtime::Handle::current(),
             work: TaskTracker::new(),
             draining: stopped.child_token(),
@@ -115,6 +120,7 @@ impl Agent {
             store,
             sandbox,
         });
+        agent.count_events();
         agent.reconcile_addons();
         // On a full disk this fails, and she must still come up to say so.
         if let Err(error) = agent.recover().await {
@@ -152,6 +158,9 @@ impl Agent {
         }
         if self.options.daemon {
             self.retry_stalled_turns();
+        }
+        if let Err(error) = self.run_schedule().await {
+            tracing::debug!("will try again: {error}");
         }
     }
 

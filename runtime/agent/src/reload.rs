@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
-use alice_model::{Model, ModelOptions};
+use alice_model::{Model, ModelError, ModelOptions};
 use alice_sandbox::Scrubber;
 use parking_lot::Mutex;
 use serde_json::json;
@@ -17,6 +17,9 @@ pub(crate) struct Live {
     pub config: Arc<Config>,
     /// Or why there is none.
     pub model: Result<Arc<dyn Model>, String>,
+    pub fallback: Option<Result<Arc<dyn Model>, String>>,
+    /// How and when the model was last down or refused the key, until it answers.
+    pub trouble: Mutex<Option<(ModelError, jiff::Timestamp)>>,
     pub scrubber: Scrubber,
     /// Also those of earlier configs: a replaced key may still be valid.
     secrets: Vec<String>,
@@ -28,15 +31,20 @@ impl Live {
             Some(earlier) if earlier.config.model == config.model => earlier.model.clone(),
             _ => connect(&config.model, options),
         };
+        let fallback = match earlier {
+            Some(earlier) if earlier.config.fallback == config.fallback => earlier.fallback.clone(),
+            _ => config.fallback.as_ref().map(|fallback| connect(fallback, options)),
+        };
         let mut secrets = config.secret_values();
         secrets.extend(earlier.into_iter().flat_map(|earlier| earlier.secrets.clone()));
         secrets.sort();
         secrets.dedup();
-        Self { config: Arc::new(config), model, scrubber: Scrubber::new(secrets.clone()), secrets }
+        let scrubber = Scrubber::new(secrets.clone());
+        Self { config: Arc::new(config), model, fallback, trouble: Mutex::default(), scrubber, secrets }
     }
 
     pub fn stop_models(&self) {
-        if let Ok(model) = &self.model {
+        for model in self.fallback.iter().chain([&self.model]).flatten() {
             model.stop();
         }
     }

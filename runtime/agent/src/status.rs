@@ -38,6 +38,7 @@ pub struct Status {
     pub pending_approvals: usize,
     pub undelivered: u32,
     pub used_today: Spent,
+    pub budget: Vec<crate::pipeline::Share>,
 }
 
 impl Agent {
@@ -69,6 +70,7 @@ impl Agent {
         ];
         let addons = addons.iter().map(|addon| (addon.name.as_str(), addon.cause.clone()));
         own.into_iter()
+            .chain(self.unattended_problems())
             .chain(addons)
             .chain(self.skill_problems().into_iter().map(|problem| ("skill", Some(problem))))
             .filter_map(|(part, cause)| Some(self.scrub(&format!("{part}: {}", cause?))))
@@ -104,6 +106,7 @@ impl Agent {
             pending_approvals,
             undelivered,
             used_today,
+            budget: self.shares().unwrap_or_default(),
         }
     }
 }

@@ -172,6 +172,7 @@ impl Agent {
         self.publish(tx, turn.chat(), event);
         if !turn.state.is_open() {
             self.turns.cancels.lock().remove(&turn.id);
+            self.end_run(tx, turn)?;
         }
         Ok(())
     }

@@ -53,6 +53,12 @@ pub enum Command {
     /// Show the instance's health, model and addons
     #[command(after_help = "Example: alice status --json")]
     Status(Json),
+    /// Check the config, addons, secrets, model and connectors, and say how to mend them
+    #[command(after_help = "Example: alice doctor --json")]
+    Doctor(Json),
+    /// Schedule jobs
+    #[command(subcommand, after_help = "Example: alice cron add --every 2h \"Check the garden log\"")]
+    Cron(crate::commands::cron::Cron),
     /// Show the event log
     #[command(after_help = "Example: alice events --type tool.call,capability --addon files --follow")]
     Events(Events),

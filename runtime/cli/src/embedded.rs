@@ -21,6 +21,7 @@ pub static COMPONENTS: &[(&str, &[u8])] = embed!("guests/bundled/", ".wasm":
     "todo",
     "a2a",
     "agents",
+    "schedule",
 );
 
 /// `alice.toml` is last: a home that has it is complete.

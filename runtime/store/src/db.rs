@@ -117,6 +117,7 @@ impl Tx<'_> {
         let before = [before.as_millisecond()];
         self.run("DELETE FROM inbox WHERE NOT open AND updated_at < ?", before)?;
         self.run("DELETE FROM calls WHERE NOT open AND updated_at < ?", before)?;
+        self.run("DELETE FROM usage WHERE day < date(? / 1000, 'unixepoch', '-1 year')", before)?;
         self.run("DELETE FROM approvals WHERE NOT pending AND call NOT IN (SELECT id FROM calls)", [])?;
         Ok(())
     }

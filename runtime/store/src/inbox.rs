@@ -40,6 +40,11 @@ pub struct Inbound {
     pub subscribed: bool,
     #[serde(skip_serializing)]
     pub probe: bool,
+    /// The host's own marks on a job's run and on a heartbeat. No connector can set them.
+    #[serde(skip)]
+    pub job: Option<String>,
+    #[serde(skip)]
+    pub heartbeat: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,6 +99,9 @@ pub struct Turn {
     pub job: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub heartbeat: bool,
+    /// It failed on a limit for the day.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub over_budget: bool,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
@@ -103,7 +111,6 @@ impl Turn {
         Self {
             id: new_id(),
             conversation,
-            message,
             state: TurnState::Queued,
             attempts: 0,
             recorded: false,
@@ -111,8 +118,10 @@ impl Turn {
             tokens: 0,
             deliveries: 0,
             reply: Reply::default(),
-            job: None,
-            heartbeat: false,
+            job: message.job.clone(),
+            heartbeat: message.heartbeat,
+            over_budget: false,
+            message,
             created_at: now,
             updated_at: now,
         }

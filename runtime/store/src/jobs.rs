@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::chats::Conversation;
 use crate::db::{Db, Tx, json};
 use crate::error::Result;
+use crate::inbox::Inbound;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -28,11 +29,14 @@ pub struct Job {
     pub to: Option<String>,
     /// The chat that made it, whose authority it has.
     pub origin: Conversation,
+    /// Who asked for it there, so that their standing can be checked at each run.
+    pub asked: Option<Inbound>,
     pub created_at: Timestamp,
     /// `None` once there is no further run.
     pub due_at: Option<Timestamp>,
     /// Runs that have failed in a row.
     pub failures: u32,
+    pub last_error: Option<String>,
 }
 
 impl Db<'_> {

@@ -244,6 +244,8 @@ impl Agent {
             Change::ForgetNote { note } => tx.forget_note(&scope, &note.id),
             // It went to the disk with the files.
             Change::SaveSkill { .. } => Ok(()),
+            Change::AddJob { job, .. } => Self::commit_job(tx, *job),
+            Change::RemoveJob { id, .. } => Self::drop_job(tx, &id).map(drop),
             Change::Notify { text, all } => self.post_notification(tx, &text, all).map(drop),
         }
     }

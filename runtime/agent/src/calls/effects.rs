@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use alice_sandbox::{ChangeSet, Grants};
-use alice_store::Note;
+use alice_store::{Job, Note};
 use serde::{Deserialize, Serialize};
 
 use crate::config::ApprovalRule;
@@ -21,6 +21,8 @@ pub(crate) enum Change {
     ForgetNote { note: Note },
     SaveSkill { skill: Learned },
     Notify { text: String, all: bool },
+    AddJob { job: Box<Job>, shown: String },
+    RemoveJob { id: String, shown: String },
 }
 
 impl Change {
@@ -29,6 +31,8 @@ impl Change {
             Self::SaveNote { .. } => "save a note",
             Self::ForgetNote { .. } => "forget a note",
             Self::SaveSkill { skill } => skill.title(),
+            Self::AddJob { .. } => "schedule a job",
+            Self::RemoveJob { .. } => "remove a job",
             Self::Notify { all: false, .. } => "notify the owner",
             Self::Notify { all: true, .. } => "notify the owner everywhere",
         }
@@ -41,6 +45,8 @@ impl Change {
             Self::ForgetNote { note } => ('-', &note.text),
             Self::SaveSkill { skill } => return skill.preview(),
             Self::Notify { text, .. } => ('+', text),
+            Self::AddJob { shown, .. } => ('+', shown),
+            Self::RemoveJob { shown, .. } => ('-', shown),
         };
         text.split('\n')
             .fold(format!("@@ {} @@\n", self.title()), |shown, line| format!("{shown}{mark}{line}\n"))

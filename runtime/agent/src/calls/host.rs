@@ -14,6 +14,7 @@ use crate::config::{MCP, MCP_ASK};
 use crate::error::{AgentError, Result};
 use crate::key_value::Draft;
 use crate::registry::Tool;
+use crate::schedule::JobView;
 use crate::text::random_code;
 
 const MOST_CHANGES: usize = 64;
@@ -92,6 +93,18 @@ impl ToolHost {
                 self.search_skills(query, limit.min(MOST_RESULTS)).await?
             }
             Service::SkillRead { name, path } => self.read_skill(name, path).await?,
+            Service::JobAdd { job } => {
+                let turn = self.run.call.turn.as_deref();
+                let job = agent.draft_job(serde_json::from_value(job)?, conversation, turn)?;
+                let view = JobView::of(&job);
+                self.stage(Change::AddJob { job: Box::new(job), shown: view.describe() })?;
+                json!(view)
+            }
+            Service::Jobs => json!(agent.jobs_of(conversation)?.iter().map(JobView::of).collect::<Vec<_>>()),
+            Service::JobRemove { id } => {
+                let job = JobView::of(&agent.job_of(conversation, &id)?);
+                json!(self.stage(Change::RemoveJob { shown: job.describe(), id: job.id })?)
+            }
             Service::Tools => {
                 let tools = agent.tools(conversation).await;
                 let granted = tools.iter().filter(|tool| self.tool.may_call(&tool.name));

@@ -95,7 +95,7 @@ pub struct SecretConfig {
     pub name: String,
     pub value: SecretValue,
     pub places: Vec<Place>,
-    pub(super) file: Option<PathBuf>,
+    pub(crate) file: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

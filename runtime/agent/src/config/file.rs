@@ -18,9 +18,11 @@ use super::values::{Size, Span};
 pub(super) struct File {
     pub identity: Identity,
     pub model: ModelFile,
+    pub fallback: Option<ModelFile>,
     pub gateway: Gateway,
     pub policy: Policy,
     pub budget: Budget,
+    pub heartbeat: super::Heartbeat,
     pub sandbox: SandboxConfig,
     pub mounts: BTreeMap<Spanned<String>, MountEntry>,
     pub strangers: Reach,
@@ -88,17 +90,46 @@ impl Default for Policy {
     }
 }
 
-/// Limits in tokens.
+/// Limits in tokens. All but `turn` are for a day.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
     pub turn: u64,
+    pub chat: u64,
+    pub stranger_chat: u64,
     pub day: u64,
+    /// In the currency of the models' prices.
+    pub cost: Option<f64>,
+    /// This and the next two are percentages of `day` and of `cost`.
+    pub strangers: u8,
+    pub jobs: u8,
+    pub heartbeat: u8,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { turn: 1_000_000, day: 10_000_000 }
+        Self {
+            turn: 2_000_000,
+            chat: 10_000_000,
+            stranger_chat: 1_000_000,
+            day: 20_000_000,
+            cost: None,
+            strangers: 15,
+            jobs: 20,
+            heartbeat: 5,
+        }
+    }
+}
+
+impl Budget {
+    pub(super) fn check(&self) -> Result<(), &'static str> {
+        if [self.strangers, self.jobs, self.heartbeat].map(u32::from).iter().sum::<u32>() >= 100 {
+            return Err("strangers, jobs and heartbeat are percentages, and must leave the owner a share");
+        }
+        if !self.cost.is_none_or(|cost| cost > 0.0) {
+            return Err("budget.cost must be more than 0; leave it out for no limit on cost");
+        }
+        Ok(())
     }
 }
 

@@ -4,6 +4,7 @@ mod addons;
 mod connectors;
 mod error;
 mod file;
+mod heartbeat;
 mod mcp;
 mod model;
 mod mounts;
@@ -21,8 +22,9 @@ pub use connectors::{ConnectorConfig, Mention, WEB};
 pub use error::ConfigError;
 pub(crate) use error::Source;
 pub use file::{Budget, Gateway, Identity, Policy, Reach, SandboxConfig};
+pub use heartbeat::Heartbeat;
 pub use mcp::{MCP, MCP_ASK, McpConfig};
-pub use model::ModelConfig;
+pub use model::{ModelConfig, Price};
 pub use mounts::WORKSPACE;
 pub use values::{Id, SecretValue, Size, Span};
 
@@ -41,12 +43,14 @@ pub struct Config {
     pub identity: Identity,
     pub soul: String,
     pub model: ModelConfig,
+    pub fallback: Option<ModelConfig>,
     pub gateway: Gateway,
     pub port: u16,
     /// The main MCP server is one of the owner's surfaces.
     pub mcp_is_owner: bool,
     pub policy: Policy,
     pub budget: Budget,
+    pub heartbeat: Heartbeat,
     pub sandbox: SandboxConfig,
     /// In the order of the file, after the web connector.
     pub addons: Vec<AddonConfig>,
@@ -77,11 +81,16 @@ impl Config {
         let model = file.model.resolve_with_overrides(home, &toml)?;
         let mut addons = resolve_addons(file.addons, connectors.entries, home, [&toml, &json])?;
         addons.extend(own_servers.ask);
+        let fallback = file.fallback.map(|fallback| fallback.resolve(home, "fallback")).transpose()?;
+        file.budget.check().map_err(|problem| toml.error_at_keys(&["budget]"], problem))?;
         file.sandbox.cache_dir = home.resolve(&file.sandbox.cache_dir);
 
         let mut private = home.private_paths();
         private.extend([file.sandbox.cache_dir.clone(), model.options.models_dir.clone()]);
         private.extend(model.key_file.clone());
+        if let Some(fallback) = &fallback {
+            private.extend(fallback.key_file.iter().chain([&fallback.options.models_dir]).cloned());
+        }
         for addon in &addons {
             private.extend(addon.secrets.iter().filter_map(|secret| secret.file.clone()));
             if let AddonSource::File { path, .. } = &addon.source {
@@ -105,11 +114,13 @@ impl Config {
             identity: file.identity,
             soul: read_or_empty(home.soul_file())?.text,
             model,
+            fallback,
             gateway: file.gateway,
             port: connectors.port,
             mcp_is_owner: own_servers.mcp_is_owner,
             policy: file.policy,
             budget: file.budget,
+            heartbeat: file.heartbeat,
             sandbox: file.sandbox,
             addons,
             mounts,
@@ -163,14 +174,16 @@ impl Config {
         let of_addon = |addon: &AddonConfig| {
             addon.secrets.iter().map(|secret| format!("{}.{}", addon.name, secret.name)).collect::<Vec<_>>()
         };
-        self.addons.iter().flat_map(of_addon).chain(["model.api_key".into()]).collect()
+        let fallback = self.fallback.as_ref().map(|_| "fallback.api_key".into());
+        self.addons.iter().flat_map(of_addon).chain(["model.api_key".into()]).chain(fallback).collect()
     }
 
     /// Every secret's value, to be scrubbed from all that is stored or shown.
     pub(crate) fn secret_values(&self) -> Vec<String> {
         let secrets = self.addons.iter().flat_map(|addon| &addon.secrets);
         // Local model servers take any key, and a word such as "none" must not be scrubbed.
-        let key = self.model.options.api_key.clone().filter(|key| key.len() >= 8);
+        let models = self.fallback.iter().chain([&self.model]);
+        let key = models.filter_map(|model| model.options.api_key.clone()).filter(|key| key.len() >= 8);
         // So that a pasted sign-in link goes no further.
         let token = std::fs::read_to_string(self.home.owner_token_file()).ok().and_then(|token| SecretValue::new(&token).0.ok());
         secrets.filter_map(|secret| secret.value.0.clone().ok()).chain(key).chain(token).collect()

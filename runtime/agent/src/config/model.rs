@@ -26,6 +26,22 @@ pub(super) struct ModelFile {
     timeout: Option<Span>,
     retries: Option<u32>,
     models_dir: Option<PathBuf>,
+    price: Option<Price>,
+}
+
+/// For a million tokens, in the currency of `budget.cost`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    #[serde(deserialize_with = "amount")]
+    pub input: f64,
+    #[serde(deserialize_with = "amount")]
+    pub output: f64,
+}
+
+fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    let amount = Some(f64::deserialize(deserializer)?).filter(|amount| (0.0..1e9).contains(amount));
+    amount.ok_or_else(|| serde::de::Error::custom("a price is a number such as 2.5, and not negative"))
 }
 
 fn api_key<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SecretSource>, D::Error> {
@@ -38,6 +54,7 @@ pub struct ModelConfig {
     pub options: ModelOptions,
     /// The config names a key that is not there. The page and the tools still work.
     pub missing_key: Option<String>,
+    pub price: Option<Price>,
     pub(super) key_file: Option<PathBuf>,
 }
 
@@ -97,6 +114,7 @@ impl ModelFile {
             worker: Vec::new(),
         };
         let missing_key = key.and_then(Result::err).map(|remedy| format!("{name} is missing: {remedy}"));
-        Ok(ModelConfig { options, missing_key, key_file: self.api_key.and_then(|key| key.path(home)) })
+        let key_file = self.api_key.and_then(|key| key.path(home));
+        Ok(ModelConfig { options, missing_key, price: self.price, key_file })
     }
 }

@@ -3,6 +3,7 @@
 mod admission;
 mod component;
 mod host;
+mod lookup;
 mod notify;
 mod outbox;
 mod routes;

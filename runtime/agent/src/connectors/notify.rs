@@ -25,7 +25,7 @@ pub(super) fn owner_chat_key(channel: &str) -> String {
 }
 
 /// The owner's chat on a connector. It is never a guess that could be a group.
-fn address(db: &Db, connector: &dyn Connector) -> alice_store::Result<Option<ChatId>> {
+pub(super) fn address(db: &Db, connector: &dyn Connector) -> alice_store::Result<Option<ChatId>> {
     let info = connector.info();
     let admission = &info.admission;
     let mut chat = None;
@@ -151,7 +151,7 @@ impl Agent {
     }
 
     /// With no connector registered, the web chat keeps the message until the owner looks.
-    fn first_and_fallbacks(&self, db: &Db) -> alice_store::Result<(ChatId, Vec<ChatId>)> {
+    pub(crate) fn first_and_fallbacks(&self, db: &Db) -> alice_store::Result<(ChatId, Vec<ChatId>)> {
         let mut chats = self.owner_chats(db)?.into_iter();
         Ok((chats.next().unwrap_or_else(|| ChatId::new(crate::config::WEB, "default")), chats.collect()))
     }
@@ -184,7 +184,7 @@ impl Agent {
         Ok(Some(next))
     }
 
-    fn post_with(
+    pub(crate) fn post_with(
         self: &Arc<Self>,
         tx: &mut Tx,
         chat: &ChatId,

@@ -18,12 +18,31 @@ const MOST_REPEATS: usize = 3;
 
 impl Answering {
     pub async fn load_history(&mut self) -> Result<()> {
+        if self.turn.heartbeat && !self.turn.recorded {
+            // Each beat has a context of its own.
+            self.append(vec![Record::boundary("", None)], |_| Ok(())).await?;
+        }
         self.history = self.agent.store.active_history(self.turn.chat())?;
+        if self.turn.job.is_some() && self.turn.conversation.owner {
+            self.forget_unanswered_runs();
+        }
         self.close_other_turns_calls().await?;
         self.record_message(RecordKind::User).await
     }
 
+    /// The prompt of a run that failed would otherwise read as a part of this one's.
+    fn forget_unanswered_runs(&mut self) {
+        let answers = self.history.iter().filter(|record| record.kind == RecordKind::Assistant);
+        let mut kept: HashSet<_> = answers.map(|record| record.turn.clone()).collect();
+        kept.extend([None, Some(self.turn.id.clone())]);
+        self.history.retain(|record| record.is_boundary() || kept.contains(&record.turn));
+    }
+
     pub async fn agent_loop(&mut self) -> Result<()> {
+        if let Some(rules) = crate::schedule::rules_for(&self.turn) {
+            self.request.system += &format!("\n\n{rules}");
+        }
+        self.recall_marks().await?;
         self.stream = self.agent.open_stream(&self.turn);
         let mut was_empty = false;
         while self.ending.is_none() {
@@ -38,42 +57,27 @@ impl Answering {
         let most = self.live.config.policy.max_steps;
         if self.turn.steps >= most {
             self.fail(format!("I stopped after {most} steps without an answer (policy.max_steps)"));
-        } else if self.is_repeating() {
+            return Ok(());
+        }
+        if self.is_repeating() {
             self.fail(format!(
                 "I stopped, because I made the same call {MOST_REPEATS} times with the same result"
             ));
-        } else {
-            self.check_budget()?;
+            return Ok(());
         }
-        let model = match self.live.model.clone() {
-            _ if self.ending.is_some() => return Ok(()),
-            Ok(model) => model,
-            Err(cause) => {
-                self.fail(cause);
-                return Ok(());
-            }
-        };
-        self.fill_messages(model.info().images);
+        let Some((draft, response)) = self.ask().await? else { return Ok(()) };
         self.turn.steps += 1;
-        match self.think(&*model).await {
-            None => self.ending = Some(Ending::Cancelled),
-            Some(Err(error)) => self.fail(error),
-            Some(Ok((draft, response))) => {
-                self.spend(response.usage);
-                let mut content = response.content;
-                if content.iter().any(|block| matches!(block, Block::ToolUse { .. })) {
-                    self.record_calls(draft, content).await?;
-                } else if !text_of(&content).is_empty() {
-                    if response.truncated {
-                        content.push(Block::Text {
-                            text: "(The reply was cut off at model.max_output_tokens.)".into(),
-                        });
-                    }
-                    self.ending = Some(Ending::Answered { draft, content });
-                } else if std::mem::replace(was_empty, true) {
-                    self.fail("the model gave no answer, twice");
-                }
+        let mut content = response.content;
+        if content.iter().any(|block| matches!(block, Block::ToolUse { .. })) {
+            self.record_calls(draft, content).await?;
+        } else if !text_of(&content).is_empty() {
+            if response.truncated {
+                content
+                    .push(Block::Text { text: "(The reply was cut off at model.max_output_tokens.)".into() });
             }
+            self.ending = Some(Ending::Answered { draft, content });
+        } else if std::mem::replace(was_empty, true) {
+            self.fail("the model gave no answer, twice");
         }
         Ok(())
     }

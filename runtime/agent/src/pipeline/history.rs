@@ -1,7 +1,7 @@
 //! Turns session records into messages that any provider accepts, whatever
 //! crash, denial or foreign program left in the file.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use alice_model::{Block, Message, Role};
 use alice_store::{Attachment, Record, RecordKind};
@@ -18,8 +18,39 @@ const MOST_CONTEXT: usize = 20;
 pub(super) fn blocks(record: &Record) -> Vec<Block> {
     match &record.message.content {
         Value::String(text) => vec![Block::Text { text: text.clone() }],
-        Value::Array(blocks) => blocks.iter().filter_map(|block| Block::deserialize(block).ok()).collect(),
+        Value::Array(blocks) => blocks
+            .iter()
+            .filter_map(|block| Block::deserialize(block).ok().or_else(|| foreign(block)))
+            .collect(),
         _ => Vec::new(),
+    }
+}
+
+/// Images and results as OpenAlice and Claude Code write them.
+fn foreign(block: &Value) -> Option<Block> {
+    match block["type"].as_str()? {
+        "image" => {
+            let source = &block["source"];
+            let inline = source["media_type"].as_str().zip(source["data"].as_str());
+            let inline =
+                inline.or_else(|| block["url"].as_str()?.strip_prefix("data:")?.split_once(";base64,"));
+            Some(match inline {
+                Some((media_type, data)) => Block::Image { media_type: media_type.into(), data: data.into() },
+                None => Block::Text { text: "[An image that is not stored here]".into() },
+            })
+        }
+        "tool_result" => {
+            let part = |part: &Value| part["text"].as_str().unwrap_or("[An image or a file]").to_owned();
+            let content = match &block["content"] {
+                Value::Array(parts) => parts.iter().map(part).collect::<Vec<_>>().join("\n"),
+                Value::String(text) => text.clone(),
+                Value::Null => String::new(),
+                other => other.to_string(),
+            };
+            let tool_use_id = block["tool_use_id"].as_str()?.into();
+            Some(Block::ToolResult { tool_use_id, content, is_error: block["is_error"] == true })
+        }
+        _ => None,
     }
 }
 
@@ -124,7 +155,10 @@ pub(super) fn messages(records: &[Record], mut attached: impl FnMut(&Attachment)
                 if messages.is_empty() && side.said.is_empty() {
                     side.say("[The conversation goes on]".into(), false);
                 }
-                std::mem::take(&mut side).close(&mut messages);
+                // Other programs give each call of one message a record of its own.
+                if !side.results.is_empty() || !side.said.is_empty() {
+                    std::mem::take(&mut side).close(&mut messages);
+                }
                 match messages.last_mut() {
                     Some(last) if last.role == Role::Assistant => last.content.append(&mut content),
                     _ => messages.push(Message { role: Role::Assistant, content }),
@@ -134,5 +168,33 @@ pub(super) fn messages(records: &[Record], mut attached: impl FnMut(&Attachment)
         }
     }
     side.close(&mut messages);
+    if messages.last().is_none_or(|last| last.role == Role::Assistant) {
+        messages.push(Message { role: Role::User, content: vec![Block::Text { text: "[Go on]".into() }] });
+    }
+    mend_call_ids(&mut messages);
     messages
+}
+
+/// Gives a new id to each call whose own is used twice, or has characters that some provider refuses.
+fn mend_call_ids(messages: &mut [Message]) {
+    let mut taken = HashSet::new();
+    // Results come in the order of their calls.
+    let mut unanswered = std::collections::VecDeque::new();
+    for block in messages.iter_mut().flat_map(|message| &mut message.content) {
+        match block {
+            Block::ToolUse { id, extra, .. } => {
+                let is_plain =
+                    !id.is_empty() && id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+                if !is_plain || !taken.insert(id.clone()) {
+                    (*id, *extra) = (format!("mended_{}", taken.len()), None);
+                    taken.insert(id.clone());
+                }
+                unanswered.push_back(id.clone());
+            }
+            Block::ToolResult { tool_use_id, .. } => {
+                *tool_use_id = unanswered.pop_front().unwrap_or_default()
+            }
+            _ => {}
+        }
+    }
 }

@@ -5,14 +5,18 @@
 //! time that turn goes on after an approval or a restart.
 
 mod agent_loop;
+mod asking;
 mod budget;
 mod commands;
+mod compaction;
 mod history;
 mod intake;
 mod mention;
 mod prompt;
 mod rates;
 mod reply;
+mod sizes;
+mod summary;
 mod think;
 mod tool_steps;
 mod turn;
@@ -22,6 +26,7 @@ use std::sync::Arc;
 
 use alice_store::Inbound;
 
+pub use budget::{DayUsage, Share};
 pub(crate) use commands::skips_queue;
 use intake::Intake;
 pub(crate) use intake::check_chat_id;

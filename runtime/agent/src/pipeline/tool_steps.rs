@@ -131,7 +131,9 @@ impl Answering {
     /// Does the next thing that the model's calls need. Returns false when it is the model's go.
     pub async fn advance_calls(&mut self) -> Result<bool> {
         let calls = self.agent.store.read(|db| db.calls_of_turn(&self.turn.id))?;
-        let (_, open) = self.open_calls();
+        let (caller, mut open) = self.open_calls();
+        // A call that another program left open in an imported session is not ours to run.
+        open.retain(|_| caller.as_ref() == Some(&self.turn.id));
         let is_open = |id: &str| open.iter().any(|call| call.id == id);
         let untold =
             calls.iter().filter(|call| !call.reported).filter_map(|call| Some((call, call.outcome.clone()?)));

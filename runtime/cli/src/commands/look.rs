@@ -65,6 +65,14 @@ pub async fn status(link: &Link, as_json: bool) -> Result<()> {
         );
     }
     say!("today      {} tokens in, {} out", status["usedToday"]["input"], status["usedToday"]["output"]);
+    let share = |share: &Value| {
+        let used = ["input", "output"].iter().filter_map(|key| share[key].as_u64()).sum::<u64>();
+        format!("{} {used}/{}", text(&share["name"]), share["limit"])
+    };
+    say!("budget     {}", items(&status["budget"]).iter().map(share).collect::<Vec<_>>().join(", "));
+    if let Some(cost) = status["usedToday"]["cost"].as_f64().filter(|cost| *cost > 0.0) {
+        say!("cost       {cost:.4} today");
+    }
     say!("waiting    {} approvals, {} deliveries", status["pendingApprovals"], status["undelivered"]);
     let addons = items(&status["addons"]);
     say!("");

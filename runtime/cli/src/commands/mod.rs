@@ -4,6 +4,8 @@ mod access;
 mod approvals;
 mod call;
 mod environment;
+pub mod cron;
+mod doctor;
 mod init;
 mod kill;
 mod look;
@@ -58,6 +60,8 @@ async fn dispatch(link: &Link, command: Command) -> Result<ExitCode> {
         Command::Deny { id, reason } => {
             return approvals::answer(link, &id, json!({"approve": false, "reason": reason})).await;
         }
+        Command::Cron(command) => return cron::cron(link, command).await,
+        Command::Doctor(format) => return doctor::doctor(link, format.json).await,
         Command::Run(run) => run::run(link, run).await?,
         Command::Chat(place) => talk::chat(link, &place).await?,
         Command::Tools(format) => look::tools(link, format.json).await?,
@@ -72,7 +76,9 @@ async fn dispatch(link: &Link, command: Command) -> Result<ExitCode> {
         Command::Secret(secret) => access::secret(link, secret).await?,
         Command::Token(token) => access::token(link, token).await?,
         Command::Mcp(mcp) => match mcp.command {
-            Some(crate::args::McpCommand::Accept { addon, yes }) => crate::mcp::accept(link, &addon, yes).await?,
+            Some(crate::args::McpCommand::Accept { addon, yes }) => {
+                crate::mcp::accept(link, &addon, yes).await?
+            }
             None => crate::mcp::serve_stdio(&link.home, mcp.workspace.path()?).await?,
         },
         Command::Init { .. } | Command::Completions { .. } | Command::Compile | Command::ModelWorker => {

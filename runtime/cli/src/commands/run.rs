@@ -35,6 +35,8 @@ pub async fn run(link: &Link, args: Run) -> Result<()> {
         .public_url
         .map_or(format!("http://{address}"), |url| url.trim_end_matches('/').to_owned());
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // A limit on the size of files then fails the write, as a full disk does, and does not end her.
+    let _too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
 
     let instance = Instance::start(&link.home, data, true, false, args.workspace.path()?).await?;
     instance.gateway.url.get_or_init(|| url.clone());

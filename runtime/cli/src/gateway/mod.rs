@@ -8,6 +8,7 @@ mod conversations;
 mod error;
 mod events;
 mod markdown;
+mod operations;
 mod page;
 
 use std::sync::{Arc, OnceLock};
@@ -63,6 +64,7 @@ fn operator_routes() -> Router<Arc<Gateway>> {
         .merge(conversations::routes())
         .merge(events::routes())
         .merge(crate::mcp::operator_routes())
+        .merge(operations::routes())
         .layer(DefaultBodyLimit::max(LARGEST_API_BODY))
         .route_layer(middleware::map_response(error::as_json))
 }

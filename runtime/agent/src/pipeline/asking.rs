@@ -1,0 +1,160 @@
+//! Gets one response: within the window and the budget, and from the fallback while the model is down.
+
+use std::sync::Arc;
+
+use alice_model::{Model, ModelError, Response};
+use alice_store::Spent;
+use jiff::SignedDuration;
+use serde_json::json;
+
+use super::sizes;
+use super::turn::{Answering, Ending};
+use crate::config::Price;
+use crate::error::{AgentError, Result};
+
+/// How long the fallback is asked first, once the model has been down.
+const OUTAGE: SignedDuration = SignedDuration::from_mins(5);
+/// The owner's jobs share a session, and each run pays for all of it. It starts with this many tokens at most.
+const JOB_HISTORY: usize = 12_000;
+
+pub(super) struct Choice {
+    pub model: Arc<dyn Model>,
+    price: Price,
+    is_fallback: bool,
+}
+
+impl Choice {
+    fn spent(&self, input: u64, output: u64) -> Spent {
+        let cost = (input as f64 * self.price.input + output as f64 * self.price.output) / 1e6;
+        Spent { input, output, cost }
+    }
+}
+
+/// Why there is no response.
+pub(super) enum Halt {
+    /// The turn has its ending.
+    Ended,
+    Model(ModelError),
+    Store(AgentError),
+}
+
+impl From<AgentError> for Halt {
+    fn from(error: AgentError) -> Self {
+        Self::Store(error)
+    }
+}
+
+impl Answering {
+    /// In the order to ask them.
+    fn choices(&self) -> Result<Vec<Choice>, String> {
+        let (live, now) = (&self.live, self.agent.now());
+        let price = live.config.model.price.unwrap_or_default();
+        let mut choices = vec![Choice { model: live.model.clone()?, price, is_fallback: false }];
+        if let (Some(Ok(model)), Some(config)) = (&live.fallback, &live.config.fallback) {
+            choices.push(Choice {
+                model: model.clone(),
+                price: config.price.unwrap_or_default(),
+                is_fallback: true,
+            });
+        }
+        let trouble = live.trouble.lock().clone();
+        if trouble.is_some_and(|(error, at)| error.is_down() && now.duration_since(at).abs() < OUTAGE) {
+            choices.reverse();
+        }
+        Ok(choices)
+    }
+
+    /// The response and its draft's id. With `None`, the turn has its ending.
+    pub async fn ask(&mut self) -> Result<Option<(String, Response)>> {
+        let (choices, mut causes) =
+            self.choices().map_or_else(|cause| (vec![], vec![cause]), |all| (all, vec![]));
+        for choice in choices {
+            match self.ask_one(&choice).await {
+                Ok(answer) => {
+                    if !choice.is_fallback {
+                        self.note_trouble(None);
+                    }
+                    return Ok(Some(answer));
+                }
+                Err(Halt::Ended) => return Ok(None),
+                Err(Halt::Store(error)) => return Err(error),
+                Err(Halt::Model(error)) if choice.is_fallback => {
+                    causes.push(format!(
+                        "as for the fallback, {}",
+                        error.to_string().replace("[model]", "[fallback]")
+                    ));
+                }
+                Err(Halt::Model(error)) => {
+                    causes.insert(0, error.to_string());
+                    if error.is_down() || error.is_auth() {
+                        self.note_trouble(Some(&error));
+                    }
+                    if !error.is_down() {
+                        break;
+                    }
+                }
+            }
+        }
+        self.fail(causes.join("; "));
+        Ok(None)
+    }
+
+    fn note_trouble(&self, error: Option<&ModelError>) {
+        let trouble = error.map(|error| (error.clone(), self.agent.now()));
+        let earlier = std::mem::replace(&mut *self.live.trouble.lock(), trouble);
+        match (earlier, error) {
+            (None, Some(error)) => self.agent.log("model.failed", json!({"cause": error.to_string()})),
+            (Some(_), None) => self.agent.log("model.recovered", json!({})),
+            _ => {}
+        }
+    }
+
+    async fn ask_one(&mut self, choice: &Choice) -> Result<(String, Response), Halt> {
+        let info = choice.model.info();
+        let preamble = sizes::of_preamble(&self.request, &info);
+        let mut room = sizes::room(preamble, &info);
+        // A fallback with a small window sees less, but the conversation is not cut down to it for good.
+        let mut kept = self.live.model.as_ref().map_or(room, |own| sizes::room(preamble, &own.info()));
+        if self.turn.job.is_some() && self.turn.conversation.owner && self.turn.steps == 0 {
+            kept = kept.min(JOB_HISTORY);
+        }
+        let mut may_retry = true;
+        loop {
+            self.compact(choice, kept).await?;
+            sizes::squeeze(&mut self.request.messages, room);
+            let size = sizes::of_messages(&self.request.messages);
+            self.reserve(choice, preamble + size)?;
+            match self.think(&*choice.model).await {
+                None => {
+                    self.ending = Some(Ending::Cancelled);
+                    return Err(Halt::Ended);
+                }
+                Some(Ok((draft, response))) => {
+                    self.pay(choice, preamble + size, &response).await?;
+                    return Ok((draft, response));
+                }
+                Some(Err(error)) if error.is_context_too_long() && may_retry => {
+                    (room, may_retry) = (size / 2, false);
+                    if !choice.is_fallback {
+                        kept = room;
+                    }
+                }
+                Some(Err(error)) => return Err(Halt::Model(error)),
+            }
+        }
+    }
+
+    pub fn reserve(&mut self, choice: &Choice, size: usize) -> Result<(), Halt> {
+        if self.afford(choice.spent(size as u64, 0))? { Ok(()) } else { Err(Halt::Ended) }
+    }
+
+    /// Where the provider reports no use, the estimate counts.
+    pub async fn pay(&mut self, choice: &Choice, size: usize, response: &Response) -> Result<()> {
+        let or_estimate =
+            |reported: u64, estimate: usize| if reported > 0 { reported } else { estimate as u64 };
+        let input = or_estimate(response.usage.input_tokens, size);
+        let output =
+            or_estimate(response.usage.output_tokens, response.content.iter().map(sizes::of_block).sum());
+        self.spend(choice.spent(input, output)).await
+    }
+}

@@ -1,0 +1,165 @@
+//! Reads a job's schedule, and works out when it runs.
+
+use std::cmp::Ordering;
+use std::time::Duration;
+
+use alice_store::{Job, Schedule};
+use croner::parser::{CronParser, FixedTimeRule, Seconds};
+use croner::{CivilDate, CivilDateTime, CivilTime, Cron, CronDateTime, CronError, Resolution, Weekday};
+use jiff::civil::{DateTime, Time};
+use jiff::tz::{AmbiguousOffset, TimeZone};
+use jiff::{SignedDuration, Span, Timestamp, Zoned};
+
+use crate::text::{head, suggestion};
+
+const DAY: u64 = 86_400;
+const LONGEST_INTERVAL: Duration = Duration::from_secs(366 * DAY);
+
+/// The zone with this IANA name, or the machine's.
+pub(crate) fn zone(name: Option<&str>) -> Result<TimeZone, String> {
+    let Some(name) = name else { return Ok(TimeZone::system()) };
+    TimeZone::get(name.trim()).map_err(|_| {
+        let known: Vec<_> = jiff::tz::db().available().map(|name| name.to_string()).collect();
+        let name = head(name, 60);
+        let is_city =
+            |known: &&String| known.rsplit('/').next().is_some_and(|city| city.eq_ignore_ascii_case(name));
+        let hint = match known.iter().find(is_city) {
+            Some(found) => format!(" Did you mean `{found}`?"),
+            None => suggestion(name, known.iter().map(String::as_str)),
+        };
+        format!("there is no time zone `{name}`; name one such as Europe/Paris.{hint}")
+    })
+}
+
+pub(super) fn zone_of(job: &Job) -> TimeZone {
+    TimeZone::get(&job.time_zone).unwrap_or_else(|_| TimeZone::system())
+}
+
+pub(super) fn local(at: Timestamp, zone: &TimeZone) -> String {
+    let at = at.to_zoned(zone.clone());
+    at.strftime(if at.second() == 0 { "%a %F %H:%M %Z" } else { "%a %F %T %Z" }).to_string()
+}
+
+/// A date and time, a time of day, or a wait from now.
+pub(super) fn parse_at(text: &str, now: Timestamp, zone: &TimeZone) -> Result<Schedule, String> {
+    let today = now.to_zoned(zone.clone()).date();
+    let in_zone = |civil: DateTime| zone.to_timestamp(civil).ok();
+    let time_of_day = || {
+        let time: Time = text.parse().ok().filter(|_| text.contains(':'))?;
+        in_zone(today.to_datetime(time))
+            .filter(|at| *at > now)
+            .or_else(|| in_zone(today.tomorrow().ok()?.to_datetime(time)))
+    };
+    let wait =
+        || now.checked_add(humantime::parse_duration(text.strip_prefix("in ").unwrap_or(text)).ok()?).ok();
+    let at = text.parse::<Timestamp>().ok().or_else(|| Some(text.parse::<Zoned>().ok()?.timestamp()));
+    match at.or_else(|| in_zone(text.parse().ok()?)).or_else(time_of_day).or_else(wait) {
+        Some(at) if at > now => Ok(Schedule::At(at)),
+        Some(at) => Err(format!("{} has passed; it is now {}", local(at, zone), local(now, zone))),
+        None => Err(format!(
+            "`{}` is not a time; write one such as 2030-01-31T09:00, 18:30 or 20m",
+            head(text, 60)
+        )),
+    }
+}
+
+pub(super) fn parse_every(text: &str, shortest: Duration) -> Result<Schedule, String> {
+    match humantime::parse_duration(text) {
+        Ok(interval) if (shortest..=LONGEST_INTERVAL).contains(&interval) => Ok(Schedule::Every(text.into())),
+        _ => Err(format!(
+            "`{}` is not an interval from {} to a year; write one such as 30m, 2h or 1d",
+            head(text, 60),
+            humantime::format_duration(shortest)
+        )),
+    }
+}
+
+pub(super) fn parse_cron(text: &str) -> Result<Schedule, String> {
+    cron(text).map(|_| Schedule::Cron(text.into())).map_err(|error| {
+        format!(
+            "`{}` is not a cron schedule ({}). It has five fields: minute, hour, day, month and weekday. \
+             `0 9 * * 1-5` is 09:00 on weekdays",
+            head(text, 60),
+            head(error.to_string().trim_end_matches('.'), 200)
+        )
+    })
+}
+
+/// A job for certain hours runs once when the clock skips or repeats one. A job for every hour keeps its pace.
+fn cron(text: &str) -> Result<Cron, CronError> {
+    let is_hourly = text.split_whitespace().nth(1) == Some("*") || text.eq_ignore_ascii_case("@hourly");
+    let rule = if is_hourly { FixedTimeRule::SingleValue } else { FixedTimeRule::All };
+    CronParser::builder().seconds(Seconds::Disallowed).fixed_time_rule(rule).build().parse(text)
+}
+
+/// The job's first run that is later than `after`.
+pub(super) fn next_run(job: &Job, after: Timestamp) -> Option<Timestamp> {
+    match &job.schedule {
+        Schedule::At(at) => Some(*at).filter(|at| *at > after),
+        Schedule::Cron(text) => {
+            let start = Local(after.to_zoned(zone_of(job)));
+            Some(cron(text).ok()?.find_next_occurrence(&start, false).ok()?.0.timestamp())
+        }
+        Schedule::Every(text) => {
+            let interval = humantime::parse_duration(text).ok()?;
+            let millis = i64::try_from(interval.as_millis()).ok()?;
+            let past = (after.as_millisecond() - job.created_at.as_millisecond()).checked_div(millis)?;
+            let start = job.created_at.to_zoned(zone_of(job));
+            let run = |count: i64| match interval.as_secs() {
+                // Whole days keep their time of day when the clocks change.
+                seconds if seconds.is_multiple_of(DAY) => {
+                    start.checked_add(Span::new().try_days(count * (seconds / DAY) as i64).ok()?).ok()
+                }
+                _ => start.checked_add(SignedDuration::from_millis(count * millis)).ok(),
+            };
+            (past.max(1)..).map_while(run).map(|at| at.timestamp()).find(|at| *at > after)
+        }
+    }
+}
+
+/// Lets croner search in a zone of our version of jiff, which is not its own.
+#[derive(Clone)]
+struct Local(Zoned);
+
+impl CronDateTime for Local {
+    fn to_civil(&self) -> CivilDateTime {
+        let at = &self.0;
+        let [month, day, hour, minute, second] =
+            [at.month(), at.day(), at.hour(), at.minute(), at.second()].map(|part| part as u32);
+        CivilDateTime::new(
+            CivilDate::from_parts_unchecked(at.year().into(), month, day),
+            CivilTime::from_parts_unchecked(hour, minute, second),
+        )
+    }
+
+    fn civil_weekday(&self) -> Weekday {
+        Weekday::from_days_from_sunday(self.0.weekday().to_sunday_zero_offset() as u32)
+    }
+
+    fn resolve_civil(&self, at: CivilDateTime) -> Result<Resolution<Self>, CronError> {
+        let [month, day, hour, minute, second] =
+            [at.month(), at.day(), at.hour(), at.minute(), at.second()].map(|part| part as i8);
+        let civil = DateTime::new(at.year() as i16, month, day, hour, minute, second, 0)
+            .map_err(|_| CronError::InvalidDate)?;
+        let zone = self.0.time_zone();
+        let with = |offset: jiff::tz::Offset| {
+            offset
+                .to_timestamp(civil)
+                .map(|at| Self(at.to_zoned(zone.clone())))
+                .map_err(|_| CronError::InvalidTime)
+        };
+        Ok(match zone.to_ambiguous_timestamp(civil).offset() {
+            AmbiguousOffset::Unambiguous { offset } => Resolution::Single(with(offset)?),
+            AmbiguousOffset::Fold { before, after } => Resolution::Ambiguous(with(before)?, with(after)?),
+            AmbiguousOffset::Gap { .. } => Resolution::Gap,
+        })
+    }
+
+    fn checked_add_seconds(&self, seconds: i64) -> Option<Self> {
+        self.0.checked_add(SignedDuration::from_secs(seconds)).ok().map(Self)
+    }
+
+    fn cmp_instant(&self, other: &Self) -> Ordering {
+        self.0.cmp(&other.0)
+    }
+}

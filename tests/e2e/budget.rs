@@ -1,0 +1,104 @@
+//! Budgets, and the fallback model.
+
+use serde_json::json;
+
+use crate::support::model::FakeModel;
+use crate::support::simulation::*;
+use crate::support::*;
+
+/// Talks until a limit is reached, and returns what she says then.
+fn exhaust(she: &Simulation, place: &str) -> String {
+    let mut answers = (0..25).map(|_| she.say(place, &"word ".repeat(100)));
+    answers.find(|answer| answer.starts_with("I could not")).expect("no limit was reached")
+}
+
+fn used(she: &Simulation, spender: &str) -> u64 {
+    she.agent.shares().unwrap().iter().find(|share| share.name == spender).unwrap().spent.tokens()
+}
+
+#[test]
+fn strangers_and_jobs_cannot_use_up_the_owners_share_and_a_limit_is_said_once() {
+    let she = Simulation::start("[budget]\nday = 20000\nstranger_chat = 2500");
+    she.say("telegram/42", "hello");
+    assert_has(exhaust(&she, "telegram/group"), "budget.stranger_chat");
+    assert_has(exhaust(&she, "telegram/other"), "budget.strangers");
+    she.add_job(json!({"prompt": "word ".repeat(100), "every": "1m"}));
+    (0..12).for_each(|_| she.advance("1m"));
+    let requests = she.alice.model.requests().len();
+    (0..3).for_each(|_| drop(she.say("telegram/other", "hello?")));
+    assert_eq!(she.alice.model.requests().len(), requests);
+
+    let sent = she.sent();
+    let told =
+        |to: &str, key: &str| sent.iter().filter(|sent| sent.to == to && sent.text.contains(key)).count();
+    assert_eq!(told("telegram/other", "budget."), 1);
+    assert_eq!([told("telegram/42", "budget.strangers"), told("telegram/42", "budget.jobs")], [1, 1]);
+    assert!((1500..=3000).contains(&used(&she, "strangers")) && (2000..=4000).contains(&used(&she, "jobs")));
+
+    assert_has(exhaust(&she, "telegram/42"), "budget.day");
+    assert!(used(&she, "owner") > 9000);
+    she.move_clock("24h");
+    assert_has(she.say("telegram/other", "good morning"), "echo: ");
+}
+
+#[test]
+fn a_turn_and_a_chat_have_limits_of_their_own() {
+    let she = Simulation::start("[budget]\nturn = 3000\nchat = 6000");
+    let calls = std::sync::atomic::AtomicU32::new(0);
+    she.alice.model.respond_with(move |_| {
+        Reply::call("look", json!({"page": calls.fetch_add(1, std::sync::atomic::Ordering::Relaxed)}))
+    });
+    assert_has(she.say("telegram/42", "go on for ever"), "budget.turn");
+    assert!(used(&she, "owner") <= 3300);
+    she.alice.model.respond_with(|_| Reply::text("yes"));
+    assert_has(exhaust(&she, "telegram/42"), "budget.chat");
+    assert_eq!(she.say("discord/42", "hello"), "yes");
+}
+
+#[test]
+fn a_cost_is_counted_limited_and_shown() {
+    let alice = Alice::new();
+    alice.set("model", "price = { input = 1000, output = 2000 }");
+    alice.configure("[budget]\ncost = 12");
+    let daemon = alice.start();
+    let say = |_| daemon.post("/api/chat", json!({"message": "hello"}));
+    assert_has((0..12).map(say).find(|answer| answer.status != 200).unwrap().text, "budget.cost");
+
+    let usage = daemon.get("/api/usage").ok();
+    let [input, output, cost] =
+        ["input", "output", "cost"].map(|key| usage["days"][29][key].as_f64().unwrap());
+    assert!((cost - (input + 2.0 * output) / 1000.0).abs() < 1e-6 && (1.0..12.0).contains(&cost), "{usage}");
+    assert_eq!(usage["limit"], 20_000_000);
+    let status = alice.run(&["status"]).ok();
+    assert_has(&status, &format!("owner {}/20000000", input + output));
+    assert_has(&status, &format!("{cost:.4} today"));
+
+    alice.set("budget", "strangers = 90");
+    assert_has(daemon.post("/api/reload", json!({})).text, "leave the owner a share");
+}
+
+#[test]
+fn the_fallback_takes_over_while_the_model_is_down() {
+    let spare = FakeModel::start();
+    spare.respond_with(|_| Reply::text("spare"));
+    let url = spare.base_url(Wire::Anthropic);
+    let she = Simulation::start(&format!(
+        "[fallback]\nprovider = \"anthropic\"\nname = \"spare\"\nbase_url = \"{url}\"\nretries = 0"
+    ));
+    she.alice.model.push(Reply::status(400, "not a good request"));
+    assert_has(she.say("telegram/42", "one"), "not a good request");
+
+    she.alice.model.push(Reply::status(503, "overloaded"));
+    assert_eq!([she.say("telegram/42", "two"), she.say("telegram/42", "three")], ["spare", "spare"]);
+    assert_eq!(she.alice.model.requests().len(), 2);
+    assert_has(she.problems(), "the fallback has taken over");
+
+    she.move_clock("6m");
+    assert_eq!(she.say("telegram/42", "four"), "echo: four");
+    assert_eq!(she.problems(), "");
+
+    she.alice.model.push(Reply::status(503, "overloaded"));
+    spare.push(Reply::status(503, "asleep"));
+    let both = she.say("telegram/42", "five");
+    assert!(both.contains("overloaded") && both.contains("asleep") && both.contains("[fallback]"), "{both}");
+}
