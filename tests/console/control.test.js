@@ -44,6 +44,54 @@ scene("the queue says who asked, and a denial's reason reaches the model", async
   assert.throws(() => alice.read("workspace/plan.txt"), /ENOENT/);
 });
 
+scene("an HTTP write shows the exact request, and is sent only once approved", async ({ page, alice, model }) => {
+  const service = await fakeModel();
+  try {
+    const grant = `"bundled:web"\ngrants.http = ["${new URL(service.url).origin} as private"]`;
+    alice.write("alice.toml", alice.read("alice.toml").replace('"bundled:web"', grant));
+    await alice.api("/api/reload", {});
+    model.will({ tool: "http_request", input: { method: "POST", url: `${service.url}/orders`, body: "<b>two leeks</b>" } });
+    await say(page, "Order it");
+    const effect = await page.getByRole("group", { name: "The exact effect" }).innerText();
+    assert.ok(effect.startsWith(`POST ${service.url}/orders`) && effect.endsWith("<b>two leeks</b>"), effect);
+    assert.equal(service.requests.length, 0);
+    await press(page, "Approve");
+    await page.getByRole("button", { name: "Copy the reply" }).waitFor();
+    assert.deepEqual(service.requests.map(({ body }) => body), ["<b>two leeks</b>"]);
+  } finally {
+    service.stop();
+  }
+});
+
+scene("a connector is switched in connectors.json, unless that would lose a comment", async ({ page, alice }) => {
+  const card = page.getByRole("article", { name: "mcp-ask" });
+  await page.getByRole("link", { name: "Addons" }).click();
+  await card.getByRole("switch").click();
+  await card.getByText("disabled").waitFor();
+  assert.equal(JSON.parse(alice.read("connectors.json")).mcpAsk.enabled, false);
+
+  const commented = `// Mine\n${alice.read("connectors.json")}`;
+  alice.write("connectors.json", commented);
+  await card.getByRole("switch").click();
+  await page.getByRole("alert").getByText("set mcpAsk.enabled there by hand").waitFor();
+  assert.equal(alice.read("connectors.json"), commented);
+});
+
+scene("a job shows its next runs, reports to the chat, and counts against the budget", async ({ page, alice, model }) => {
+  await say(page, "Hi");
+  await see(page, "Done.");
+  await alice.run("cron", "add", "--cron", "0 7 * * *", "--tz", "UTC", "Check the tomatoes");
+  const [job] = await alice.api("/api/jobs");
+  model.will("They are dry.");
+  await alice.run("cron", "run", job.id);
+  await page.locator(".notification").getByText("They are dry.").waitFor();
+  await page.goto("/#/activity/jobs");
+  await see(page, job.next[2]);
+  await page.getByRole("link", { name: "Usage" }).click();
+  await see(page, /^3K of \S+ tokens$/);
+  assert.match((await page.locator(".day").last().getAttribute("title")) ?? "", /: 2.4K in, 600 out$/);
+});
+
 scene("an addon is disabled, enabled, killed and released, and the config keeps its comments", async ({ page, alice }) => {
   const before = alice.read("alice.toml");
   const offers = async () => (await alice.run("tools")).stdout.includes("calculate");

@@ -45,9 +45,10 @@ scene("tool calls, diffs, files, channels and notifications stay text", async ({
   await page.locator("input[type=file]").setInputFiles({ name: markup("file"), mimeType: "text/html", buffer: Buffer.from(markup("html")) });
   await say(page, "Go");
   await page.locator(".approval").waitFor();
+  await alice.run("cron", "add", "--every", "1h", markup("job"));
   await alice.run("notify", markup("notification"));
   await assertShownAsText(page, "channel", "file", "result", "tool", "argument", "path", "content", "notification");
-  for (const [view, ...fields] of [["approvals", "channel", "path", "content"], ["activity/log", "path", "tool"], ["activity/conversations", "channel"]]) {
+  for (const [view, ...fields] of [["approvals", "channel", "path", "content"], ["activity/log", "path", "tool"], ["activity/conversations", "channel"], ["activity/jobs", "job"]]) {
     await page.goto(`/#/${view}`);
     await page.locator(".page").getByText(markup(fields[0])).first().waitFor();
     await assertShownAsText(page, ...fields);

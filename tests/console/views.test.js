@@ -53,6 +53,7 @@ scene("every view is accessible and fits", async ({ page, alice, model }) => {
   await see(page, "garlic,north,15");
   await inspect(page, "approval");
 
+  await alice.run("cron", "add", "--cron", "0 7 * * mon,thu", "Remind me to water the tomatoes");
   model.will("Good morning.");
   await alice.run("ask", "--session", "desk", "Good morning");
   for (const [view, text] of [
@@ -61,13 +62,13 @@ scene("every view is accessible and fits", async ({ page, alice, model }) => {
     ["activity/log", "approval.requested"],
     ["activity/conversations", "desk"],
     ["activity/conversations/terminal/desk", "Good morning."],
-    ["activity/jobs", /Next runs|could not/],
-    ["activity/usage", /Tokens a day|could not/],
+    ["activity/jobs", "Next runs"],
+    ["activity/usage", "Tokens a day"],
     ["model", "Choose a model"],
   ]) {
     await page.goto(`/#/${view}`);
     await see(page, text);
-    await inspect(page, `${view}`.replaceAll("/", "-"));
+    await inspect(page, view.replaceAll("/", "-"));
   }
 
   await page.goto("/#/chat/garden");

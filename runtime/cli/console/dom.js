@@ -97,6 +97,11 @@ export function scroller(kind, label, ...children) {
   return h("div", { class: kind, tabindex: 0, role: "group", "aria-label": label }, ...children);
 }
 
+/** Terms with no text are left out. @param {Record<string, string | null | undefined>} terms */
+export function definitions(terms) {
+  return h("dl", {}, ...Object.entries(terms).flatMap(([term, text]) => (text ? [h("dt", {}, term), h("dd", {}, text)] : [])));
+}
+
 /** @param {string} title @param {Child[]} text */
 export function emptyNote(title, ...text) {
   return h("div", "empty", h("h2", {}, title), h("p", {}, ...text));

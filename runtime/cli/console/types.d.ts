@@ -25,8 +25,18 @@ export type Addon = {
 };
 
 export type Spent = { input: number; output: number; cost: number };
-export type Usage = { days: (Spent & { day: string })[]; limit: number };
-export type Job = { id: string; prompt: string; schedule: string; timeZone: string; to?: string; next: string[] };
+export type Usage = { days: (Spent & { day: string })[]; limit: number; shares: (Spent & { name: string; limit: number })[] };
+
+export type Job = {
+  id: string;
+  prompt: string;
+  schedule: string;
+  timeZone: string;
+  to: string | null;
+  next: string[];
+  stranger: string | null;
+  lastError: string | null;
+};
 
 export type Status = {
   status: "ok" | "degraded" | "killed";

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use alice_agent::Home;
-use alice_agent::config::{Config, WEB};
+use alice_agent::config::{Config, MCP_ASK, WEB};
 use anyhow::{Result, anyhow, bail};
 use parking_lot::Mutex;
 use toml_edit::{DocumentMut, Item, TableLike, Value};
@@ -69,10 +69,11 @@ pub fn switch_addon(home: &Home, name: &str, enabled: bool) -> Result<()> {
         Some((channel, _)) if channel == WEB => bail!("`{name}` is always on, so that you keep control"),
         Some((_, entry)) if entry.enabled && enabled => in_toml(),
         Some((channel, _)) => edit_file(home, &home.connectors_file(), |text| {
+            let key = if channel == MCP_ASK { "mcpAsk" } else { channel.as_str() };
             let mut connectors: serde_json::Value = serde_json::from_str(text).map_err(|_| {
-                anyhow!("connectors.json has comments or other JSON5 that would be lost; set {channel}.enabled there by hand")
+                anyhow!("connectors.json has comments or other JSON5 that would be lost; set {key}.enabled there by hand")
             })?;
-            connectors[channel.as_str()]["enabled"] = enabled.into();
+            connectors[key]["enabled"] = enabled.into();
             Ok(format!("{connectors:#}\n"))
         }),
     }

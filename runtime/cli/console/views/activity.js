@@ -1,7 +1,7 @@
 // What she has been doing: the log, every connector's conversations, her jobs and her use of tokens.
 
 import { get } from "../api.js";
-import { causeOf, emptyNote, h, redraw } from "../dom.js";
+import { causeOf, definitions, emptyNote, h, redraw } from "../dom.js";
 import { linkTo, moment } from "../format.js";
 import { state, watch } from "../state.js";
 import { Thread } from "../thread.js";
@@ -40,11 +40,14 @@ function conversations(all) {
 /** @param {Job[]} all */
 function jobs(all) {
   if (!all.length) return [emptyNote("No jobs", "Ask her to do something later, or run ", h("code", {}, "alice cron add"), ".")];
-  return all.map((job) => {
-    const facts = { Schedule: `${job.schedule} (${job.timeZone})`, "Next runs": job.next.join("\n") || "none", "Reports to": job.to, Id: job.id };
-    return h("article", "card stack", h("h2", {}, job.prompt),
-      h("dl", {}, ...Object.entries(facts).flatMap(([term, text]) => (text ? [h("dt", {}, term), h("dd", {}, text)] : []))));
-  });
+  return all.map((job) => h("article", "card stack", h("h2", {}, job.prompt), definitions({
+    Schedule: `${job.schedule} (${job.timeZone})`,
+    "Next runs": job.next.join("\n") || "none",
+    "Reports to": job.to,
+    "Set up by": job.stranger,
+    "Last error": job.lastError,
+    Id: job.id,
+  })));
 }
 
 const TABS = new Map([

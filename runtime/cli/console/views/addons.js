@@ -1,7 +1,7 @@
 // Every addon, its switches, and the matrix of what each asked for, was granted and has used.
 
 import { get } from "../api.js";
-import { attempt, h, redraw, scroller } from "../dom.js";
+import { attempt, definitions, h, redraw, scroller } from "../dom.js";
 import { moment } from "../format.js";
 import { act, state, watch } from "../state.js";
 
@@ -77,7 +77,7 @@ function card(addon, failure) {
       isOn && h("button", { class: "small", "aria-label": `${verb} ${name}`, "data-key": `kill ${name}`, onclick }, verb), toggle),
     addon.description && h("p", {}, addon.description),
     addon.cause && h("p", "bad", addon.cause),
-    h("dl", {}, ...Object.entries(facts).flatMap(([term, text]) => (text ? [h("dt", {}, term), h("dd", {}, text)] : []))));
+    definitions(facts));
 }
 
 /** @type {import("../types.js").View} */

@@ -1,6 +1,6 @@
 // Tokens used, day by day, against the budget.
 
-import { h } from "../dom.js";
+import { definitions, h } from "../dom.js";
 import { compact } from "../format.js";
 
 /** @import { Spent, Usage } from "../types.js" */
@@ -39,7 +39,7 @@ function chart({ days, limit }) {
 }
 
 /** The host lists every day, oldest first. @param {Usage} usage */
-export function usage({ days, limit }) {
+export function usage({ days, limit, shares }) {
   const today = tokens(days.at(-1) ?? { input: 0, output: 0, cost: 0 });
   const sum = (/** @type {(spent: Spent) => number} */ part) => days.reduce((total, day) => total + part(day), 0);
   const cost = sum((day) => day.cost);
@@ -50,6 +50,8 @@ export function usage({ days, limit }) {
         h("progress", { value: today, max: limit || 1, "aria-label": "Share of today's budget" })),
       h("section", "card stack", h("h2", "label", `Last ${days.length} days`),
         h("p", {}, h("strong", {}, compact(sum(tokens))), " tokens", cost > 0 && `, costing ${cost.toFixed(2)}`))),
-    chart({ days, limit }),
+    chart({ days, limit, shares }),
+    h("section", "card stack", h("h2", {}, "Today's shares of the budget"),
+      definitions(Object.fromEntries(shares.map((share) => [share.name, `${compact(tokens(share))} of ${compact(share.limit)}`])))),
   ];
 }
