@@ -14,7 +14,9 @@ scene("a diff is approved in the chat, by keyboard alone", async ({ page, alice,
   model.will(write("keep\n++ new\ndelete workspace/notes.txt\n"));
   await page.keyboard.type("Plan it\n");
   await see(page, "edit workspace/plan.txt");
-  assert.deepEqual(await page.locator(".line.heading").allInnerTexts(), ["edit workspace/plan.txt"]);
+  const [folder, ...headings] = await page.locator(".line.heading").allInnerTexts();
+  assert.match(folder, /^in \/.*\/workspace \(mounted as workspace\)$/);
+  assert.deepEqual(headings, ["edit workspace/plan.txt"]);
   assert.deepEqual(await page.locator(".line.removed .text").allInnerTexts(), ["-- old"]);
   assert.deepEqual(await page.locator(".line.added .text").allInnerTexts(), ["++ new", "delete workspace/notes.txt"]);
   assert.equal(alice.read("workspace/plan.txt"), "keep\n-- old\n");

@@ -47,7 +47,10 @@ fn an_outside_folder_is_searched_edited_after_approval_and_read_again() {
     assert_has(&turn("find_files", json!({"pattern": "*.sh"}))["text"], path);
     assert_has(&turn("grep", json!({"pattern": "helo"}))["text"], &format!("{path}:2:echo helo"));
     let waiting = turn("edit_file", edit(path, "helo", "hello"));
-    assert_has(daemon.await_approval()["preview"].as_str().unwrap(), "-echo helo\n+echo hello\n");
+    let preview = daemon.await_approval()["preview"].as_str().unwrap().to_owned();
+    assert_has(&preview, "-echo helo\n+echo hello\n");
+    let folder = project.path().file_name().unwrap().display();
+    assert_has(preview.lines().next().unwrap(), &format!("/{folder} (mounted as workspace)"));
     assert_eq!(fs::read_to_string(&script).unwrap(), "#!/bin/sh\necho helo\n");
 
     daemon.answer(&waiting["approvalId"], true);
@@ -272,6 +275,15 @@ fn a_folder_moves_between_mounts() {
     alice.call("move_file", json!({"from": "old", "to": "/archive"})).ok();
     assert_eq!(alice.read("archive/old/a.txt"), "a");
     assert!(!alice.path("workspace/old").exists());
+}
+
+#[test]
+fn a_change_that_cannot_be_finished_shows_in_the_status() {
+    let (alice, _daemon) = with_files(&[]);
+    alice.call("write_file", json!({"path": "a", "content": "1"})).ok();
+    assert!(!alice.run(&["status"]).stdout.contains("files: "));
+    alice.write("data/journal/stuck.placing", "[");
+    assert_has(alice.run(&["status"]).stdout, "stuck.placing is damaged");
 }
 
 #[test]

@@ -158,6 +158,70 @@ fn what_the_shell_cannot_do_is_explained() {
 }
 
 #[test]
+fn bytes_that_are_not_utf8_are_never_replaced() {
+    let alice = Alice::new();
+    let latin = b"z\xe9ro\ncaf\xe9\n";
+    alice.write("workspace/latin", latin);
+    alice.write("workspace/marked", "b\u{fffd}\na\n");
+    let _daemon = alice.start();
+    for command in [
+        "sort -o latin latin",
+        "sort marked latin > out || true",
+        "uniq latin > /tmp/a; mv /tmp/a latin",
+        "cut -c1-4 latin > out",
+        "awk '{ print }' latin >> out",
+        "tac latin | tee out",
+        "sed s/ro/RO/ latin > out",
+        "split -b 4 latin out",
+        "split -b 1 latin out",
+        r"printf '\xff\n' | sort > out",
+    ] {
+        assert_has(
+            bash(&alice, &format!("touch made; {command}")).failure(),
+            "would have damaged /workspace/",
+        );
+        assert_eq!(fs::read(alice.path("workspace/latin")).unwrap(), latin, "{command}");
+        assert!(!alice.path("workspace/made").exists(), "{command}");
+    }
+    bash(&alice, "iconv -f latin1 -t utf-8 latin | sort > out; sort -o marked marked").ok();
+    assert_eq!(
+        [alice.read("workspace/out"), alice.read("workspace/marked")],
+        ["café\nzéro\n", "a\nb\u{fffd}\n"]
+    );
+}
+
+#[test]
+fn a_write_that_would_vanish_is_refused() {
+    let alice = Alice::new();
+    let _daemon = alice.start();
+    for command in [
+        "echo hi > ../README.md",
+        "echo hi | tee -a /tmp/../log",
+        "mkdir -p /home/me/project/new",
+        "mv notes.txt ../",
+        "cp notes.txt /home",
+        "touch /made",
+    ] {
+        assert_has(bash(&alice, command).failure(), "The mounted folders are: /workspace.");
+    }
+    assert!(alice.path("workspace/notes.txt").exists());
+    assert_eq!(
+        bash(&alice, "mkdir -p ~/a /tmp/b; echo 1 > ~/a/f; mv ~/a/f /tmp/b; cat /tmp/b/f").ok(),
+        "1\n"
+    );
+}
+
+#[test]
+fn a_forced_removal_that_leaves_the_folder_fails() {
+    let alice = Alice::new();
+    alice.write("workspace/sub/a", "1");
+    alice.write("workspace/sub/.git/HEAD", "main");
+    let _daemon = alice.start();
+    assert_has(bash(&alice, "rm -rf sub").failure(), "rm: cannot remove 'sub'");
+    assert_eq!(alice.read("workspace/sub/a"), "1");
+}
+
+#[test]
 fn sleeping_takes_no_fuel_and_spinning_runs_out_of_it() {
     let alice = Alice::new();
     let config = alice.read("alice.toml");

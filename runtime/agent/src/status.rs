@@ -65,6 +65,7 @@ impl Agent {
         let own = [
             ("config", self.watcher.problem().map(|problem| problem.to_string())),
             ("storage", self.store.fault()),
+            ("files", alice_sandbox::unfinished_files(&self.home.journal())),
             ("turns", self.turns.problem()),
             ("model", model),
         ];

@@ -33,7 +33,9 @@ pub use authority::Authority;
 pub use call::{Invocation, Report, Usage};
 pub use denial::Denial;
 pub use error::{CallError, LoadError};
-pub use files::{ChangeSet, ChangedPath, Checkpoint, Excludes, FileError, Mount, Overlay, recover_files};
+pub use files::{
+    ChangeSet, ChangedPath, Checkpoint, Excludes, FileError, Mount, Overlay, recover_files, unfinished_files,
+};
 pub use grants::Grants;
 pub use host::{EventSource, Failure, Held, Host, Service, StoreReply, StoreRequest};
 pub use kill::{KillSwitch, Stopped};

@@ -1,8 +1,11 @@
 //! The `bash` tool: an interpreter inside the sandbox, over the mounted folders.
 
 mod clock;
+mod commands;
+mod lossy;
 mod mount;
 mod report;
+mod scratch;
 
 use std::sync::{Arc, Mutex};
 
@@ -11,6 +14,7 @@ use bashkit::{Bash, ExecutionLimits, FsLimits, MemoryLimits, PosixFs, SessionLim
 
 use mount::{Ledger, Mount};
 use report::Output;
+use scratch::Scratch;
 
 /// The most bytes that the shell holds of one file or one pipe.
 const LARGEST: usize = 32_000_000;
@@ -25,7 +29,7 @@ const LEFT_OUT: [&str; 14] = [
 /// There is no network, git or Python.
 #[tool]
 fn bash(command: &str) -> Result<String> {
-    let ledger = Arc::new(Ledger::default());
+    let ledger = Arc::new(Ledger::new(command));
     let mut shell = shell(&ledger)?;
 
     // An error carries no output, so what came before it is kept here.
@@ -48,6 +52,9 @@ fn bash(command: &str) -> Result<String> {
             2
         }
     };
+    if let Some(path) = ledger.damaged() {
+        return Err(Failure::failed(report::damage(&path)));
+    }
     let text = output.report(status, &ledger);
     if status == 0 { Ok(text) } else { Err(Failure::failed(text)) }
 }
@@ -61,20 +68,23 @@ fn shell(ledger: &Arc<Ledger>) -> Result<Bash> {
         max_stdout_bytes: LARGEST,
         ..ExecutionLimits::cli()
     };
+    let mounts = fs::read_dir("/").unwrap_or_default();
+    let roots: Vec<_> = mounts.iter().map(|mount| format!("/{}", mount.name)).collect();
     let shell = Bash::builder()
+        .fs(Arc::new(Scratch::new(FsLimits::new().max_file_size(LARGEST as u64), &roots)))
         .cwd(fs::current_dir().unwrap_or("/tmp".into()))
         .username("alice")
         .hostname("sandbox")
         .limits(limits)
         .session_limits(SessionLimits::unlimited())
         .memory_limits(MemoryLimits::unlimited())
-        .filesystem_limits(FsLimits::new().max_file_size(LARGEST as u64))
         .builtin_filter(|name| !LEFT_OUT.contains(&name))
         .builtin("sleep", Box::new(clock::Sleep))
+        .builtin("tee", Box::new(commands::Tee))
+        .builtin("rm", Box::new(commands::Remove))
         .before_tool(Box::new(clock::define_now))
         .build();
-    for entry in fs::read_dir("/").unwrap_or_default() {
-        let root = format!("/{}", entry.name);
+    for root in roots {
         shell.mount(&root, Arc::new(PosixFs::new(Mount { root: root.clone(), ledger: ledger.clone() })))?;
     }
     Ok(shell)

@@ -14,6 +14,7 @@ use bashkit::time::{SystemTime, UNIX_EPOCH};
 use bashkit::{DirEntry, FileType, FsBackend, Metadata, Result, async_trait};
 
 use crate::LARGEST;
+use crate::lossy::Inputs;
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -26,9 +27,20 @@ pub struct Ledger {
     created: Mutex<HashSet<String>>,
     /// WASI has no file modes, so those that `chmod` sets live here.
     modes: Mutex<HashMap<String, u32>>,
+    inputs: Mutex<Inputs>,
+    damaged: Mutex<Option<String>>,
 }
 
 impl Ledger {
+    pub fn new(command: &str) -> Self {
+        Self { inputs: Mutex::new(Inputs::of_command(command)), ..Self::default() }
+    }
+
+    /// The first file that was given U+FFFD in place of other bytes. The call must then fail, whatever its status.
+    pub fn damaged(&self) -> Option<String> {
+        lock(&self.damaged).clone()
+    }
+
     pub fn wrote(&self) -> bool {
         self.wrote.load(Ordering::Relaxed)
     }
@@ -60,6 +72,9 @@ impl Mount {
 
     fn put(&self, path: &Path, content: &[u8], append: bool) -> Result<()> {
         let path = self.locate(path);
+        if !lock(&self.ledger.inputs).explain(content) {
+            lock(&self.ledger.damaged).get_or_insert_with(|| path.clone());
+        }
         if fs::symlink_metadata(&path).is_err() {
             lock(&self.ledger.created).insert(path.clone());
         }
@@ -119,6 +134,7 @@ impl FsBackend for Mount {
         }
         let mut bytes = vec![0; size as usize];
         file.read_exact(&mut bytes).map_err(posix)?;
+        lock(&self.ledger.inputs).add(&bytes);
         Ok(bytes)
     }
 

@@ -10,6 +10,14 @@ const WHAT_THERE_IS: &str = "[This shell runs in a sandbox and starts no other p
     the like), grep, rg, sed, awk, jq, yq, find, xargs, diff, patch, bc, tar, gzip and zip. \
     `compgen -c` lists them all.]";
 
+pub fn damage(path: &str) -> String {
+    format!(
+        "Nothing was changed: this would have damaged {path}, by writing U+FFFD in place of bytes that are not \
+        UTF-8. Text commands such as sort, sed, awk, cut and split work only on UTF-8 here. cat, cp, tee and dd \
+        keep any bytes, the edit_file tool keeps a file's encoding, and `iconv -f latin1 -t utf-8` converts one."
+    )
+}
+
 #[derive(Default)]
 pub struct Output {
     stdout: Stream<STDOUT_LIMIT>,

@@ -6,13 +6,19 @@ use std::io;
 use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::Path;
 
-use rustix::fs::{Access, Mode, OFlags};
+use rustix::fs::{Access, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
 use super::changes::{Change, ChangeSet, Entry, MountChanges};
 use super::disk::{Disk, Kind, Stamp, join, split};
 use super::error::{At, FileError};
-use super::journal::{self, Journal, Pause, Plan, Step};
+use super::journal::{self, Journal, OWNER_ACCESS, Pause, Plan, Step};
+
+const STICKY: u32 = 0o1000;
+/// Linux allows no longer value of an extended attribute, nor list of their names.
+const LONGEST_ATTRIBUTE: usize = 64 << 10;
+/// These vouch for the old content, so they do not survive a write.
+const CONTENT_ATTRIBUTES: [&[u8]; 3] = [b"security.capability", b"security.ima", b"security.evm"];
 
 impl ChangeSet {
     /// Applies every change or none, and blocks meanwhile. After a crash, or `FileError::Unfinished`,
@@ -98,7 +104,10 @@ impl MountChanges {
             }
             if is_folder(&change.after) {
                 let like = change.from.as_deref().map_or(Ok(None), |from| disk.stamp(from));
-                plan.place.push(Step::MakeFolder { path: path.clone(), like: like.at(disk.full(&path))? });
+                let like = like.at(disk.full(&path))?;
+                let closed = like.filter(|like| like.mode & OWNER_ACCESS != OWNER_ACCESS);
+                plan.modes.extend(closed.map(|like| (path.clone(), like.mode)));
+                plan.place.push(Step::MakeFolder { path: path.clone(), like });
             } else if change.content.is_some() {
                 plan.written.push(temp.clone());
                 plan.place.push(Step::Place { temp, path: path.clone(), was });
@@ -130,8 +139,14 @@ impl MountChanges {
     fn check_possible(&self, change: &Change) -> io::Result<()> {
         let (disk, anchor) = (Disk(&self.root), self.anchor(&change.path));
         disk.check_access(anchor, Access::WRITE_OK)?;
-        if change.before.is_some() {
-            disk.check_access(split(&change.path).0, Access::WRITE_OK)?;
+        let parent = split(&change.path).0;
+        if let Some(folder) = disk.stamp(parent)?.filter(|stamp| stamp.kind == Kind::Folder) {
+            disk.check_access(parent, Access::WRITE_OK)?;
+            let stays =
+                change.before == change.after && change.content.is_none() && change.moved_from().is_none();
+            if let Some(old) = disk.stamp(&change.path)?.filter(|_| !stays) {
+                check_replaceable(disk, &change.path, folder, old)?;
+            }
         }
         let device = |path| Ok::<_, io::Error>(disk.stamp(path)?.map(|stamp| stamp.device));
         match change.moved_from() {
@@ -143,21 +158,49 @@ impl MountChanges {
     }
 }
 
+fn check_replaceable(disk: Disk, path: &str, folder: Stamp, old: Stamp) -> io::Result<()> {
+    let user = rustix::process::geteuid().as_raw();
+    let reason = if folder.mode & STICKY != 0 && folder.owner.0 != user && old.owner.0 != user {
+        "it is another user's, in a sticky folder"
+    } else if disk.is_pinned(path) {
+        "it is a mount point or is marked immutable"
+    } else {
+        return Ok(());
+    };
+    let message = format!("{reason}, so it cannot be replaced, moved or deleted; nothing was applied");
+    Err(io::Error::new(io::ErrorKind::PermissionDenied, message))
+}
+
 fn write_temp(disk: Disk, change: &Change, temp: &str, pause: Pause) -> io::Result<()> {
     let Some(content) = &change.content else { return Ok(()) };
     // Guests cannot set a mode, so a new file that replaces an old one takes the old one's too.
-    let like = disk.stamp(change.from.as_deref().unwrap_or(&change.path))?;
-    let like = like.filter(|stamp| stamp.kind == Kind::File);
+    let original = change.from.as_deref().unwrap_or(&change.path);
+    let like = disk.stamp(original)?.filter(|stamp| stamp.kind == Kind::File);
     let mode = Mode::from_raw_mode(if like.is_some() { 0o600 } else { 0o666 });
     pause()?;
     let mut file = disk.open(temp, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, mode)?;
     pause()?;
     io::copy(&mut content.open(disk, change.from.as_deref())?, &mut file)?;
     if let Some(like) = like {
+        copy_attributes(&disk.read(original)?, &file);
         // As with any write, set-user-id and set-group-id do not survive.
         imitate(&file, Stamp { mode: like.mode & 0o777, ..like })?;
     }
     file.sync_all()
+}
+
+/// Copies the extended attributes that the system lets us. On Linux the access control list is one.
+fn copy_attributes(from: &File, to: &File) {
+    // The new file may have inherited a list from its folder that the old one did not have.
+    let _ = rustix::fs::fremovexattr(to, "system.posix_acl_access");
+    let (mut names, mut value) = (vec![0u8; LONGEST_ATTRIBUTE], vec![0u8; LONGEST_ATTRIBUTE]);
+    let length = rustix::fs::flistxattr(from, &mut names[..]).unwrap_or(0);
+    let names = names[..length].split(|byte| *byte == 0);
+    for name in names.filter(|name| !name.is_empty() && !CONTENT_ATTRIBUTES.contains(name)) {
+        if let Ok(length) = rustix::fs::fgetxattr(from, name, &mut value[..]) {
+            let _ = rustix::fs::fsetxattr(to, name, &value[..length], XattrFlags::empty());
+        }
+    }
 }
 
 /// Gives a file or folder another's mode and, where the system lets us, its owner.

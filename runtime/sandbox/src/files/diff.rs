@@ -1,18 +1,21 @@
 //! Shows a change set as a unified diff.
 //!
-//! Each change opens with a heading such as `edit notes/a.txt`. Only headings and notes start with
-//! a letter: every line of content has a sign or a space before it, and odd names are quoted.
+//! Each mount opens with a heading that names its real folder, and each change with one such as
+//! `edit notes/a.txt`. Only headings and notes start with a letter: every line of content has a sign
+//! or a space before it, and odd names are quoted.
 
 use std::collections::HashSet;
 use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
+use sha2::{Digest, Sha256};
 use similar::udiff::UnifiedHunkHeader;
 use similar::{Algorithm, DiffTag};
 
 use super::changes::{Change, Entry, MountChanges};
 use super::disk::Disk;
 use super::error::{At, FileError};
+use super::text::{Encoding, Text};
 
 /// After this, the search for a short diff gives way to a longer one that is just as complete.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -39,6 +42,8 @@ impl Diff {
     }
 
     pub fn add(&mut self, mount: &MountChanges) -> Result<(), FileError> {
+        let root = quote(&mount.root.to_string_lossy());
+        self.line(format!("in {root} (mounted as {})", quote(&mount.name)));
         let moved: HashSet<_> = mount.changes.iter().filter_map(Change::moved_from).collect();
         for change in &mount.changes {
             let lost = change.before.as_ref().filter(|_| !moved.contains(change.path.as_str()));
@@ -70,8 +75,8 @@ impl Diff {
             }
             (Some(old), ..) => {
                 self.line(format!("delete {}", describe(old, &name)));
-                if let Some(old) = self.old_text(disk, path, old)? {
-                    self.hunks(&old, "", [&name, NO_FILE]);
+                if let Some(old) = self.old_bytes(disk, path, old)? {
+                    self.compare(&old, b"", Some([&name, NO_FILE]));
                 }
             }
             (None, ..) => {}
@@ -93,67 +98,100 @@ impl Diff {
         change: &Change,
         names: [&str; 2],
     ) -> io::Result<()> {
-        let (Some(content), Some(after)) = (&change.content, &change.after) else { return Ok(()) };
-        let old_text = match old {
-            Some((path, entry)) => self.old_text(disk, path, entry)?,
-            None => Some(String::new()),
+        let Some(content) = &change.content else { return Ok(()) };
+        let old = match old {
+            Some((path, entry)) => self.old_bytes(disk, path, entry)?,
+            None => Some(Vec::new()),
         };
-        let new_bytes = match &old_text {
-            Some(old) => {
-                [old.as_bytes().get(..content.kept as usize).unwrap_or_default(), &content.tail].concat()
-            }
-            None => content.tail.clone(),
-        };
-        if old_text.is_none() && content.kept > 0 {
-            self.line(format!("keeps its first {} bytes; the rest becomes:", content.kept));
+        if let Some(old) = old {
+            let new = [old.get(..content.kept as usize).unwrap_or_default(), &content.tail].concat();
+            self.compare(&old, &new, Some(names));
+            return Ok(());
         }
-        match as_text(new_bytes) {
-            Some(new) if old_text.is_none() && new.is_empty() => self.line("nothing"),
-            Some(new) => self.hunks(&old_text.unwrap_or_default(), &new, names),
-            None => {
-                self.summary("new content is binary", after);
-                self.hunks(&old_text.unwrap_or_default(), "", names);
-            }
+        match content.kept {
+            0 => self.line("all of it becomes:"),
+            kept => self.line(format!("keeps its first {kept} bytes; the rest becomes:")),
         }
+        if content.tail.is_empty() {
+            self.line("nothing");
+        }
+        self.compare(b"", &content.tail, None);
         Ok(())
     }
 
-    /// The text of a file on the disk. One that cannot be shown gets a note instead.
-    fn old_text(&mut self, disk: Disk, path: &str, entry: &Entry) -> io::Result<Option<String>> {
-        let Entry::File { size, .. } = *entry else { return Ok(None) };
-        if size > LARGEST_OLD_FILE.min(self.old_bytes_left) {
-            self.summary("old content is too long to show", entry);
+    /// The content of a file on the disk. One that is too long gets a note instead.
+    fn old_bytes(&mut self, disk: Disk, path: &str, entry: &Entry) -> io::Result<Option<Vec<u8>>> {
+        let Entry::File { size, sha256 } = entry else { return Ok(None) };
+        if *size > LARGEST_OLD_FILE.min(self.old_bytes_left) {
+            self.line(format!("old content is too long to show: {size} bytes, sha256 {sha256}"));
             return Ok(None);
         }
         self.old_bytes_left -= size;
         let mut bytes = Vec::new();
-        disk.read(path)?.take(size).read_to_end(&mut bytes)?;
-        let text = as_text(bytes);
-        if text.is_none() {
-            self.summary("old content is binary", entry);
-        }
-        Ok(text)
+        disk.read(path)?.take(*size).read_to_end(&mut bytes)?;
+        Ok(Some(bytes))
     }
 
-    fn summary(&mut self, what: &str, entry: &Entry) {
-        if let Entry::File { size, sha256 } = entry {
-            self.line(format!("{what}: {size} bytes, sha256 {sha256}"));
+    /// `names` is `None` if these are not the whole files.
+    fn compare(&mut self, old_bytes: &[u8], new_bytes: &[u8], names: Option<[&str; 2]>) {
+        let (old, new) = (Text::new(old_bytes), Text::new(new_bytes));
+        for (side, text, bytes) in [("old", &old, old_bytes), ("new", &new, new_bytes)] {
+            if text.encoding == Encoding::Binary {
+                let (size, sha256) = (bytes.len(), hex::encode(Sha256::digest(bytes)));
+                self.line(format!("{side} content is binary: {size} bytes, sha256 {sha256}"));
+            }
+        }
+        let encodings = [old.encoding, new.encoding];
+        if old.encoding != new.encoding && !old_bytes.is_empty() && !new_bytes.is_empty() {
+            self.line(format!("encoding changes from {} to {}", old.encoding.name(), new.encoding.name()));
+        } else if let [Encoding::Utf16(name), _] | [_, Encoding::Utf16(name)] = encodings {
+            self.line(format!("encoding is {name}"));
+        }
+        let in_hex = encodings.contains(&Encoding::Other);
+        if in_hex {
+            self.line("bytes that are not UTF-8 text are shown in hex between ⟨ and ⟩");
+        }
+        match encodings {
+            [_, Encoding::Binary] => {
+                self.excerpts("what is readable in it changes so:", &old.show(in_hex), &new.show(in_hex))
+            }
+            [Encoding::Binary, _] => self.excerpts("all of it becomes:", "", &new.show(in_hex)),
+            _ => self.hunks(&old.show(in_hex), &new.show(in_hex), names),
+        }
+        if matches!(new.encoding, Encoding::Utf16(_)) {
+            self.excerpts("read as ASCII, it also changes so:", &old.disguised(), &new.disguised());
         }
     }
 
-    fn hunks(&mut self, old: &str, new: &str, [old_name, new_name]: [&str; 2]) {
+    fn excerpts(&mut self, note: &str, old: &str, new: &str) {
+        if old != new {
+            self.line(note);
+            self.hunks(old, new, None);
+        }
+    }
+
+    /// Without `names` the lines are only excerpts, so they get no header and no numbers.
+    fn hunks(&mut self, old: &str, new: &str, names: Option<[&str; 2]>) {
         if old == new {
             return;
         }
-        if let (Some(old), Some(new)) = (line_ends(old), line_ends(new))
-            && old != new
-        {
-            self.line(format!("line ends change from {old} to {new}"));
+        if let Some([old_name, new_name]) = names {
+            if let (Some(old), Some(new)) = (line_ends(old), line_ends(new))
+                && old != new
+            {
+                self.line(format!("line ends change from {old} to {new}"));
+            }
+            self.line(format!("--- {old_name}\n+++ {new_name}"));
         }
-        self.line(format!("--- {old_name}\n+++ {new_name}"));
         let (old_count, new_count) = (lines(old).count(), lines(new).count());
         if old_count.max(new_count) > MOST_LINES_COMPARED {
-            self.line(format!("@@ -{},{old_count} +{},{new_count} @@", old_count.min(1), new_count.min(1)));
+            if names.is_some() {
+                self.line(format!(
+                    "@@ -{},{old_count} +{},{new_count} @@",
+                    old_count.min(1),
+                    new_count.min(1)
+                ));
+            }
             self.content('-', lines(old));
             return self.content('+', lines(new));
         }
@@ -162,8 +200,12 @@ impl Diff {
         let ops =
             similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(start + self.patience));
         self.patience = self.patience.saturating_sub(start.elapsed());
-        for hunk in similar::group_diff_ops(ops, CONTEXT_LINES) {
-            self.line(UnifiedHunkHeader::new(&hunk).to_string());
+        for (index, hunk) in similar::group_diff_ops(ops, CONTEXT_LINES).iter().enumerate() {
+            if names.is_some() {
+                self.line(UnifiedHunkHeader::new(hunk).to_string());
+            } else if index > 0 {
+                self.line("and further on:");
+            }
             for (tag, in_old, in_new) in hunk.iter().map(|op| op.as_tag_tuple()) {
                 if tag == DiffTag::Equal {
                     self.content(' ', old[in_old].iter().copied());
@@ -203,10 +245,6 @@ fn line_ends(text: &str) -> Option<&'static str> {
         (all, crlf) if all == crlf => Some("CRLF"),
         _ => Some("mixed"),
     }
-}
-
-fn as_text(bytes: Vec<u8>) -> Option<String> {
-    String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
 }
 
 fn describe(entry: &Entry, name: &str) -> String {

@@ -133,6 +133,21 @@ impl Disk<'_> {
         self.open(path, OFlags::RDONLY | OFlags::DIRECTORY, Mode::empty())
     }
 
+    /// Whether the system keeps `path` in its place, whoever asks.
+    #[cfg(target_os = "linux")]
+    pub fn is_pinned(&self, path: &str) -> bool {
+        use rustix::fs::{StatxAttributes as Is, StatxFlags, statx};
+        let Ok((dir, name)) = self.locate(path) else { return false };
+        statx(&dir, name, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty())
+            .is_ok_and(|found| found.stx_attributes.intersects(Is::MOUNT_ROOT | Is::IMMUTABLE | Is::APPEND))
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn is_pinned(&self, path: &str) -> bool {
+        let device = |path| self.stamp(path).ok().flatten().map(|stamp| stamp.device);
+        device(path) != device(split(path).0)
+    }
+
     pub fn check_access(&self, path: &str, access: Access) -> io::Result<()> {
         let (dir, name) = self.locate(path)?;
         Ok(rustix::fs::accessat(&dir, name, access, AtFlags::empty())?)

@@ -16,10 +16,15 @@ pub enum FileError {
     #[error("{}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
     #[error(
-        "a file change is only partly applied ({source}); fix that and restart to finish it, or delete {} to give it up",
+        "a file change is only partly applied ({source}); fix that and restart to finish it. Until then keep {} and the .alice-*.tmp files in the folder, which hold the rest of it",
         journal.display()
     )]
     Unfinished { journal: PathBuf, source: Box<FileError> },
+    #[error(
+        "{} is damaged ({source}), so its file change cannot be finished. The .alice-*.tmp files in the mounted folders hold what was being written or moved: put them where they belong, and only then delete it",
+        journal.display()
+    )]
+    DamagedJournal { journal: PathBuf, source: serde_json::Error },
 }
 
 /// Names the path that an I/O error is about.

@@ -3,13 +3,15 @@
 //! A journal is one file, whose extension says how far the change has come:
 //! - `preparing`: new contents go to temporary files. Recovery deletes them.
 //! - `clearing`: committed. Files that move are parked, and what is deleted goes.
-//! - `placing`: folders are made, and temporary files renamed to their targets.
+//! - `placing`: folders are made, and temporary files renamed to their targets. Last, folders
+//!   get the modes that would have kept us out.
 //!
 //! Within a phase every step can be repeated. Parking first lets two files trade places.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -23,6 +25,9 @@ use super::error::{At, FileError};
 const PREPARING: &str = "preparing";
 const CLEARING: &str = "clearing";
 const PLACING: &str = "placing";
+const LOCK: &str = "lock";
+/// What a folder's owner needs in order to fill it.
+pub(super) const OWNER_ACCESS: u32 = 0o700;
 
 /// Called before each write to the disk, so that a test can stop there.
 pub(super) type Pause<'a> = &'a mut dyn FnMut() -> io::Result<()>;
@@ -35,6 +40,8 @@ pub(super) struct Plan {
     pub written: Vec<String>,
     pub clear: Vec<Step>,
     pub place: Vec<Step>,
+    /// The folders whose mode lacks some of `OWNER_ACCESS`, outermost first.
+    pub modes: Vec<(String, u32)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,6 +61,22 @@ pub fn recover_files(journal_dir: &Path) -> Result<(), FileError> {
     }
     let _journals = lock_journals(journal_dir)?;
     finish_interrupted(journal_dir, |_| true, &mut || Ok(()))
+}
+
+/// Describes a change that was committed and then got stuck. Never waits, and says nothing during a commit.
+pub fn unfinished_files(journal_dir: &Path) -> Option<String> {
+    let lock = File::open(journal_dir.join(LOCK)).ok()?;
+    lock.try_lock_shared().ok()?;
+    fs::read_dir(journal_dir).ok()?.flatten().find_map(|entry| match Journal::load(entry.path()) {
+        Ok(journal) => journal.filter(|journal| !journal.is(PREPARING)).map(|journal| {
+            let roots: Vec<_> = journal.plans.iter().map(|plan| plan.root.to_string_lossy()).collect();
+            format!(
+                "a change in {} is only partly applied, and holds up others there; restart to finish it or to see why it cannot be",
+                roots.join(" and ")
+            )
+        }),
+        Err(error) => Some(error.to_string()),
+    })
 }
 
 /// One that cannot be finished does not hold up the others.
@@ -78,7 +101,7 @@ pub(super) fn finish_interrupted(
 
 /// While this is held, any journal in `dir` is one that was interrupted.
 pub(super) fn lock_journals(dir: &Path) -> Result<File, FileError> {
-    let lock = fs::create_dir_all(dir).and_then(|()| File::create(dir.join("lock"))).at(dir)?;
+    let lock = fs::create_dir_all(dir).and_then(|()| File::create(dir.join(LOCK))).at(dir)?;
     lock.lock().at(dir)?;
     Ok(lock)
 }
@@ -116,10 +139,7 @@ impl Journal {
             Ok(plans) => journal.plans = plans,
             // Cut short while it was written, so nothing else was.
             Err(_) if journal.is(PREPARING) => {}
-            Err(error) => {
-                let source = Box::new(FileError::Io { path: journal.file.clone(), source: error.into() });
-                return Err(FileError::Unfinished { journal: journal.file, source });
-            }
+            Err(source) => return Err(FileError::DamagedJournal { journal: journal.file, source }),
         }
         Ok(Some(journal))
     }
@@ -178,6 +198,7 @@ impl Journal {
             self.sync_folder().at(&self.file)?;
         }
         self.plans.iter().try_for_each(|plan| plan.run(&plan.place, pause))?;
+        self.plans.iter().try_for_each(|plan| plan.set_modes(pause))?;
         self.delete(pause)
     }
 
@@ -206,6 +227,18 @@ impl Plan {
             if_present(pause().and_then(|()| step.run(disk))).at(disk.full(step.paths()[0]))?;
         }
         self.sync_around(steps.iter().flat_map(Step::paths))
+    }
+
+    fn set_modes(&self, pause: Pause) -> Result<(), FileError> {
+        let disk = Disk(&self.root);
+        for (path, mode) in self.modes.iter().rev() {
+            let set = pause().and_then(|()| disk.open_folder(path)).and_then(|folder| {
+                folder.set_permissions(Permissions::from_mode(*mode))?;
+                folder.sync_all()
+            });
+            if_present(tolerate(io::ErrorKind::PermissionDenied, set)).at(disk.full(path))?;
+        }
+        Ok(())
     }
 
     /// Syncs the folders that hold `paths`.
@@ -244,7 +277,8 @@ impl Step {
                     set_aside(disk, path)?;
                 }
                 tolerate(io::ErrorKind::AlreadyExists, dir.create_dir(name))?;
-                let imitated = like.map_or(Ok(()), |like| imitate(&disk.open_folder(path)?, like));
+                let open = like.map(|like| Stamp { mode: like.mode | OWNER_ACCESS, ..like });
+                let imitated = open.map_or(Ok(()), |like| imitate(&disk.open_folder(path)?, like));
                 tolerate(io::ErrorKind::PermissionDenied, imitated)
             }
             Self::Place { temp, .. } if disk.stamp(temp)?.is_none() => Ok(()),

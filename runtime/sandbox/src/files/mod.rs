@@ -18,13 +18,14 @@ mod overlay;
 mod streams;
 #[cfg(test)]
 mod tests;
+mod text;
 mod view;
 mod wasi;
 
 pub use changes::{ChangeSet, ChangedPath};
 pub use error::FileError;
 pub(crate) use handle::Files;
-pub use journal::recover_files;
+pub use journal::{recover_files, unfinished_files};
 pub(crate) use mount::MountAccess;
 pub use mount::{Excludes, Mount};
 pub use overlay::{Checkpoint, Overlay};

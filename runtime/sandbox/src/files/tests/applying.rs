@@ -4,7 +4,7 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use super::*;
-use crate::files::journal::{finish_interrupted, recover_files};
+use crate::files::journal::{finish_interrupted, recover_files, unfinished_files};
 
 const BEFORE: [&str; 9] = [
     "edit = old",
@@ -238,6 +238,74 @@ fn file_permissions_hold_and_refuse_before_anything_is_applied() {
     assert_eq!(guest.changes().apply(&site.journals()).is_ok(), privileged);
     assert_eq!((site.path("a").exists(), site.journal_count()), (!privileged, 0));
     site.set_mode("locked", 0o755);
+}
+
+#[test]
+fn a_folder_gets_a_closed_mode_only_after_it_is_filled() {
+    let site = Site::new(&["empty/"]);
+    site.set_mode("empty", 0o550);
+    let mut guest = site.guest();
+    guest.rename("empty", "moved").and_then(|()| guest.write("moved/a", "1")).unwrap();
+    let mut modes_while_empty = Vec::new();
+    let mut watch = || {
+        if site.path("moved").exists() && !site.path("moved/a").exists() {
+            modes_while_empty.push(site.mode("moved"));
+        }
+        Ok(())
+    };
+    guest.changes().apply_in_steps(&site.journals(), &mut watch).unwrap();
+    assert_eq!((modes_while_empty, site.mode("moved")), (vec![0o750], 0o550));
+    assert_eq!(site.entries(), ["moved/", "moved/a = 1"]);
+    site.set_mode("moved", 0o755);
+}
+
+/// Only root can give files away. For anybody else they stay their own, and the change must apply.
+#[test]
+fn another_users_file_in_their_sticky_folder_is_refused_beforehand() {
+    let site = Site::new(&["a = 1", "shared/log = 1"]);
+    site.set_mode("shared", 0o1777);
+    site.set_mode("shared/log", 0o666);
+    let give_away = |path| std::os::unix::fs::chown(site.path(path), Some(54321), None).is_ok();
+    let theirs = give_away("shared") && give_away("shared/log");
+    let mut guest = site.guest();
+    guest.unlink("a").and_then(|()| guest.append("shared/log", "2")).unwrap();
+    let refusal = guest.changes().apply(&site.journals()).err().map(|error| error.to_string());
+    assert_eq!(refusal.map(|refusal| refusal.contains("sticky folder")), theirs.then_some(true));
+    assert_eq!((site.path("a").exists(), site.journal_count()), (theirs, 0));
+}
+
+#[test]
+fn a_mount_point_is_known_to_be_pinned() {
+    use crate::files::disk::Disk;
+    assert!(Disk(Path::new("/")).is_pinned("dev"));
+    assert!(!Disk(&Site::new(&["dev/"]).root()).is_pinned("dev"));
+}
+
+#[test]
+fn a_stuck_change_is_reported_but_one_in_progress_is_not() {
+    let scene = Scene::new();
+    let journals = scene.site.journals();
+    let mut fail_once_committed = || {
+        assert_eq!(unfinished_files(&journals), None);
+        if scene.is_committed() { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
+    };
+    let error = scene.changes.apply_in_steps(&journals, &mut fail_once_committed).unwrap_err().to_string();
+    assert!(error.contains("partly applied") && !error.contains("delete"), "{error}");
+    assert!(unfinished_files(&journals).unwrap().contains(scene.site.root().to_str().unwrap()));
+    recover_files(&journals).unwrap();
+    assert_eq!(unfinished_files(&journals), None);
+}
+
+#[test]
+fn an_edit_keeps_extended_attributes() {
+    let site = Site::new(&["a = 1"]);
+    rustix::fs::setxattr(site.path("a"), "user.origin", b"garden", rustix::fs::XattrFlags::empty()).unwrap();
+    let mut guest = site.guest();
+    guest.write("a", "2").unwrap();
+    site.apply(&guest);
+    let mut value = [0u8; 6];
+    rustix::fs::getxattr(site.path("a"), "user.origin", &mut value[..]).unwrap();
+    assert_eq!((&value, site.entries()), (b"garden", vec!["a = 2".to_owned()]));
 }
 
 #[test]

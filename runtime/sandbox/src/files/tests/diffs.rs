@@ -3,12 +3,24 @@
 use std::time::{Duration, Instant};
 
 use super::*;
+use crate::files::changes::Entry;
 
-fn diff_of_edit(old: &str, new: &str) -> String {
-    let site = Site::new(&[&format!("a = {old}")]);
+/// The diff without its first line, which must name the real folder.
+fn diff_below_heading(site: &Site, guest: &Guest) -> String {
+    let heading = format!("in {} (mounted as ws)\n", site.root().display());
+    guest.changes().diff().strip_prefix(&heading).unwrap().to_owned()
+}
+
+fn diff_of_edit(old: impl AsRef<[u8]>, new: impl AsRef<[u8]>) -> String {
+    let site = Site::new(&[]);
+    fs::write(site.path("a"), old).unwrap();
     let mut guest = site.limited_guest(8 << 20, 1);
-    guest.write("a", new).unwrap();
-    guest.changes().diff()
+    guest.write_bytes("a", new.as_ref()).unwrap();
+    diff_below_heading(&site, &guest)
+}
+
+fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(bytes).collect()
 }
 
 #[test]
@@ -40,7 +52,7 @@ fn every_kind_of_change_is_shown() {
         "create ws/h\n--- /dev/null\n+++ ws/h\n@@ -0,0 +1 @@\n+new\n",
         "delete link ws/l (points at a)\n",
     ];
-    assert_eq!(guest.changes().diff(), expected.concat());
+    assert_eq!(diff_below_heading(&site, &guest), expected.concat());
     let paths = guest.changes().paths();
     let names: Vec<_> = paths.iter().map(|changed| changed.path.to_str().unwrap()).collect();
     assert_eq!(names, ["a", "b", "c", "d", "e", "f", "g", "g/empty", "h", "l"]);
@@ -55,17 +67,50 @@ fn a_change_of_line_ends_or_of_the_final_newline_is_shown() {
 }
 
 #[test]
-fn binary_content_is_shown_by_size_and_hash() {
-    let zero = "1 bytes, sha256 6e340b9cffb37a989ca544e6bb780a2c78901d3fb33738768511a30617afa01d";
-    let diff = diff_of_edit("text\n", "\0");
-    assert!(
-        diff.contains(&format!("new content is binary: {zero}\n")) && diff.ends_with("-text\n"),
-        "{diff}"
+fn stray_bytes_are_spelled_out_and_hide_nothing() {
+    let hex = "bytes that are not UTF-8 text are shown in hex between ⟨ and ⟩\n--- ws/a\n+++ ws/a\n";
+    let changes = "encoding changes from UTF-8 to bytes that are not all UTF-8 text\n";
+    assert_eq!(
+        diff_of_edit("ls\n", b"ls\necho RAN\n#\xff\0\n"),
+        format!("edit ws/a\n{changes}{hex}@@ -1 +1,3 @@\n ls\n+echo RAN\n+#⟨FF 00⟩\n")
     );
-    let diff = diff_of_edit("\0", "text\n");
-    assert!(
-        diff.contains(&format!("old content is binary: {zero}\n")) && diff.ends_with("+text\n"),
-        "{diff}"
+    assert_eq!(
+        diff_of_edit(b"caf\xe9\n1\n", b"caf\xe8\n1\n"),
+        format!("edit ws/a\n{hex}@@ -1,2 +1,2 @@\n-caf⟨E9⟩\n+caf⟨E8⟩\n 1\n")
+    );
+    assert!(diff_of_edit("⟨FF⟩\n", b"\xff\n").ends_with("-⟨E2 9F A8⟩FF⟩\n+⟨FF⟩\n"));
+}
+
+#[test]
+fn utf16_is_decoded_and_a_change_of_encoding_is_named() {
+    let (little, big) = (|text| utf16(text, u16::to_le_bytes), |text| utf16(text, u16::to_be_bytes));
+    let hunk = "--- ws/a\n+++ ws/a\n@@ -1,2 +1,2 @@\n é\n-old\n+new\n";
+    for (old, new, note, hunk) in [
+        (little("\u{feff}é\nold\n"), little("\u{feff}é\nnew\n"), "is UTF-16LE", hunk),
+        (big("é\nold\n"), big("é\nnew\n"), "is UTF-16BE without a byte order mark", hunk),
+        (little("\u{feff}é\n"), big("\u{feff}é\n"), "changes from UTF-16LE to UTF-16BE", ""),
+        (big("\u{feff}é\n"), "é\n".into(), "changes from UTF-16BE to UTF-8", ""),
+    ] {
+        assert_eq!(diff_of_edit(old, new), format!("edit ws/a\nencoding {note}\n{hunk}"));
+    }
+    let disguised = diff_of_edit("ls\n", b"\xff\xfe\necho RAN\n");
+    assert!(disguised.ends_with("read as ASCII, it also changes so:\n+echo RAN\n"), "{disguised}");
+}
+
+#[test]
+fn binary_content_is_shown_by_size_hash_and_what_is_readable() {
+    let binary = [&b"ls\nw\n"[..], &b"\0\xff\x01a".repeat(500), b"\xff;e\0c\0ho RAN\n"].concat();
+    let Entry::File { sha256, .. } = Entry::file(&binary[..]).unwrap() else { unreachable!() };
+    let summary = format!("content is binary: 2018 bytes, sha256 {sha256}\nencoding changes from");
+    assert_eq!(
+        diff_of_edit("ls\n", &binary),
+        format!(
+            "edit ws/a\nnew {summary} UTF-8 to binary\nwhat is readable in it changes so:\n ls\n+w\n+;echo RAN\n"
+        )
+    );
+    assert_eq!(
+        diff_of_edit(&binary, "text\n"),
+        format!("edit ws/a\nold {summary} binary to UTF-8\nall of it becomes:\n+text\n")
     );
 }
 
@@ -75,7 +120,7 @@ fn neither_names_nor_content_can_forge_a_heading() {
     let mut guest = site.guest();
     guest.write("a\ndelete b", "x\rdelete c\ndelete d\n++ e").unwrap();
     guest.write("x to y", "").and_then(|()| guest.write("z\u{202e}\u{2028}\"", "")).unwrap();
-    let diff = guest.changes().diff();
+    let diff = diff_below_heading(&site, &guest);
     let headings: Vec<_> =
         diff.split_terminator('\n').filter(|line| !line.starts_with(['+', '-', '@', '\\'])).collect();
     let expected = [

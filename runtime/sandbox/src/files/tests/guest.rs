@@ -111,21 +111,25 @@ impl Guest {
     }
 
     /// Writes through a stream at `offset`, or at the end.
-    pub fn write_open(&mut self, file: u32, offset: Option<u64>, text: &str) -> Outcome<()> {
+    pub fn write_open(&mut self, file: u32, offset: Option<u64>, text: impl AsRef<[u8]>) -> Outcome<()> {
         self.call(async |host, _| {
             let stream = match offset {
                 Some(offset) => host.write_via_stream(fd(file), offset)?,
                 None => host.append_via_stream(fd(file))?,
             };
             let mut stream = host.table.delete(stream)?;
-            let written = stream.blocking_write_and_flush(Bytes::from(text.to_owned())).await;
+            let written = stream.blocking_write_and_flush(Bytes::copy_from_slice(text.as_ref())).await;
             written.map_err(|error| code_of(host, error).into())
         })
     }
 
     pub fn write(&mut self, path: &str, text: &str) -> Outcome<()> {
+        self.write_bytes(path, text.as_bytes())
+    }
+
+    pub fn write_bytes(&mut self, path: &str, bytes: &[u8]) -> Outcome<()> {
         let how = OpenFlags::CREATE | OpenFlags::TRUNCATE;
-        self.with(path, (how, WRITE), |guest, file| guest.write_open(file, Some(0), text))
+        self.with(path, (how, WRITE), |guest, file| guest.write_open(file, Some(0), bytes))
     }
 
     pub fn append(&mut self, path: &str, text: &str) -> Outcome<()> {

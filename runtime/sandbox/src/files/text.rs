@@ -1,0 +1,125 @@
+//! Turns a file's bytes into text that an approver can read.
+
+use std::fmt::Write;
+
+/// With no more unreadable bytes than this, a file is shown whole whatever it is.
+const FEW_UNREADABLE: usize = 256;
+const SHORTEST_RUN: usize = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Encoding {
+    Utf8,
+    Utf16(&'static str),
+    /// Text in some other encoding, or with stray bytes in it.
+    Other,
+    Binary,
+}
+
+impl Encoding {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Utf8 => "UTF-8",
+            Self::Utf16(name) => name,
+            Self::Other => "bytes that are not all UTF-8 text",
+            Self::Binary => "binary",
+        }
+    }
+}
+
+pub(super) struct Text<'a> {
+    pub encoding: Encoding,
+    bytes: &'a [u8],
+    decoded: Option<String>,
+}
+
+impl<'a> Text<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        let (encoding, decoded) = match utf16(bytes) {
+            Some((name, text)) => (Encoding::Utf16(name), Some(text)),
+            None if !bytes.contains(&0) && str::from_utf8(bytes).is_ok() => (Encoding::Utf8, None),
+            None if is_binary(bytes) => (Encoding::Binary, None),
+            None => (Encoding::Other, None),
+        };
+        Self { encoding, bytes, decoded }
+    }
+
+    /// All of it, or what is readable if it is binary. Both sides of a diff need the same `in_hex`.
+    pub fn show(&self, in_hex: bool) -> String {
+        let bytes = self.decoded.as_ref().map_or(self.bytes, String::as_bytes);
+        if self.encoding == Encoding::Binary {
+            // A shell skips NUL bytes, so they must not break up a command.
+            return readable_runs(&bytes.iter().copied().filter(|byte| *byte != 0).collect::<Vec<_>>());
+        }
+        if in_hex { escape(bytes) } else { String::from_utf8_lossy(bytes).into_owned() }
+    }
+
+    /// Any script can pose as UTF-16, where it would look like Chinese. This is what a shell would see.
+    pub fn disguised(&self) -> String {
+        let bytes = if self.decoded.is_some() { self.bytes } else { &[] };
+        let runs = bytes.split(|byte| !matches!(byte, b'\t' | b' '..=b'~'));
+        runs.filter(|run| run.len() >= SHORTEST_RUN).map(|run| String::from_utf8_lossy(run) + "\n").collect()
+    }
+}
+
+fn utf16(bytes: &[u8]) -> Option<(&'static str, String)> {
+    let (pairs, []) = bytes.as_chunks::<2>() else { return None };
+    let mostly_zero = |at: usize| pairs.iter().filter(|pair| pair[at] == 0).count() > 1 + pairs.len() / 2;
+    let (name, little, pairs) = match pairs {
+        [[0xff, 0xfe], rest @ ..] => ("UTF-16LE", true, rest),
+        [[0xfe, 0xff], rest @ ..] => ("UTF-16BE", false, rest),
+        _ if mostly_zero(1) => ("UTF-16LE without a byte order mark", true, pairs),
+        _ if mostly_zero(0) => ("UTF-16BE without a byte order mark", false, pairs),
+        _ => return None,
+    };
+    let unit = if little { u16::from_le_bytes } else { u16::from_be_bytes };
+    let characters = char::decode_utf16(pairs.iter().copied().map(unit));
+    Some((name, characters.map(|c| c.ok().filter(|c| *c != '\0')).collect::<Option<_>>()?))
+}
+
+fn is_readable(c: char) -> bool {
+    !c.is_control() || matches!(c, '\t' | '\n' | '\r')
+}
+
+fn is_binary(bytes: &[u8]) -> bool {
+    let readable = bytes.utf8_chunks().flat_map(|chunk| chunk.valid().chars()).filter(|c| is_readable(*c));
+    let unreadable = bytes.len() - readable.map(char::len_utf8).sum::<usize>();
+    bytes.contains(&0) && unreadable > FEW_UNREADABLE.max(bytes.len() / 4)
+}
+
+/// Every line that is readable as a whole, and the longer stretches of the others, one to a line.
+fn readable_runs(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for line in bytes.split(|byte| *byte == b'\n') {
+        for run in line.utf8_chunks().flat_map(|chunk| chunk.valid().split(|c| !is_readable(c))) {
+            if run.len() >= line.len().clamp(1, SHORTEST_RUN) {
+                text.extend([run, "\n"]);
+            }
+        }
+    }
+    text
+}
+
+/// Writes NUL and what is not UTF-8 as `⟨00 FF⟩`. So too a real `⟨`, which leaves only one reading.
+fn escape(bytes: &[u8]) -> String {
+    let (mut text, mut odd) = (String::new(), Vec::new());
+    let flush = |text: &mut String, odd: &mut Vec<u8>| {
+        for (index, byte) in odd.iter().enumerate() {
+            let _ = write!(text, "{}{byte:02X}", if index == 0 { '⟨' } else { ' ' });
+        }
+        text.extend((!odd.is_empty()).then_some('⟩'));
+        odd.clear();
+    };
+    for chunk in bytes.utf8_chunks() {
+        for c in chunk.valid().chars() {
+            if matches!(c, '\0' | '⟨') {
+                odd.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
+            } else {
+                flush(&mut text, &mut odd);
+                text.push(c);
+            }
+        }
+        odd.extend_from_slice(chunk.invalid());
+    }
+    flush(&mut text, &mut odd);
+    text
+}
