@@ -85,14 +85,14 @@ scene("the page outlives a restart, and keeps what could not be sent", async ({ 
 
 scene("a long reply and a queued message survive a reload, and Stop ends both", async ({ page, model }) => {
   // More pieces than the host keeps of a chat's past events.
-  model.will("Going on", ...Array(2100).fill(" and on"), " still", gate().held);
+  model.will("Going on", ...Array(2100).fill(" and on"), " still. ", gate().held);
   await say(page, "Talk for ever");
   await see(page, "still");
   await say(page, "And this");
   await page.locator(".queued").getByText("And this").waitFor();
   await page.reload();
   await see(page, "still");
-  assert.deepEqual(await messages(page), ["Talk for ever", `Going on${" and on".repeat(2100)} still`, "And this"]);
+  assert.deepEqual(await messages(page), ["Talk for ever", `Going on${" and on".repeat(2100)} still.`, "And this"]);
   await press(page, "Stop");
   await page.getByText("Stopped.", { exact: true }).and(page.locator("p")).nth(1).waitFor();
   await page.getByRole("button", { name: "Stop", exact: true }).waitFor({ state: "hidden" });

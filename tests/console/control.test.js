@@ -134,7 +134,7 @@ scene("the matrix tells requested, granted and used apart", async ({ page, alice
 });
 
 scene("the kill switch says what it stopped, and the console works meanwhile", async ({ page, alice, model }) => {
-  model.will("Going on", gate().held);
+  model.will("Going on. ", gate().held);
   await say(page, "Talk for ever");
   await see(page, "Going on");
   await press(page, "Kill switch");

@@ -46,7 +46,7 @@ async function setUp(t) {
 test("chat streams, cancels on Ctrl-C, colours a diff and remembers its lines", async (t) => {
   const { model, alice, open } = await setUp(t);
   const write = { tool: "write_file", input: { path: "plan.txt", content: "dig\n" } };
-  model.will("Going on", gate().held);
+  model.will("Going on. ", gate().held);
   model.will(write);
   model.will(write);
   const chat = open("chat");
