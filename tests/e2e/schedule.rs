@@ -264,7 +264,7 @@ fn the_commands_add_list_run_and_remove() {
         (vec!["--at", "tomorrow"], "such as 2030-01-31T09:00"),
         (vec!["--at", "2001-01-01T09:00"], "has passed"),
         (vec!["--every", "1h", "--tz", "auckland"], "`Pacific/Auckland`"),
-        (vec!["--every", "1h", "--to", "pigeon"], "those are: web"),
+        (vec!["--every", "1h", "--to", "pigeon"], "`pigeon` is not a connector that is on"),
     ] {
         assert_has(add(&args).failure(), complaint);
     }
