@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use alice_sdk::documents::{Delivery, Inbound, Sender};
 use alice_sdk::http::{Request, Response};
-use alice_sdk::{Failure, Value, json, log};
+use alice_sdk::{Failure, json, log};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 const PAGE_SIZE: &str = "50";
 /// How long the server may take, beyond the wait that it was asked for.
@@ -31,10 +32,17 @@ impl From<Failure> for Trouble {
 
 #[derive(Deserialize)]
 struct PageBody {
-    messages: Vec<Value>,
+    /// Left unparsed, so that one bad message cannot spoil the page and hold the cursor back.
+    messages: Vec<Box<RawValue>>,
     cursor: String,
     /// Her own id on this server.
     you: String,
+}
+
+impl PageBody {
+    fn read(&self) -> impl Iterator<Item = serde_json::Result<Message>> {
+        self.messages.iter().map(|message| serde_json::from_str(message.get()))
+    }
 }
 
 #[derive(Deserialize)]
@@ -69,9 +77,9 @@ pub fn fetch(server: &str, room: &str, cursor: Option<&str>, wait: Duration) -> 
         return Err(Trouble::CursorGone);
     }
     let page: PageBody = accepted(response)?.body.json()?;
-    let readable = page.messages.iter().filter_map(|message| {
+    let readable = page.read().filter_map(|message| {
         let unreadable = |error: &_| log!("A message in {room} is skipped: {error}.");
-        Message::deserialize(message).inspect_err(unreadable).ok()
+        message.inspect_err(unreadable).ok()
     });
     let messages = readable.map(|message| inbound(room, message, &page.you)).collect();
     Ok(Page { messages, cursor: page.cursor })
@@ -119,4 +127,22 @@ fn accepted(response: Response) -> Result<Response, Trouble> {
         400 | 413 | 422 => Failure::rejected(said("")).into(),
         _ => Failure::unavailable(said("")).into(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::PageBody;
+
+    #[test]
+    fn a_bad_message_spoils_only_itself() {
+        let deep = "[".repeat(200) + &"]".repeat(200);
+        let messages = [r#""before""#, r#""\ud83d""#, deep.as_str(), r#""after""#]
+            .map(|text| format!(r#"{{"id": "m", "sender": {{"id": "42"}}, "text": {text}, "timeMs": 1}}"#))
+            .join(",");
+        let body = format!(r#"{{"messages": [{messages}], "cursor": "4", "you": "alice"}}"#);
+        let page: PageBody = serde_json::from_slice(body.as_bytes()).unwrap();
+        let texts: Vec<_> = page.read().map(|message| message.ok().map(|message| message.text)).collect();
+        assert_eq!(texts, [Some("before".to_owned()), None, None, Some("after".to_owned())]);
+        assert_eq!(page.cursor, "4");
+    }
 }

@@ -5,6 +5,7 @@ pub mod expiring;
 pub mod inbound;
 pub mod multipart;
 mod outbound;
+pub mod quote;
 mod setback;
 mod stream;
 pub mod styled;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use alice_sdk::documents::{Inbound, Sender};
 use alice_sdk::{Failure, Result, Value, config, json, log, runtime};
 use chat_kit::inbound::{self, Handed, RemoteFile};
-use chat_kit::{Setback, button, styled};
+use chat_kit::{Setback, button, quote, styled};
 use serde::Deserialize;
 
 use crate::channel::{button_row, quiet};
@@ -34,6 +34,35 @@ struct Message {
     author: User,
     content: String,
     attachments: Vec<File>,
+    referenced_message: Option<Box<Message>>,
+    /// What was forwarded.
+    message_snapshots: Option<Vec<Snapshot>>,
+}
+
+#[derive(Deserialize)]
+struct Snapshot {
+    message: Message,
+}
+
+impl Message {
+    /// Its text with what it forwards or answers, whether its own words mention her, and its files.
+    fn take_contents(&mut self, me: &str, handle: &str) -> (String, bool, Vec<File>) {
+        let (mut text, mentioned) = with_handle(&self.content, me, handle);
+        let mut files = std::mem::take(&mut self.attachments);
+        for Snapshot { message } in self.message_snapshots.take().unwrap_or_default() {
+            let gap = if text.is_empty() { "" } else { "\n\n" };
+            text = format!("{text}{gap}Forwarded message:\n{}", quote::fenced(&message.content));
+            files.extend(message.attachments);
+        }
+        let is_blank = text.is_empty() && files.is_empty();
+        if let Some(quoted) =
+            self.referenced_message.take().filter(|quoted| !is_blank && quoted.author.id != me)
+        {
+            let Message { author, content, .. } = *quoted;
+            text = quote::replying(text, author.into_sender(me).name.as_deref(), &content);
+        }
+        (text, mentioned, files)
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -134,14 +163,13 @@ impl Events {
     fn hand_over(&mut self, rest: &Rest, me: &str, data: &Value) -> Result<bool> {
         let message =
             Message::deserialize(data).inspect_err(|error| log!("A message is unreadable: {error}"));
-        let Ok(Message { id, channel_id, r#type, author, content, attachments }) = message else {
-            return Ok(false);
-        };
-        if !WRITTEN_BY_PEOPLE.contains(&r#type) || content.is_empty() && attachments.is_empty() {
+        let Ok(mut message) = message else { return Ok(false) };
+        let (text, mentioned, attachments) = message.take_contents(me, &self.handle);
+        let Message { id, channel_id, r#type, author, .. } = message;
+        if !WRITTEN_BY_PEOPLE.contains(&r#type) || text.is_empty() && attachments.is_empty() {
             return Ok(false);
         }
         let Place { private, parent } = self.place(rest, &channel_id)?;
-        let (text, mentioned) = with_handle(&content, me, &self.handle);
         let facts = Inbound {
             chat: channel_id.clone(),
             parent_chat: parent,
@@ -227,7 +255,12 @@ fn courtesy(rest: &Rest, path: &str, body: &Value) {
 
 #[cfg(test)]
 mod tests {
-    use super::with_handle;
+    use super::*;
+
+    fn read(message: Value) -> (String, bool) {
+        let (text, mentioned, _) = Message::deserialize(message).unwrap().take_contents("9", "alice");
+        (text, mentioned)
+    }
 
     #[test]
     fn only_her_own_mention_counts() {
@@ -236,5 +269,24 @@ mod tests {
             with_handle("<@99> <@&9> @everyone", "9", "alice"),
             ("<@99> <@&9> @everyone".into(), false)
         );
+    }
+
+    #[test]
+    fn a_reply_quotes_anyone_but_her() {
+        let reply = |content: &str, id: &str| {
+            let quoted = json!({"content": "<@9> hi", "author": {"id": id, "username": "guest"}});
+            read(json!({"content": content, "referenced_message": quoted}))
+        };
+        assert_eq!(reply("so?", "1"), ("so?\n\nIn reply to:\n```quote\n> guest: <@9> hi\n```".into(), false));
+        assert_eq!(reply("so?", "9"), ("so?".into(), false));
+        assert_eq!(reply("<@9> /stop", "1"), ("@alice /stop".into(), true));
+        assert_eq!(reply("", "1"), (String::new(), false));
+    }
+
+    #[test]
+    fn a_forward_is_neither_a_command_nor_a_mention() {
+        let snapshots = json!([{"message": {"content": "/stop <@9>"}}]);
+        let forward = read(json!({"message_snapshots": snapshots, "referenced_message": null}));
+        assert_eq!(forward, ("Forwarded message:\n```quote\n> /stop <@9>\n```".into(), false));
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use alice_sdk::documents::{DispatchStatus, Inbound};
 use alice_sdk::time::{self, Instant};
-use alice_sdk::{Failure, Result, Value, json, log, runtime, store};
+use alice_sdk::{Failure, Result, Value, config, json, log, runtime, store};
 use chat_kit::inbound::{self, Handed};
 use chat_kit::{Attempt, Setback, button, expiring, styled};
 use serde::Deserialize;
@@ -19,12 +19,15 @@ use crate::update::{Message, Press, Update, User};
 const HANDLE_WITHIN: Duration = PATIENCE.saturating_mul(4);
 /// Keeps a server that does not hold polls from being asked in a tight loop.
 const SHORTEST_EMPTY_POLL: Duration = Duration::from_millis(250);
+/// The items of an album come within seconds, but a download or a restart may lie between them.
+const ALBUM_LIFETIME: Duration = Duration::from_secs(3600);
 const MOST_UPDATES: usize = 100;
 const LONGEST_TOAST: usize = 200;
 
 pub fn run() -> Result<()> {
     let api = Api::new()?;
     let me = User::deserialize(patiently(|| api.call("getMe", json!({})))?)?;
+    let handle = config::context()?.instance.handle;
     // The backlog is what was sent before this run began.
     let (mut offset, mut is_backlog) = (None, true);
     loop {
@@ -40,7 +43,9 @@ pub fn run() -> Result<()> {
         for update in updates {
             runtime::alive(HANDLE_WITHIN);
             match Update::deserialize(&update) {
-                Ok(Update { message: Some(message), .. }) => receive(&api, &me, &message, is_backlog)?,
+                Ok(Update { message: Some(message), .. }) => {
+                    receive(&api, &me, &handle, &message, is_backlog)?
+                }
                 Ok(Update { callback_query: Some(press), .. }) => answer(&api, press)?,
                 Ok(_) => {}
                 Err(error) => log!("Update {} is unreadable, and was skipped: {error}", update["update_id"]),
@@ -89,11 +94,16 @@ fn patiently(call: impl Fn() -> Attempt<Value>) -> Attempt<Value> {
     }
 }
 
-fn receive(api: &Api, me: &User, message: &Message, is_backlog: bool) -> Result<()> {
+fn receive(api: &Api, me: &User, handle: &str, message: &Message, is_backlog: bool) -> Result<()> {
     if let Some((group, supergroup)) = message.migration() {
         return store::set_json(&format!("formerly/{supergroup}"), &group);
     }
-    let Some(mut facts) = message.facts(me) else { return Ok(()) };
+    let Some(mut facts) = message.facts(me, handle) else { return Ok(()) };
+    // Only one item of an album has the caption, and with it the mention.
+    let album = message.album();
+    if let Some(album) = &album {
+        facts.mentioned |= expiring::remaining(album)?.is_some();
+    }
     // Dates are in whole seconds. One that came live must not seem older than the kill switch's release.
     facts.time_ms = facts.time_ms.map(|ms| if is_backlog { ms } else { ms.saturating_add(999) });
     // A group that became a supergroup goes on under its old id, while the config lists that one.
@@ -106,6 +116,9 @@ fn receive(api: &Api, me: &User, message: &Message, is_backlog: bool) -> Result<
     }
     let private = facts.private;
     let handed = inbound::hand_over(facts, message.file().as_slice(), |file| api.download(&file.source))?;
+    if let (Handed::Taken, Some(album)) = (&handed, &album) {
+        expiring::set(album, &(), ALBUM_LIFETIME)?;
+    }
     if let (Handed::Refused(reason), true) = (handed, private) {
         courtesy(api, "sendMessage", json!({"chat_id": message.chat.id, "text": reason}));
     }

@@ -2,6 +2,7 @@
 
 use alice_sdk::documents::{Inbound, Sender};
 use chat_kit::inbound::RemoteFile;
+use chat_kit::quote;
 use serde::Deserialize;
 
 use crate::chat;
@@ -47,6 +48,10 @@ pub struct Message {
     pub chat: Place,
     date: i64,
     from: Option<User>,
+    /// An anonymous admin's group, or a channel. `from` is then a placeholder.
+    sender_chat: Option<Place>,
+    reply_to_message: Option<Box<Message>>,
+    media_group_id: Option<String>,
     message_thread_id: Option<i64>,
     is_topic_message: bool,
     #[serde(alias = "caption")]
@@ -68,6 +73,7 @@ pub struct Message {
 pub struct Place {
     pub id: i64,
     r#type: String,
+    title: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -100,6 +106,24 @@ impl Message {
         (chat::name(chat, topic), topic.map(|_| chat.to_string()))
     }
 
+    /// A name that the items of one album share.
+    pub fn album(&self) -> Option<String> {
+        self.media_group_id.as_ref().map(|id| format!("album/{}/{id}", self.chat.id))
+    }
+
+    fn sender(&self, me: &User) -> Option<Sender> {
+        match &self.sender_chat {
+            // Its bare id may be in `chatIds`, which also names owners.
+            Some(chat) => Some(Sender {
+                id: format!("chat:{}", chat.id),
+                name: chat.title.clone(),
+                is_bot: false,
+                is_self: false,
+            }),
+            None => self.from.as_ref().map(|from| Sender { is_self: from.id == me.id, ..from.as_sender() }),
+        }
+    }
+
     pub fn file(&self) -> Option<RemoteFile> {
         let (file, name, media_type) = match self.photo.last() {
             Some(photo) => (photo, "photo.jpg", "image/jpeg"),
@@ -114,24 +138,24 @@ impl Message {
     }
 
     /// `None` when there is nothing to read, as in a sticker or a notice that someone joined.
-    pub fn facts(&self, me: &User) -> Option<Inbound> {
+    pub fn facts(&self, me: &User, handle: &str) -> Option<Inbound> {
         if self.text.is_empty() && self.file().is_none() {
             return None;
         }
         let (text, mentioned) = match self.forward_origin {
             // Someone else's words are neither a command nor a call to her.
             Some(_) => (format!("Forwarded message:\n{}", self.text), false),
-            None => self.addressed_to(me),
+            None => self.addressed_to(me, handle),
         };
         let (chat, parent_chat) = self.place_in(self.chat.id);
-        let private = self.chat.r#type == "private";
+        let private = self.chat.r#type == "private" && self.sender_chat.is_none();
         Some(Inbound {
             chat,
             parent_chat,
             // Message ids start again with a new bot, and in a new supergroup.
             id: Some(format!("{}@{}", self.message_id, self.date)),
-            text,
-            sender: self.from.as_ref().map(|from| Sender { is_self: from.id == me.id, ..from.as_sender() }),
+            text: self.with_quote(text, me),
+            sender: self.sender(me),
             private,
             mentioned,
             time_ms: Some(self.date.saturating_mul(1000)),
@@ -140,23 +164,37 @@ impl Message {
         })
     }
 
-    /// The text, without her name on a command, and whether it names her.
-    fn addressed_to(&self, me: &User) -> (String, bool) {
+    fn with_quote(&self, text: String, me: &User) -> String {
+        let Some(quoted) = &self.reply_to_message else { return text };
+        match quoted.sender(me) {
+            Some(author) if author.is_self => text,
+            author => quote::replying(text, author.and_then(|author| author.name).as_deref(), &quoted.text),
+        }
+    }
+
+    /// The text, with her handle for her username and no name on a command, and whether it names her.
+    fn addressed_to(&self, me: &User, handle: &str) -> (String, bool) {
         let units: Vec<u16> = self.text.encode_utf16().collect();
-        let (mut text, mut mentioned) = (self.text.clone(), false);
+        let (mut text, mut copied, mut mentioned) = (String::new(), 0, false);
         for entity in &self.entities {
-            let covered = units.get(entity.offset..entity.offset.saturating_add(entity.length));
-            let covered = String::from_utf16_lossy(covered.unwrap_or_default());
-            match (entity.r#type.as_str(), covered.split_once('@')) {
-                ("mention", Some((_, name))) => mentioned |= me.is_named(name),
-                ("text_mention", _) => mentioned |= entity.user.as_ref().is_some_and(|user| user.id == me.id),
-                ("bot_command", Some((command, name))) if me.is_named(name) => {
-                    text = text.replacen(&covered, command, 1);
-                    mentioned = true;
+            let end = entity.offset.saturating_add(entity.length);
+            let covered = String::from_utf16_lossy(units.get(entity.offset..end).unwrap_or_default());
+            let respelled = match (entity.r#type.as_str(), covered.split_once('@')) {
+                ("mention", Some((_, name))) if me.is_named(name) => format!("@{handle}"),
+                ("text_mention", _) if entity.user.as_ref().is_some_and(|user| user.id == me.id) => {
+                    format!("@{handle}")
                 }
-                _ => {}
+                ("bot_command", Some((command, name))) if me.is_named(name) => command.to_owned(),
+                _ => continue,
+            };
+            mentioned = true;
+            if let Some(before) = units.get(copied..entity.offset) {
+                text += &String::from_utf16_lossy(before);
+                text += &respelled;
+                copied = end;
             }
         }
+        text += &String::from_utf16_lossy(units.get(copied..).unwrap_or_default());
         (text, mentioned)
     }
 }
@@ -170,7 +208,7 @@ mod tests {
     fn facts(mut message: Value) -> Option<Inbound> {
         message["chat"] = json!({"id": -5, "type": "supergroup"});
         let me = User { id: 9, username: "her_bot".into(), ..User::default() };
-        Message::deserialize(message).unwrap().facts(&me)
+        Message::deserialize(message).unwrap().facts(&me, "alice")
     }
 
     fn read(text: &str, kind: &str, offset: usize, length: usize) -> (String, bool) {
@@ -211,5 +249,38 @@ mod tests {
     fn a_message_with_nothing_to_read_is_skipped() {
         assert_eq!(facts(json!({"sticker": {"file_id": "s"}})), None);
         assert!(facts(json!({"voice": {"file_id": "v"}})).is_some());
+    }
+
+    #[test]
+    fn her_username_becomes_her_handle() {
+        assert_eq!(read("@Her_Bot /stop", "mention", 0, 8), ("@alice /stop".into(), true));
+        assert_eq!(read("😀 @her_bot2 @her_bot!", "mention", 13, 8).0, "😀 @her_bot2 @alice!");
+    }
+
+    #[test]
+    fn a_chat_that_speaks_is_not_a_bot_herself_or_a_listed_id() {
+        let message = json!({"text": "a", "from": {"id": 9, "is_bot": true}, "sender_chat": {"id": -5, "title": "Club"}});
+        let sender = facts(message).unwrap().sender.unwrap();
+        assert_eq!((sender.id.as_str(), sender.name.as_deref()), ("chat:-5", Some("Club")));
+        assert!(!sender.is_bot && !sender.is_self);
+    }
+
+    #[test]
+    fn a_reply_quotes_anyone_but_her() {
+        let reply_to = |id: i64| {
+            let entities = json!([{"type": "mention", "offset": 0, "length": 8}]);
+            let quoted = json!({"text": "@her_bot hi", "entities": entities, "from": {"id": id, "first_name": "guest"}});
+            let facts = facts(json!({"text": "so?", "reply_to_message": quoted})).unwrap();
+            (facts.text, facts.mentioned)
+        };
+        assert_eq!(reply_to(1), ("so?\n\nIn reply to:\n```quote\n> guest: @her_bot hi\n```".into(), false));
+        assert_eq!(reply_to(9), ("so?".into(), false));
+    }
+
+    #[test]
+    fn an_album_is_named_within_its_chat() {
+        let album = |message: Value| Message::deserialize(message).unwrap().album();
+        assert_eq!(album(json!({"chat": {"id": -5}, "media_group_id": "7"})).as_deref(), Some("album/-5/7"));
+        assert_eq!(album(json!({"chat": {"id": -5}})), None);
     }
 }
