@@ -12,11 +12,11 @@ fn a_reply_streams_before_the_model_has_finished_and_can_be_stopped() {
     let alice = Alice::new();
     let daemon = alice.start();
     let mut events = daemon.follow("/api/chat/events");
-    alice.model.push(Reply::hang_after("So far"));
+    alice.model.push(Reply::hang_after("So far."));
     let turn = daemon.send("default", "go on");
 
     let mut shown = String::new();
-    while shown != "So far" {
+    while shown != "So far." {
         shown += events.find(|event| event["type"] == "delta").unwrap()["text"].as_str().unwrap();
     }
     let queued = daemon.send("default", "and this");

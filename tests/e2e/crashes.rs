@@ -146,7 +146,7 @@ fn on_discord_not_even_an_unrecorded_send_is_repeated() {
     let discord = alice.join_discord(json!({}));
     let mut daemon = alice.start_on_discord(&discord);
     for (question, model, shown) in
-        [("one", Reply::text("Whole."), "Whole."), ("two", Reply::hang_after("Half"), "Half")]
+        [("one", Reply::text("Whole."), "Whole."), ("two", Reply::hang_after("Half."), "Half.")]
     {
         discord.script("POST messages", &[Fault::LoseAnswer]);
         alice.model.push(model);

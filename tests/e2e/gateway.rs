@@ -79,19 +79,19 @@ fn a_follower_who_comes_back_mid_reply_misses_and_repeats_nothing() {
     let alice = Alice::new();
     let daemon = alice.start();
     let mut early = daemon.follow("/api/chat/events");
-    alice.model.push(Reply::hang_after("Half an answer"));
+    alice.model.push(Reply::hang_after("Half an answer."));
     daemon.send("default", "go");
     let seen = early.find(|event| event["type"] == "delta").unwrap();
 
     let read_from = |cursor: &Value, mut text: String| {
         let mut events = daemon.follow(&format!("/api/chat/events?cursor={}", cursor.as_str().unwrap()));
-        while text.len() < "Half an answer".len() {
+        while text.len() < "Half an answer.".len() {
             text += events.next().unwrap()["text"].as_str().unwrap();
         }
         text
     };
-    assert_eq!(read_from(&seen["cursor"], seen["text"].as_str().unwrap().into()), "Half an answer");
-    assert_eq!(read_from(&daemon.get("/api/chat/history").ok()["cursor"], String::new()), "Half an answer");
+    assert_eq!(read_from(&seen["cursor"], seen["text"].as_str().unwrap().into()), "Half an answer.");
+    assert_eq!(read_from(&daemon.get("/api/chat/history").ok()["cursor"], String::new()), "Half an answer.");
     assert_eq!(daemon.follow("/api/chat/events?cursor=old-1").next().unwrap()["type"], "reset");
 }
 

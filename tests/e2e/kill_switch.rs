@@ -19,7 +19,7 @@ fn it_stops_a_turn_midway_reports_only_what_it_stopped_and_lasts_until_it_is_rel
     daemon.await_turn(&daemon.send("finished", "hi"), "done");
     alice.model.push(Reply::call("write_file", json!({"path": "a.txt", "content": "x"})));
     let waiting = daemon.chat("write");
-    alice.model.push(Reply::hang_after("Well"));
+    alice.model.push(Reply::hang_after("Well,"));
     let running = daemon.send("slow", "think");
     wait_until("the model hangs", || alice.model.open_streams() == 1);
 

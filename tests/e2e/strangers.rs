@@ -99,3 +99,12 @@ fn a_stranger_cannot_stage_much() {
     let closed = lobby.alice.events("approval.cancelled")[0]["id"].clone();
     assert!(lobby.daemon.get(&format!("/api/approvals/{}", closed.as_str().unwrap())).text.len() < 2000);
 }
+
+#[test]
+fn a_stranger_is_not_told_what_the_provider_said() {
+    let lobby = Lobby::open("");
+    lobby.alice.model.push(Reply::status(400, "Billing limit reached for org-4711"));
+    let answer = lobby.daemon.post("/api/chat", json!({"message": "hi"}));
+    assert!(answer.status == 502 && !answer.text.contains("org-4711"), "{answer:?}");
+    assert_has(lobby.alice.log(), "org-4711");
+}

@@ -332,3 +332,21 @@ fn she_answers_on_telegram_test_api() {
     // This closes its standard input, which ends it.
     assert!(server.wait().unwrap().success());
 }
+
+#[test]
+fn a_request_for_approval_never_goes_to_a_group_that_to_names() {
+    let (alice, telegram, _daemon) = on_telegram(json!({"chatIds": [GROUP, OWNER], "to": GROUP}));
+    alice.run(&["kill", "web-chat"]).ok();
+    telegram.write(GROUP, STRANGER, r#"@alice /tool write_file {"path": "a.txt", "content": "x"}"#);
+    telegram.await_message(OWNER, "Approval needed");
+    telegram.await_message(GROUP, "Waiting for the owner");
+    assert_eq!(telegram.texts(GROUP).len(), 1);
+}
+
+#[test]
+fn the_hint_for_a_refused_private_chat_says_whom_it_would_make_an_owner() {
+    let (alice, telegram, _daemon) = on_telegram(json!({"chatIds": [OWNER]}));
+    telegram.say(STRANGER, "@alice hello");
+    let refused = eventually("it is refused", || alice.events("message.refused").pop());
+    assert_has(&refused["cause"], "makes this person an owner");
+}

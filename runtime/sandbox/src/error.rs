@@ -34,7 +34,9 @@ pub enum LoadError {
     MissingImport(String),
     #[error("its export `{name}` does not fit the WIT ({cause}); rebuild it against alice:addon 1.0")]
     BadExport { name: String, cause: String },
-    #[error("it does not export alice:addon/manifest, so it is not an addon; docs/addons.md shows how to write one")]
+    #[error(
+        "it does not export alice:addon/manifest, so it is not an addon; docs/addons.md shows how to write one"
+    )]
     NoManifest,
     #[error("its `{function}` must answer at once and without capabilities, but {}", cause.without_advice())]
     Describe { function: &'static str, cause: CallError },

@@ -46,7 +46,10 @@ impl CallRequest {
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "state", rename_all = "lowercase")]
-#[allow(clippy::large_enum_variant, reason = "nearly every call is done, and boxing that would only allocate")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "nearly every call is done, and boxing that would only allocate"
+)]
 pub enum CallState {
     Done { outcome: Outcome },
     Waiting { approval: Box<Approval> },

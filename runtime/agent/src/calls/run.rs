@@ -21,9 +21,6 @@ use crate::error::{AgentError, Result};
 use crate::registry::{Provider, Tool};
 use crate::text::head;
 
-/// Sending a file needs no approval, so strangers get only this much of a connector's allowance.
-const STRANGERS_FILES_PER_DAY: u64 = 5;
-
 pub(super) struct Run {
     pub agent: Arc<Agent>,
     /// As it starts. The stored row, once there is one, knows what has been sent.
@@ -263,11 +260,7 @@ impl Run {
             let mut scrubber = self.agent.live().scrubber.stream();
             let data = [scrubber.push(&data), scrubber.finish()].concat();
             let connector = &self.call.conversation.id.connector;
-            let today = self.agent.now() - jiff::SignedDuration::from_hours(24);
-            let stored = self.agent.store.read(|db| db.media_bytes(connector, today))?;
-            if !self.call.conversation.owner
-                && stored > self.agent.config().policy.max_upload.0.saturating_mul(STRANGERS_FILES_PER_DAY)
-            {
+            if !self.call.conversation.owner && !self.agent.has_room_for_strangers_files(connector)? {
                 return Err(AgentError::Quota("no more files can be sent to this chat today".into()));
             }
             kept.push(self.agent.put_media(connector, &file.name, &file.media_type, data).await?);

@@ -158,13 +158,22 @@ impl Config {
         let channels = channels.chain(addons.clone()).chain(HOST_CHANNELS);
         let mut named = self.chats.keys().map(|chat| chat.split('/').next().unwrap_or_default());
         if let Some(name) = named.find(|name| !channels.clone().any(|known| known == *name)) {
-            return Err(toml.error_at_keys(&["chats", name], format!("there is no connector `{name}`.{}", suggestion(name, channels))));
+            return Err(toml.error_at_keys(
+                &["chats", name],
+                format!("there is no connector `{name}`.{}", suggestion(name, channels)),
+            ));
         }
         // An addon that has been removed may stay listed, since that grants nothing.
         let mut listed = self.chats.values().chain([&self.strangers]).flat_map(|reach| &reach.addons);
-        let is_slip = |name: &&String| !addons.clone().any(|known| known == *name) && addons.clone().any(|known| strsim::damerau_levenshtein(known, name) == 1);
+        let is_slip = |name: &&String| {
+            !addons.clone().any(|known| known == *name)
+                && addons.clone().any(|known| strsim::damerau_levenshtein(known, name) == 1)
+        };
         match listed.find(is_slip) {
-            Some(name) => Err(toml.error_at_keys(&[&format!("\"{name}\"")], format!("there is no addon `{name}`.{}", suggestion(name, addons)))),
+            Some(name) => Err(toml.error_at_keys(
+                &[&format!("\"{name}\"")],
+                format!("there is no addon `{name}`.{}", suggestion(name, addons)),
+            )),
             None => Ok(()),
         }
     }
@@ -185,7 +194,9 @@ impl Config {
         let models = self.fallback.iter().chain([&self.model]);
         let key = models.filter_map(|model| model.options.api_key.clone()).filter(|key| key.len() >= 8);
         // So that a pasted sign-in link goes no further.
-        let token = std::fs::read_to_string(self.home.owner_token_file()).ok().and_then(|token| SecretValue::new(&token).0.ok());
+        let token = std::fs::read_to_string(self.home.owner_token_file())
+            .ok()
+            .and_then(|token| SecretValue::new(&token).0.ok());
         secrets.filter_map(|secret| secret.value.0.clone().ok()).chain(key).chain(token).collect()
     }
 
@@ -251,9 +262,12 @@ fn check_identity(file: &file::File, toml: &Source) -> Result<(), ConfigError> {
 }
 
 fn check_slots(sandbox: &SandboxConfig, toml: &Source) -> Result<(), ConfigError> {
-    let slots = [("connectors", sandbox.connectors), ("running", sandbox.running), ("waiting", sandbox.waiting)];
+    let slots =
+        [("connectors", sandbox.connectors), ("running", sandbox.running), ("waiting", sandbox.waiting)];
     match slots.iter().find(|(_, count)| !(1..=4096).contains(count)) {
-        Some((key, _)) => Err(toml.error_at_keys(&["sandbox", key], format!("sandbox.{key} must be from 1 to 4096"))),
+        Some((key, _)) => {
+            Err(toml.error_at_keys(&["sandbox", key], format!("sandbox.{key} must be from 1 to 4096")))
+        }
         None => Ok(()),
     }
 }

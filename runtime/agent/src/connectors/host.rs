@@ -23,6 +23,7 @@ use crate::text::{head, visible_line};
 /// No conversation's scope is empty, so the tools of a pack never share this store.
 const CONNECTOR_SCOPE: &str = "";
 const UPLOADS_PER_DAY: u64 = 50;
+const STRANGERS_UPLOADS_PER_DAY: u64 = 10;
 
 pub(super) struct ConnectorHost {
     pub agent: Arc<Agent>,
@@ -151,8 +152,7 @@ impl Agent {
                 "a file can have at most {largest} bytes (policy.max_upload)"
             )));
         }
-        let today =
-            self.store.read(|db| db.media_bytes(channel, self.now() - SignedDuration::from_hours(24)))?;
+        let today = self.stored_today(channel)?;
         if today + data.len() as u64 > largest.saturating_mul(UPLOADS_PER_DAY) {
             return Err(AgentError::Quota(format!(
                 "`{channel}` has stored {UPLOADS_PER_DAY} times policy.max_upload in a day"
@@ -161,6 +161,16 @@ impl Agent {
         let [name, media_type] = [name, media_type].map(|label| visible_line(head(&self.scrub(label), 200)));
         let channel = channel.to_owned();
         Ok(self.store.write(move |tx| tx.put_media(&channel, &name, &media_type, &data)).await?)
+    }
+
+    /// Files need no approval, so strangers stop early and leave the rest of the day's allowance to the owner.
+    pub(crate) fn has_room_for_strangers_files(&self, channel: &str) -> Result<bool> {
+        Ok(self.stored_today(channel)?
+            < self.config().policy.max_upload.0.saturating_mul(STRANGERS_UPLOADS_PER_DAY))
+    }
+
+    fn stored_today(&self, channel: &str) -> Result<u64> {
+        Ok(self.store.read(|db| db.media_bytes(channel, self.now() - SignedDuration::from_hours(24)))?)
     }
 
     pub fn media(&self, channel: &str, id: &str) -> Result<(Attachment, Vec<u8>)> {

@@ -24,8 +24,17 @@ pub(super) fn owner_chat_key(channel: &str) -> String {
     format!("owner-chat/{channel}")
 }
 
-/// The owner's chat on a connector. It is never a guess that could be a group.
+/// Where a connector reaches the owner. It is never a guess that could be a group.
 pub(super) fn address(db: &Db, connector: &dyn Connector) -> alice_store::Result<Option<ChatId>> {
+    address_for(db, connector, DeliveryKind::Notification)
+}
+
+/// The operator may point `to` at a group, but a request for approval must not go there.
+fn address_for(
+    db: &Db,
+    connector: &dyn Connector,
+    kind: DeliveryKind,
+) -> alice_store::Result<Option<ChatId>> {
     let info = connector.info();
     let admission = &info.admission;
     let mut chat = None;
@@ -36,13 +45,26 @@ pub(super) fn address(db: &Db, connector: &dyn Connector) -> alice_store::Result
             .then_some(spoke.chat);
     }
     let chat = chat
-        .or_else(|| admission.config.to.clone().map(|id| id.0))
+        .or_else(|| {
+            admission
+                .config
+                .to
+                .clone()
+                .map(|id| id.0)
+                .filter(|to| kind != DeliveryKind::Approval || admission.owner || connector.is_private(to))
+        })
         .or(pairings(db, &info.channel)?.pop().map(|paired| paired.chat))
         .or_else(|| {
             admission.listed_owners().iter().map(|id| &id.0).find(|id| connector.is_private(id)).cloned()
         })
         .or_else(|| admission.owner.then(|| "default".into()));
     Ok(chat.map(|chat| ChatId::new(&info.channel, &chat)))
+}
+
+/// With no connector registered, the web chat keeps the message until the owner looks.
+fn first_and_rest(chats: Vec<ChatId>) -> (ChatId, Vec<ChatId>) {
+    let mut chats = chats.into_iter();
+    (chats.next().unwrap_or_else(|| ChatId::new(crate::config::WEB, "default")), chats.collect())
 }
 
 impl Agent {
@@ -65,13 +87,17 @@ impl Agent {
 
     /// The owner's chat on each connector that can push, where they last spoke first.
     pub(crate) fn owner_chats(&self, db: &Db) -> alice_store::Result<Vec<ChatId>> {
+        self.owner_chats_for(db, DeliveryKind::Notification)
+    }
+
+    fn owner_chats_for(&self, db: &Db, kind: DeliveryKind) -> alice_store::Result<Vec<ChatId>> {
         let last: Option<String> = db.meta(LAST_SPOKE)?;
         let mut connectors = self.center.registered.read().clone();
         connectors.retain(|connector| {
             connector.info().push && !self.is_connector_killed(&connector.info().channel)
         });
         connectors.sort_by_key(|connector| last.as_ref() != Some(&connector.info().channel));
-        connectors.iter().filter_map(|connector| address(db, &**connector).transpose()).collect()
+        connectors.iter().filter_map(|connector| address_for(db, &**connector, kind).transpose()).collect()
     }
 
     /// Sends to where the owner last spoke or, with `all`, to every connector that can push.
@@ -150,10 +176,8 @@ impl Agent {
         Ok([vec![first], others].concat())
     }
 
-    /// With no connector registered, the web chat keeps the message until the owner looks.
     pub(crate) fn first_and_fallbacks(&self, db: &Db) -> alice_store::Result<(ChatId, Vec<ChatId>)> {
-        let mut chats = self.owner_chats(db)?.into_iter();
-        Ok((chats.next().unwrap_or_else(|| ChatId::new(crate::config::WEB, "default")), chats.collect()))
+        Ok(first_and_rest(self.owner_chats(db)?))
     }
 
     /// Records a message that answers none in its chat, and hands it to the outbox.
@@ -172,7 +196,7 @@ impl Agent {
         tx: &mut Tx,
         parcel: Parcel,
     ) -> alice_store::Result<Option<ChatId>> {
-        let current = self.owner_chats(tx)?;
+        let current = self.owner_chats_for(tx, parcel.delivery.kind)?;
         let mut fallbacks = parcel.fallbacks.into_iter().filter(|chat| current.contains(chat));
         let Some(next) = fallbacks.next() else { return Ok(None) };
         self.post_with(
@@ -217,7 +241,7 @@ impl Agent {
         approval: &Approval,
     ) -> alice_store::Result<()> {
         if !self.is_attended(&call.conversation) {
-            let (chat, fallbacks) = self.first_and_fallbacks(tx)?;
+            let (chat, fallbacks) = first_and_rest(self.owner_chats_for(tx, DeliveryKind::Approval)?);
             self.post_with(tx, &chat, self.approval_delivery(&chat, approval), fallbacks)?;
         }
         Ok(())

@@ -95,7 +95,14 @@ impl Answering {
                 }
             }
         }
-        self.fail(causes.join("; "));
+        let cause = causes.join("; ");
+        if self.turn.conversation.owner {
+            self.fail(cause);
+        } else {
+            // A provider's words can name the owner's account.
+            tracing::warn!(chat = %self.turn.chat(), "the model failed: {}", self.agent.scrub(&cause));
+            self.fail("my model failed, and my owner's log says why");
+        }
         Ok(None)
     }
 

@@ -162,8 +162,12 @@ impl<'a> Intake<'a> {
             Standing::Stranger => {}
             Standing::Refused => {
                 let chat = self.message.parent_chat.as_ref().unwrap_or(&self.message.chat);
+                let warning = match self.message.private && admission.config.owner_ids.is_none() {
+                    true => ". That makes this person an owner, unless you name the owners in ownerIds",
+                    false => "",
+                };
                 let reason = format!(
-                    "this chat is not admitted; add \"{chat}\" to {connector}.chatIds in connectors.json"
+                    "this chat is not admitted; add \"{chat}\" to {connector}.chatIds in connectors.json{warning}"
                 );
                 // Counted for the whole connector, so that many chats cannot flood the log either.
                 if self.agent.center.rates.count(
@@ -218,6 +222,9 @@ impl<'a> Intake<'a> {
     pub fn size_and_rate(&mut self) -> Result<Step> {
         let (agent, policy) = (self.agent, &self.config.policy);
         if self.message.probe {
+            if !self.owner && !agent.has_room_for_strangers_files(&self.chat.connector)? {
+                self.unanswered.get_or_insert_with(|| "no more files are taken from this chat today".into());
+            }
             let accepted = || Dispatched::Accepted { turn: None, cursor: agent.feeds.cursor(&self.chat) };
             return Ok(Break(
                 self.unanswered.take().map_or_else(accepted, |reason| Dispatched::Ignored { reason }),

@@ -159,8 +159,8 @@ impl Agent {
         for old in earlier.iter().filter(|old| !entries.iter().any(|entry| Arc::ptr_eq(entry, old))) {
             old.retired.cancel();
             if !entries.iter().any(|entry| entry.name() == old.name()) {
- old.revoked.cancel();
-}
+                old.revoked.cancel();
+            }
             self.log("addon.stopped", json!({"addon": old.name()}));
         }
         for entry in started.into_iter().filter(|entry| entry.config.enabled) {

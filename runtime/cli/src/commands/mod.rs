@@ -3,9 +3,9 @@
 mod access;
 mod approvals;
 mod call;
-mod environment;
 pub mod cron;
 mod doctor;
+mod environment;
 mod init;
 mod kill;
 mod look;

@@ -45,10 +45,12 @@ pub type Answer<T = Value> = Result<Json<T>, ApiError>;
 
 impl Gateway {
     pub fn new(agent: Arc<Agent>) -> Result<Self> {
- let lanes = connector_routes::Lanes::new(agent.config().sandbox.connectors);
+        let lanes = connector_routes::Lanes::new(agent.config().sandbox.connectors);
         let owner_token = auth::owner_token(agent.home())?;
         Ok(Self {
-            agent, owner_token, lanes,
+            agent,
+            owner_token,
+            lanes,
             url: OnceLock::new(),
             closing: Default::default(),
             wanted: Default::default(),
