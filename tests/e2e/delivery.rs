@@ -163,9 +163,8 @@ fn an_edit_starts_and_stops_one_connector_and_leaves_the_rest_alone() {
     within_a_second(json!({"enabled": false}), "it stops", &|| !alice.events("addon.stopped").is_empty());
     telegram.say(OWNER, "while it was off");
     telegram.say(STRANGER, "let me in");
-    within_a_second(json!({"enabled": true, "chatIds": [STRANGER]}), "it starts", &|| {
-        telegram.calls("getMe").len() == 2
-    });
+    let loads = || alice.events("addon.loaded").iter().filter(|event| event["addon"] == "telegram").count();
+    within_a_second(json!({"enabled": true, "chatIds": [STRANGER]}), "it starts", &|| loads() == 2);
     telegram.await_message(STRANGER, "echo: let me in");
     assert!(alice.files_holding("while it was off").is_empty());
 

@@ -20,7 +20,12 @@ fn diagnosis(alice: &Alice) -> Vec<Value> {
 #[test]
 fn the_doctor_finds_each_fault_and_says_how_to_mend_it() {
     let alice = Alice::new();
-    assert_has(alice.run(&["doctor"]).ok(), "openai/fake answers");
+    let healthy = alice.run(&["doctor"]).ok();
+    assert_has(&healthy, "openai/fake answers");
+    assert!(
+        !["a2a.roomToken", "agents asks", "alice pair"].iter().any(|noise| healthy.contains(noise)),
+        "{healthy}"
+    );
 
     alice.write("addons/changed.wasm", "other bytes");
     alice.configure(&format!(

@@ -25,8 +25,8 @@ use crate::reload::{Live, Watcher};
 use crate::skills::SkillProblems;
 use crate::turns::Turns;
 
-const TICK: Duration = Duration::from_millis(400);
-const TICKS_BETWEEN_SWEEPS: u32 = 150;
+const TICK: Duration = Duration::from_millis(200);
+const TICKS_BETWEEN_SWEEPS: u32 = 300;
 /// How long finished turns are remembered, and so how long a duplicate is recognised.
 const REMEMBERED: SignedDuration = SignedDuration::from_hours(14 * 24);
 

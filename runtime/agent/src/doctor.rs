@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::agent::Agent;
-use crate::config::{AddonConfig, AddonSource};
+use crate::config::{AddonConfig, AddonSource, SecretConfig};
 use crate::error::Result;
 use crate::registry::{AddonState, AddonStatus};
 use crate::text::sha256;
@@ -134,7 +134,18 @@ impl Agent {
             return Ok(());
         }
         let component = self.registry.require(name).ok().and_then(|entry| entry.component());
-        for secret in &config.secrets {
+        // An optional secret for an address that has not been set is not missed.
+        let has_address = |place: &alice_sandbox::Place| {
+            !place.host.contains('{')
+                || config.settings.keys().any(|key| place.host.contains(&format!("{{{key}}}")))
+        };
+        let is_in_use = |secret: &&SecretConfig| {
+            secret.value.0.is_ok()
+                || component.is_none()
+                || secret.places.is_empty()
+                || secret.places.iter().any(has_address)
+        };
+        for secret in config.secrets.iter().filter(is_in_use) {
             let (key, file) = (format!("{name}.{}", secret.name), secret.file.as_ref());
             let file = file.cloned().unwrap_or_else(|| self.home.secret_file(&key));
             if let Err(remedy) = &secret.value.0 {
@@ -160,7 +171,8 @@ impl Agent {
                     .collect::<Vec<_>>(),
             );
             let granted = capabilities(&config.grants);
-            for lacking in asked.iter().filter(|name| !granted.contains(name)) {
+            let is_idle = status.tools.is_empty() && status.channel.is_none();
+            for lacking in asked.iter().filter(|name| !is_idle && !granted.contains(name)) {
                 let remedy = format!("If it needs that, add grants.{lacking} under [addons.{name}].");
                 found.push(Finding::warning(
                     "grants",
@@ -191,8 +203,9 @@ impl Agent {
             None if !self.is_killed() => self.connector_fault(channel).await,
             cause => cause.clone(),
         };
-        let is_unreachable =
-            self.center.can_push(channel) && self.store.read(|db| self.owner_chat_on(db, channel))?.is_none();
+        let is_unreachable = config.grants.approvals
+            && self.center.can_push(channel)
+            && self.store.read(|db| self.owner_chat_on(db, channel))?.is_none();
         found.push(match fault {
             Some(fault) => {
                 let remedy = format!(
