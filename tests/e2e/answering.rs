@@ -157,3 +157,21 @@ fn a_chat_whose_session_cannot_be_read_shows_in_health_and_is_answered_once_it_c
     assert_eq!(daemon.await_turn(&turn, "done")["text"], "echo: hello");
     wait_until("she is well", || daemon.get("/health").ok()["status"] == "ok");
 }
+
+#[test]
+fn a_picture_that_the_provider_refuses_does_not_block_the_chat() {
+    let alice = Alice::new();
+    alice.model.respond_with(|seen| match seen.body.to_string().contains("data:image/png") {
+        true => Reply::status(400, "invalid image"),
+        false => Reply::text("Fine."),
+    });
+    let daemon = alice.start();
+    let upload = daemon.request("POST", "/api/chat/media?name=a.png").header("content-type", "image/png");
+    let picture = daemon.exchange(upload.body("not a png")).ok();
+    assert_eq!(
+        daemon.post("/api/chat", json!({"message": "look", "attachments": [picture]})).ok()["text"],
+        "Fine."
+    );
+    assert_eq!(daemon.chat("and now?")["text"], "Fine.");
+    assert_eq!(alice.model.requests().len(), 4);
+}

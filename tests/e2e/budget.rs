@@ -102,3 +102,26 @@ fn the_fallback_takes_over_while_the_model_is_down() {
     let both = she.say("telegram/42", "five");
     assert!(both.contains("overloaded") && both.contains("asleep") && both.contains("[fallback]"), "{both}");
 }
+
+#[test]
+fn a_request_that_is_stopped_still_counts() {
+    let alice = Alice::new();
+    let daemon = alice.start();
+    alice.model.push(Reply::hang());
+    let turn = daemon.send("default", &"word ".repeat(4000));
+    wait_until("the model hangs", || alice.model.open_streams() == 1);
+    daemon.chat("/stop");
+    daemon.await_turn(&turn, "cancelled");
+    assert!(daemon.get("/api/status").ok()["usedToday"]["input"].as_u64().unwrap() > 4000);
+}
+
+#[test]
+fn a_strangers_chat_id_stays_out_of_what_the_owner_is_told() {
+    let she = Simulation::start("[budget]\nstranger_chat = 2500");
+    she.say("telegram/42", "hello");
+    exhaust(&she, "telegram/group");
+    let sent = she.sent();
+    let told =
+        sent.iter().find(|sent| sent.to == "telegram/42" && sent.text.contains("budget.stranger_chat"));
+    assert!(!told.unwrap().text.contains("group"));
+}

@@ -231,7 +231,10 @@ fn a_strangers_job_keeps_that_chats_authority_and_reports_there() {
     she.admitted = vec![OWNER];
     she.restart_after("0s");
     she.advance("1h");
-    assert_has(she.only_sent("discord/42"), "telegram/group, is no longer admitted");
+    assert_has(
+        she.only_sent("discord/42"),
+        "on telegram) failed: the chat that made it is no longer admitted",
+    );
 }
 
 #[test]
@@ -261,6 +264,7 @@ fn the_commands_add_list_run_and_remove() {
         (vec!["--cron", "0 0 9 * * *"], "five fields"),
         (vec!["--cron", "0 0 30 2 *"], "never comes"),
         (vec!["--every", "0s"], "such as 30m"),
+        (vec!["--at", "9999-12-31T23:59"], "is not a time"),
         (vec!["--at", "tomorrow"], "such as 2030-01-31T09:00"),
         (vec!["--at", "2001-01-01T09:00"], "has passed"),
         (vec!["--every", "1h", "--tz", "auckland"], "`Pacific/Auckland`"),
@@ -283,4 +287,41 @@ fn the_commands_add_list_run_and_remove() {
     assert_has(alice.call("cron_add", json!({"prompt": "soon", "at": "1s"})).ok(), "(UTC)");
     wait_until("it has reported", || alice.events("cron.done").len() == 2);
     assert_has(daemon.get("/api/chat/history").ok(), "[Due] soon");
+}
+
+#[test]
+fn a_job_that_waits_holds_up_no_other_and_comes_back_to_its_own_task() {
+    let alice = Alice::new();
+    alice.set("policy", "max_queued_per_chat = 1");
+    let daemon = alice.start();
+    let add = |prompt| alice.run(&["cron", "add", "--every", "1d", prompt]).ok();
+    add("write the plan");
+    add("send the invoice");
+    let jobs = daemon.get("/api/jobs").ok();
+    let run = |index: usize| alice.run(&["cron", "run", jobs[index]["id"].as_str().unwrap()]);
+
+    alice.model.push(Reply::call("write_file", json!({"path": "plan.txt", "content": "dig"})));
+    run(0);
+    let approval = daemon.await_approval();
+    assert_has(run(0).failure(), "has not ended");
+    assert_has(run(1).ok(), "send the invoice");
+
+    daemon.answer(&approval["id"], true);
+    daemon.await_turn(approval["turn"].as_str().unwrap(), "done");
+    let last = alice.model.requests().pop().unwrap().body.to_string();
+    assert!(last.rsplit("[Due] ").next().unwrap().starts_with("write the plan"), "{last}");
+}
+
+#[test]
+fn the_owner_hears_of_a_one_off_job_that_the_kill_switch_ended() {
+    let alice = Alice::new();
+    let daemon = alice.start();
+    alice.model.push(Reply::hang());
+    alice.run(&["cron", "add", "--at", "1s", "call the plumber"]).ok();
+    wait_until("it runs", || alice.model.open_streams() == 1);
+    alice.run(&["kill"]).ok();
+    alice.run(&["resume"]).ok();
+    wait_until("the owner is told", || {
+        daemon.get("/api/chat/history").text.contains("(call the plumber) was stopped")
+    });
 }

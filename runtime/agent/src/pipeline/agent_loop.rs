@@ -27,7 +27,28 @@ impl Answering {
             self.forget_unanswered_runs();
         }
         self.close_other_turns_calls().await?;
+        self.return_to_own_job().await?;
         self.record_message(RecordKind::User).await
+    }
+
+    /// Other jobs may have run while this one waited, and the model is told to do the latest.
+    async fn return_to_own_job(&mut self) -> Result<()> {
+        let is_said =
+            |record: &&Record| record.kind == RecordKind::User && record.message.content.is_string();
+        let is_latest =
+            self.history.iter().rfind(is_said).is_some_and(|last| last.turn.as_ref() == Some(&self.turn.id));
+        if self.turn.job.is_none() || !self.turn.recorded || is_latest {
+            return Ok(());
+        }
+        let text = format!(
+            "[You are back in this task, which you had begun. Finish it, and no other.]\n{}",
+            self.turn.message.text
+        );
+        let note = Record {
+            subtype: Some(super::history::NOTE.into()),
+            ..Record::new(RecordKind::User, "user", text)
+        };
+        self.append(vec![note], |_| Ok(())).await
     }
 
     /// The prompt of a run that failed would otherwise read as a part of this one's.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use alice_model::{Model, ModelError, Response};
+use alice_model::{Block, Message, Model, ModelError, Response};
 use alice_store::Spent;
 use jiff::SignedDuration;
 use serde_json::json;
@@ -28,6 +28,20 @@ impl Choice {
         let cost = (input as f64 * self.price.input + output as f64 * self.price.output) / 1e6;
         Spent { input, output, cost }
     }
+}
+
+/// Returns whether there were any.
+fn withhold_images(messages: &mut [Message]) -> bool {
+    let mut found = false;
+    for block in messages.iter_mut().flat_map(|message| &mut message.content) {
+        if matches!(block, Block::Image { .. }) {
+            *block = Block::Text {
+                text: "[An image that you cannot see, because your provider refused it]".into(),
+            };
+            found = true;
+        }
+    }
+    found
 }
 
 /// Why there is no response.
@@ -125,17 +139,17 @@ impl Answering {
         if self.turn.job.is_some() && self.turn.conversation.owner && self.turn.steps == 0 {
             kept = kept.min(JOB_HISTORY);
         }
-        let mut may_retry = true;
+        let (mut may_retry, mut shows_images) = (true, true);
         loop {
             self.compact(choice, kept).await?;
+            if !shows_images {
+                withhold_images(&mut self.request.messages);
+            }
             sizes::squeeze(&mut self.request.messages, room);
             let size = sizes::of_messages(&self.request.messages);
             self.reserve(choice, preamble + size)?;
             match self.think(&*choice.model).await {
-                None => {
-                    self.ending = Some(Ending::Cancelled);
-                    return Err(Halt::Ended);
-                }
+                None => return Err(self.cancelled_after_sending(choice, preamble + size).await),
                 Some(Ok((draft, response))) => {
                     self.pay(choice, preamble + size, &response).await?;
                     return Ok((draft, response));
@@ -146,9 +160,24 @@ impl Answering {
                         kept = room;
                     }
                 }
-                Some(Err(error)) => return Err(Halt::Model(error)),
+                // One picture that the provider will not take must not block the chat.
+                Some(Err(ModelError::Refused { .. })) if withhold_images(&mut self.request.messages) => {
+                    shows_images = false
+                }
+                Some(Err(error)) => {
+                    if matches!(error, ModelError::Timeout { .. } | ModelError::Filtered) {
+                        self.spend(choice.spent((preamble + size) as u64, 0)).await?;
+                    }
+                    return Err(Halt::Model(error));
+                }
             }
         }
+    }
+
+    /// The provider charges for the prompt all the same, so stopping a request must not make it free.
+    pub async fn cancelled_after_sending(&mut self, choice: &Choice, size: usize) -> Halt {
+        self.ending = Some(Ending::Cancelled);
+        self.spend(choice.spent(size as u64, 0)).await.map_or_else(Halt::Store, |()| Halt::Ended)
     }
 
     pub fn reserve(&mut self, choice: &Choice, size: usize) -> Result<(), Halt> {

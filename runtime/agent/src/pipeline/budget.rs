@@ -121,8 +121,10 @@ impl Answering {
             _ => ("chat", budget.chat),
         };
         if db.spent(today, None, Some(chat))?.tokens().saturating_add(need.tokens()) > most {
+            // The owner's model reads this, and a stranger may have chosen the chat's id.
+            let connector = &chat.connector;
             return Ok(Some(format!(
-                "the chat {chat} has reached its {most} tokens for today (budget.{key})"
+                "a chat on {connector} has reached its {most} tokens for today (budget.{key})"
             )));
         }
         let mut used = Vec::new();

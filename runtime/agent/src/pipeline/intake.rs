@@ -272,7 +272,9 @@ impl<'a> Intake<'a> {
             )));
         }
         let queued = agent.store.read(|db| db.count_open_turns(&self.chat))?;
-        if queued >= policy.max_queued_per_chat && !commands::is_urgent(&self.message.text) {
+        // The owner's jobs share a chat, and each has only one run at a time.
+        let is_own_job = self.owner && self.message.job.is_some();
+        if queued >= policy.max_queued_per_chat && !is_own_job && !commands::is_urgent(&self.message.text) {
             return Err(AgentError::Quota(format!(
                 "{queued} messages of this chat are waiting already (policy.max_queued_per_chat)"
             )));

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::asking::{Choice, Halt};
 use super::history::{messages, text_of};
 use super::sizes::{self, BYTES_PER_TOKEN};
-use super::turn::{Answering, Ending};
+use super::turn::Answering;
 use crate::text::head;
 
 const INSTRUCTIONS: &str = "You keep the notes of an assistant, which will go on with a conversation from \
@@ -88,8 +88,7 @@ impl Answering {
         self.reserve(choice, size)?;
         let request = Request { system: INSTRUCTIONS.into(), messages, tools: Vec::new() };
         let Some(response) = self.unless_cancelled(choice.model.complete(&request, &|_| {})).await else {
-            self.ending = Some(Ending::Cancelled);
-            return Err(Halt::Ended);
+            return Err(self.cancelled_after_sending(choice, size).await);
         };
         let response = response.map_err(Halt::Model)?;
         self.pay(choice, size, &response).await?;

@@ -86,6 +86,11 @@ impl Agent {
         }
         let _alone = self.scheduling.lock().await;
         let job = self.store.read(|db| db.job(id))?.ok_or_else(|| no_such_job(id))?;
+        if self.store.read(|db| db.all_open_turns())?.iter().any(|turn| turn.job.as_ref() == Some(&job.id)) {
+            return Err(AgentError::Conflict(
+                "this job's last run has not ended; `alice approvals` may say why".into(),
+            ));
+        }
         let firing =
             Firing { key: format!("{id}@{}", random_code(8)), job: job.id, due: self.now(), manual: true };
         self.store.write_synced(move |tx| fire(tx, &firing)).await?;
@@ -158,8 +163,6 @@ impl Agent {
             Ok(Dispatched::Accepted { turn, .. }) => Ok(turn.unwrap_or_default()),
             Ok(Dispatched::Duplicate { turn, .. }) => Ok(turn),
             Ok(Dispatched::Ignored { reason }) => Err(reason),
-            // The owner's queue of runs empties by itself. A stranger's must not hold up other jobs.
-            Err(error @ AgentError::Quota(_)) if job.origin.owner => return Err(error),
             Err(error @ (AgentError::Quota(_) | AgentError::Invalid(_))) => Err(error.to_string()),
             Err(error) => return Err(error),
         })
@@ -181,7 +184,7 @@ impl Agent {
             Standing::Owner => None,
             _ if was_owner => Some(format!("the chat that made it, {chat}, is no longer the owner's")),
             Standing::Stranger => None,
-            Standing::Refused => Some(format!("the chat that made it, {chat}, is no longer admitted")),
+            Standing::Refused => Some("the chat that made it is no longer admitted".into()),
         })
     }
 }

@@ -29,6 +29,14 @@ pub(super) fn cause_of(turn: &Turn) -> &str {
     text.strip_prefix("I could not answer: ").unwrap_or(text).trim_end_matches('.')
 }
 
+/// A stranger's words stay out of the owner's chat, where the model would read them.
+fn label(job: &Job) -> String {
+    match job.origin.owner {
+        true => visible_line(head(&job.prompt, 80)),
+        false => format!("made in a chat on {}", job.origin.id.connector),
+    }
+}
+
 /// A job with no further run is forgotten.
 fn keep(tx: &mut Tx, job: &Job) -> alice_store::Result<()> {
     if job.due_at.is_some() { tx.save_job(job) } else { tx.remove_job(&job.id).map(drop) }
@@ -61,6 +69,14 @@ impl Agent {
         if turn.over_budget && may_retry {
             job.due_at = job.due_at.or(Some(tx.now() + WAIT_FOR_BUDGET));
         }
+        if job.due_at.is_none() {
+            let text = format!(
+                "The job {} ({}) was stopped before it finished. It will not run again.",
+                job.id,
+                label(&job)
+            );
+            self.post_notification(tx, &text, false)?;
+        }
         keep(tx, &job)
     }
 
@@ -90,11 +106,7 @@ impl Agent {
         job.due_at =
             if may_retry && job.failures < TRIES { Some(earliest) } else { times::next_run(&job, earliest) };
         if job.failures == 1 || job.failures.is_multiple_of(TRIES) || job.due_at.is_none() {
-            // A stranger's words stay out of the owner's chat, where the model would read them.
-            let which = match job.origin.owner {
-                true => visible_line(head(&job.prompt, 80)),
-                false => format!("made in {}", job.origin.id),
-            };
+            let which = label(&job);
             let often =
                 if job.failures == 1 { String::new() } else { format!(" {} times in a row", job.failures) };
             let next = job.due_at.map_or("It will not run again.".into(), |at| {

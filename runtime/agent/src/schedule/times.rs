@@ -45,7 +45,7 @@ pub(super) fn parse_at(text: &str, now: Timestamp, zone: &TimeZone) -> Result<Sc
     let today = now.to_zoned(zone.clone()).date();
     let in_zone = |civil: DateTime| zone.to_timestamp(civil).ok();
     let time_of_day = || {
-        let time: Time = text.parse().ok().filter(|_| text.contains(':'))?;
+        let time = ["%H:%M", "%H:%M:%S"].iter().find_map(|form| Time::strptime(form, text).ok())?;
         in_zone(today.to_datetime(time))
             .filter(|at| *at > now)
             .or_else(|| in_zone(today.tomorrow().ok()?.to_datetime(time)))

@@ -19,6 +19,10 @@ fn steps(text: &str) -> Vec<Value> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let (mut steps, mut table, mut depth) = (Vec::new(), Table::default(), 0);
     for event in Parser::new_ext(text, options) {
+        // A wide table fills in its missing cells, so a few kilobytes could become millions of elements.
+        if steps.len() > 4 * text.len() + 100 {
+            return vec![json!({"tag": "p"}), json!(text), Value::Null];
+        }
         match event {
             Event::Start(tag) => {
                 depth += 1;
@@ -94,5 +98,17 @@ fn link(target: &str, image: bool) -> Value {
             json!({"tag": "a", "href": url.as_str(), "image": image})
         }
         _ => json!({"tag": "span", "image": image}),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_far_larger_than_its_text_stays_text() {
+        let text = format!("{}|\n{}|\n{}", "|a".repeat(500), "|-".repeat(500), "x\n".repeat(520));
+        assert_eq!(steps(&text), [json!({"tag": "p"}), json!(text), Value::Null]);
+        assert_eq!(steps("|a|b|\n|-|-|\n|1|")[0]["tag"], "table");
     }
 }
