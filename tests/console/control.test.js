@@ -34,7 +34,7 @@ scene("the queue says who asked, and a denial's reason reaches the model", async
   const { turn } = await alice.api("/api/chat", { message: "Plan it", channelId: "elsewhere" });
   await page.getByRole("link", { name: "Approvals 1" }).click();
   await see(page, "write_file of the addon files, in web/elsewhere, for owner");
-  await press(page, "Show more: 501 lines not shown yet");
+  await press(page, "Show more: 502 lines not shown yet");
   assert.equal(await page.locator(".line.added").count(), 2500);
   await page.getByLabel("Reason for denying").fill("far too long");
   await page.keyboard.press("Enter");
@@ -174,7 +174,7 @@ scene("a model is tested before it is used, and a key goes only to its own serve
 
     await choose(other.url, other.key);
     await see(page, "She uses it from now on");
-    assert.equal(alice.read("alice.toml"), before.replace(model.url, other.url));
+    assert.equal(alice.read("alice.toml"), before.replace(model.url, other.url).replace("retries = 0\n", "$&api_key = {}\n"));
     assert.equal(alice.read("secrets/model.api_key"), other.key);
     assert.equal(statSync(`${alice.home}/secrets/model.api_key`).mode & 0o077, 0);
     other.will("From the other one.");
