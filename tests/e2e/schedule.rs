@@ -304,7 +304,8 @@ fn a_job_that_waits_holds_up_no_other_and_comes_back_to_its_own_task() {
     run(0);
     let approval = daemon.await_approval();
     assert_has(run(0).failure(), "has not ended");
-    assert_has(run(1).ok(), "send the invoice");
+    alice.model.push(Reply::text("Sent."));
+    assert_has(run(1).ok(), "Sent.");
 
     daemon.answer(&approval["id"], true);
     daemon.await_turn(approval["turn"].as_str().unwrap(), "done");
