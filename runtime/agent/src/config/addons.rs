@@ -114,6 +114,13 @@ pub struct AddonConfig {
     pub connector: Option<(String, ConnectorConfig)>,
 }
 
+impl AddonConfig {
+    /// Whether it is the connector of this channel.
+    pub(crate) fn carries(&self, channel: &str) -> bool {
+        self.connector.as_ref().is_some_and(|(own, _)| own == channel)
+    }
+}
+
 impl AddonFile {
     /// Stands in when the config leaves the web connector out.
     pub(super) fn web() -> Self {

@@ -227,9 +227,7 @@ impl Agent {
 
     /// The addon that is a channel's connector.
     pub(super) fn carrier(&self, channel: &str) -> Option<Arc<Entry>> {
-        let carries =
-            |entry: &&Arc<Entry>| entry.config.connector.as_ref().is_some_and(|(own, _)| own == channel);
-        self.registry.entries().iter().find(carries).cloned()
+        self.registry.entries().iter().find(|entry| entry.config.carries(channel)).cloned()
     }
 
     /// Whether a connector is off, stopped or failing, as opposed to running or still starting.

@@ -109,10 +109,7 @@ impl Agent {
         // In the order of the config, so that which is first does not depend on which loaded first.
         let rank = |connector: &Arc<dyn Connector>| {
             let channel = &connector.info().channel;
-            let carries = |addon: &crate::config::AddonConfig| {
-                addon.connector.as_ref().is_some_and(|(own, _)| own == channel)
-            };
-            config.addons.iter().position(carries).unwrap_or(usize::MAX)
+            config.addons.iter().position(|addon| addon.carries(channel)).unwrap_or(usize::MAX)
         };
         let mut registered = self.center.registered.write();
         registered.retain(|other| other.info().channel != connector.info().channel);

@@ -119,9 +119,7 @@ impl<'a> Intake<'a> {
             return Err(AgentError::Killed);
         }
         self.agent.check_not_stopping()?;
-        let carrier = self.config.addons.iter().find(|addon| {
-            addon.connector.as_ref().is_some_and(|(channel, _)| *channel == self.chat.connector)
-        });
+        let carrier = self.config.addons.iter().find(|addon| addon.carries(&self.chat.connector));
         let released = self.agent.kill.released_at(carrier.map(|addon| addon.name.as_str()));
         let released = released.map(|at| at.as_millisecond());
         if self.message.time_ms.zip(released).is_some_and(|(sent, released)| sent < released) {

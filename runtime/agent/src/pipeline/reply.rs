@@ -69,13 +69,13 @@ impl Answering {
             tracing::warn!(chat = %self.turn.chat(), "a turn failed: {cause}");
         }
         let (state, text, record) = self.outcome(&ending);
-        self.delivery = self.delivery_of(&ending, &text);
-        if let Some(stream) = self.stream.take_if(|_| self.delivery.is_some()) {
+        let delivery = self.delivery_of(&ending, &text);
+        if let Some(stream) = self.stream.take_if(|_| delivery.is_some()) {
             self.agent.hand_stream_to_outbox(stream);
         }
         let approval_id =
             if let Ending::Waiting(approval) = &ending { Some(approval.id.clone()) } else { None };
-        let (agent, cancel, delivery) = (self.agent.clone(), self.cancel.clone(), self.delivery.clone());
+        let (agent, cancel) = (self.agent.clone(), self.cancel.clone());
         let mut turn = self.turn.clone();
         let recorded = self.agent.store.write(move |tx| {
             let chat = turn.chat().clone();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use alice_model::{Block, Request};
 use alice_sandbox::Mount;
-use alice_store::{Approval, Delivery, Record, RecordKind, Turn, TurnState, Tx};
+use alice_store::{Approval, Record, RecordKind, Turn, TurnState, Tx};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -45,8 +45,6 @@ pub(super) struct Answering {
     pub request: Request,
     pub stream: Option<ReplyStream>,
     pub ending: Option<Ending>,
-    /// What `Record` has put in the outbox.
-    pub delivery: Option<Delivery>,
 }
 
 /// The session record of the message that started a turn.
@@ -87,7 +85,6 @@ impl Answering {
             request: Request::default(),
             stream: None,
             ending: None,
-            delivery: None,
         }))
     }
 
