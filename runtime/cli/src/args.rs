@@ -56,6 +56,9 @@ pub enum Command {
     /// Check the config, addons, secrets, model and connectors, and say how to mend them
     #[command(after_help = "Example: alice doctor --json")]
     Doctor(Json),
+    /// Write, install and publish addons
+    #[command(subcommand, after_help = "Example: alice addon new weather --lang python")]
+    Addon(crate::addon::Command),
     /// Schedule jobs
     #[command(subcommand, after_help = "Example: alice cron add --every 2h \"Check the garden log\"")]
     Cron(crate::commands::cron::Cron),

@@ -3,6 +3,7 @@
 #[macro_use]
 mod output;
 
+mod addon;
 mod args;
 mod commands;
 mod embedded;

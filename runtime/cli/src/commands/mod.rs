@@ -23,6 +23,9 @@ use crate::home;
 use crate::link::Link;
 
 pub async fn run(args: Args) -> Result<ExitCode> {
+    if let Command::Addon(command) = args.command {
+        return crate::addon::run(args.home, command).await;
+    }
     let home = home::locate(args.home)?;
     match args.command {
         Command::Init { alpha } => return init::init(&home, alpha).await,
@@ -81,9 +84,11 @@ async fn dispatch(link: &Link, command: Command) -> Result<ExitCode> {
             }
             None => crate::mcp::serve_stdio(&link.home, mcp.workspace.path()?).await?,
         },
-        Command::Init { .. } | Command::Completions { .. } | Command::Compile | Command::ModelWorker => {
-            bail!("this command needs no instance")
-        }
+        Command::Init { .. }
+        | Command::Addon(_)
+        | Command::Completions { .. }
+        | Command::Compile
+        | Command::ModelWorker => bail!("this command needs no instance"),
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,0 +1,11 @@
+//! Starting a project and building it.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+pub async fn run(_home: Option<PathBuf>, command: Command) -> anyhow::Result<ExitCode> {
+    match command {}
+}
