@@ -1,11 +1,53 @@
 //! Starting a project and building it.
 
+mod build;
+mod c;
+mod language;
+mod new;
+mod program;
+mod rust;
+mod sources;
+mod wit;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::builder::PossibleValuesParser;
+
+use language::{Kind, Language};
+
+/// `build` takes the first that detects a project, so `ts` comes before `js`.
+#[rustfmt::skip]
+static LANGUAGES: &[&dyn Language] = &[
+    &rust::Rust,
+    &c::C,
+];
+
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Start a project for an addon, in a new folder
+    New {
+        /// The addon's name, which is also the folder's, such as weather
+        name: PathBuf,
+        /// The language to write it in
+        #[arg(long, value_parser = PossibleValuesParser::new(LANGUAGES.iter().map(|language| language.name())))]
+        lang: String,
+        /// What it adds to Alice
+        #[arg(long, default_value = "tool")]
+        kind: Kind,
+    },
+    /// Build a project into a component, and print the component's path
+    Build {
+        /// The project's folder
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+    },
+}
 
 pub async fn run(_home: Option<PathBuf>, command: Command) -> anyhow::Result<ExitCode> {
-    match command {}
+    match command {
+        Command::New { name, lang, kind } => new::new(&name, &lang, kind)?,
+        Command::Build { dir } => say!("{}", build::build(&dir).await?.display()),
+    }
+    Ok(ExitCode::SUCCESS)
 }

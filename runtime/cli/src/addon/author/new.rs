@@ -1,0 +1,99 @@
+//! `alice addon new`: writes a project.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail};
+
+use super::language::{Folder, Kind, Language};
+use super::{LANGUAGES, wit};
+use crate::output::{STRONG, paint};
+
+const LONGEST_NAME: usize = 40;
+
+pub fn new(dir: &Path, lang: &str, kind: Kind) -> Result<()> {
+    let name = dir.file_name().unwrap_or(dir.as_os_str()).to_string_lossy();
+    check_name(&name)?;
+    let language = LANGUAGES.iter().find(|language| language.name() == lang);
+    let language = *language.ok_or_else(|| anyhow!("there is no language {lang}"))?;
+    write(dir, &files(language, kind, &name)?)?;
+
+    tell!("Wrote a {kind} in {}. Next:\n", dir.display());
+    let (enter, add) = (format!("cd {}", quoted(dir)), format!("alice addon add {name}.wasm"));
+    let try_it = match kind {
+        Kind::Tool => r#"alice call greet '{"name": "world"}'"#,
+        Kind::Skill => "alice skills",
+        Kind::Connector => "alice run",
+    };
+    for command in [&[&*enter], language.setup_commands(), &["alice addon build", &add, try_it]].concat() {
+        tell!("    {}", paint(STRONG, command));
+    }
+    tell!("\nIts README.md has the rest.");
+    Ok(())
+}
+
+/// The name becomes a package's in every language, and a key in `alice.toml`.
+fn check_name(name: &str) -> Result<()> {
+    let is_word =
+        |word: &str| !word.is_empty() && word.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
+    let is_valid = name.starts_with(|c: char| c.is_ascii_lowercase()) && name.split('-').all(is_word);
+    if !is_valid || name.len() > LONGEST_NAME {
+        bail!(
+            "{name:?} cannot name an addon. Start with a letter, and use at most {LONGEST_NAME} lowercase \
+             letters, digits and single hyphens, as in tide-tables"
+        );
+    }
+    Ok(())
+}
+
+fn files(language: &dyn Language, kind: Kind, name: &str) -> Result<BTreeMap<String, String>> {
+    let template = language.template(kind).ok_or_else(|| {
+        let able = LANGUAGES.iter().filter(|other| other.template(kind).is_some());
+        let able: Vec<_> = able.map(|other| other.name()).collect();
+        anyhow!("there is no {kind} template for {}; there is one for {}", language.name(), able.join(", "))
+    })?;
+    let named = |text: &str| text.replace("my-addon", name).replace("my_addon", &name.replace('-', "_"));
+    let mut files = BTreeMap::from_iter(wit::files(language.wasi_version())?);
+    for (path, text) in contents(language.sdk()) {
+        let text = language.vendor(&path, text)?;
+        files.insert(path, text);
+    }
+    files.extend(contents(template).map(|(path, text)| (named(&path), named(text))));
+    Ok(files)
+}
+
+fn contents(folders: Vec<Folder>) -> impl Iterator<Item = (String, &'static str)> {
+    folders.into_iter().flat_map(|Folder { to, files }| {
+        files.iter().map(move |(path, text)| (format!("{to}{}", path.trim_end_matches(".in")), *text))
+    })
+}
+
+/// Writes all of the project or none of it.
+fn write(dir: &Path, files: &BTreeMap<String, String>) -> Result<()> {
+    let unwritable = |error: std::io::Error| anyhow!("{} cannot be written: {error}", dir.display());
+    std::fs::create_dir_all(dir.parent().unwrap_or(dir)).map_err(unwritable)?;
+    std::fs::create_dir(dir).map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => anyhow!("{} already exists; choose another name", dir.display()),
+        _ => unwritable(error),
+    })?;
+    let written = files.iter().try_for_each(|(path, text)| {
+        let path = dir.join(path);
+        std::fs::create_dir_all(path.parent().unwrap_or(dir))?;
+        std::fs::write(path, text)
+    });
+    if written.is_err() {
+        // The first error is the one to report.
+        let _ = std::fs::remove_dir_all(dir);
+    }
+    written.map_err(unwritable)
+}
+
+/// As a shell takes it.
+fn quoted(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    if path.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+        return path.into_owned();
+    }
+    format!("'{}'", path.replace('\'', r"'\''"))
+}

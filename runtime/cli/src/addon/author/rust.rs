@@ -1,0 +1,143 @@
+//! Rust projects, which plain cargo builds.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, anyhow, bail};
+use serde_json::Value;
+use toml_edit::DocumentMut;
+
+use super::language::{Folder, Kind, Language, Project, folder};
+use super::program;
+
+const INSTALL: &str = "Install Rust from https://rustup.rs, then run: rustup target add wasm32-wasip2";
+const WASI_TARGET: &str = "wasm32-wasip2";
+const BARE_TARGET: &str = "wasm32-unknown-unknown";
+
+const WORKSPACE: &str = include_str!("../../../../../guests/Cargo.toml");
+const COMMON: Folder = folder!("guests/templates/rust/common/" => "": ".gitignore");
+const TOOL: Folder = folder!("guests/templates/rust/tool/" => "": "Cargo.toml.in", "README.md", "src/lib.rs");
+const SKILL: Folder = folder!("guests/templates/rust/skill/" => "": "Cargo.toml.in", "README.md", "src/instructions.md", "src/lib.rs");
+const CONNECTOR: Folder =
+    folder!("guests/templates/rust/connector/" => "": "Cargo.toml.in", "README.md", "src/lib.rs");
+
+/// Two folders deep, where its `../../wit` is the project's.
+const SDK: Folder = folder!("guests/sdk/" => "vendor/alice-sdk/":
+    "Cargo.toml",
+    "examples/word_count.rs",
+    "macros/Cargo.toml",
+    "macros/src/document.rs",
+    "macros/src/lib.rs",
+    "macros/src/tool.rs",
+    "src/bindings.rs",
+    "src/builder.rs",
+    "src/documents/addon.rs",
+    "src/documents/chat.rs",
+    "src/documents/history.rs",
+    "src/documents/mod.rs",
+    "src/documents/services.rs",
+    "src/export.rs",
+    "src/failure.rs",
+    "src/fs/error.rs",
+    "src/fs/file.rs",
+    "src/fs/mod.rs",
+    "src/fs/path.rs",
+    "src/glue.rs",
+    "src/host.rs",
+    "src/http/body.rs",
+    "src/http/client.rs",
+    "src/http/error.rs",
+    "src/http/mod.rs",
+    "src/http/server.rs",
+    "src/lib.rs",
+    "src/random.rs",
+    "src/runtime.rs",
+    "src/schema.rs",
+    "src/time.rs",
+    "src/tools.rs",
+    "src/websocket.rs",
+);
+
+pub struct Rust;
+
+impl Language for Rust {
+    fn name(&self) -> &'static str {
+        "rust"
+    }
+
+    fn template(&self, kind: Kind) -> Option<Vec<Folder>> {
+        let own = match kind {
+            Kind::Tool => TOOL,
+            Kind::Skill => SKILL,
+            Kind::Connector => CONNECTOR,
+        };
+        Some(vec![COMMON, own])
+    }
+
+    fn sdk(&self) -> Vec<Folder> {
+        vec![SDK]
+    }
+
+    fn vendor(&self, path: &str, text: &str) -> Result<String> {
+        if path.ends_with("/Cargo.toml") { standalone(text) } else { Ok(text.to_owned()) }
+    }
+
+    fn detect(&self, dir: &Path) -> bool {
+        dir.join("Cargo.toml").is_file()
+    }
+
+    fn build(&self, project: &Project, out: &Path) -> Result<()> {
+        let mut cargo = Command::new("cargo");
+        cargo.current_dir(&project.dir).args(["build", "--release", "--lib"]);
+        cargo.arg("--message-format=json-render-diagnostics");
+        if has_target(project, WASI_TARGET)? {
+            cargo.args(["--target", WASI_TARGET]);
+        } else if has_target(project, BARE_TARGET)? {
+            // This linker comes with rustc, and makes a component of what it links.
+            cargo.args(["--target", BARE_TARGET, "--config"]);
+            cargo.arg(format!("target.{BARE_TARGET}.linker='wasm-component-ld'")).arg("--config");
+            cargo.arg(format!("target.{BARE_TARGET}.rustflags=['--cfg=getrandom_backend=\"custom\"']"));
+        } else {
+            bail!("this Rust has no target for WebAssembly. Add one with: rustup target add {WASI_TARGET}");
+        }
+        let built = component_in(&program::read(&mut cargo, INSTALL)?).ok_or_else(|| {
+            anyhow!("cargo made no component. Put crate-type = [\"cdylib\"] under [lib] in Cargo.toml")
+        })?;
+        std::fs::copy(&built, out)
+            .map_err(|error| anyhow!("{} cannot be copied: {error}", built.display()))?;
+        Ok(())
+    }
+}
+
+/// Asked in the project, which may choose its own toolchain.
+fn has_target(project: &Project, target: &str) -> Result<bool> {
+    let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()));
+    rustc.current_dir(&project.dir).args(["--print", "target-libdir", "--target", target]);
+    Ok(Path::new(&program::read(&mut rustc, INSTALL)?).is_dir())
+}
+
+/// The last `.wasm` in cargo's messages, since a package is built after its dependencies.
+fn component_in(messages: &str) -> Option<PathBuf> {
+    messages.lines().rev().find_map(|line| {
+        let message: Value = serde_json::from_str(line).ok()?;
+        let mut files = message["filenames"].as_array()?.iter().filter_map(Value::as_str);
+        files.find(|file| file.ends_with(".wasm")).map(PathBuf::from)
+    })
+}
+
+/// A crate's manifest, with what it inherits from the guests' workspace written out.
+fn standalone(manifest: &str) -> Result<String> {
+    let workspace: DocumentMut = WORKSPACE.parse()?;
+    let mut manifest: DocumentMut = manifest.parse()?;
+    manifest.remove("lints");
+    manifest.remove("example");
+    for section in ["package", "dependencies"] {
+        for (key, value) in manifest[section].as_table_mut().into_iter().flat_map(|table| table.iter_mut()) {
+            if value.get("workspace").is_some() {
+                *value = workspace["workspace"][section][key.get()].clone();
+            }
+        }
+        manifest[section].as_table_mut().into_iter().for_each(toml_edit::Table::fmt);
+    }
+    Ok(manifest.to_string())
+}
