@@ -1,0 +1,8 @@
+// What an addon imports as `#alice`.
+export { defineConnector, defineSettings } from "./define.js";
+export { Failure } from "./failure.js";
+export { fs } from "./fs.js";
+export { Output } from "./output.js";
+export { runtime } from "./runtime.js";
+export { catalog, config, memory, notify, schedule, skills, store } from "./services.js";
+export { websocket } from "./websocket.js";

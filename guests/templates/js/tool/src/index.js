@@ -1,0 +1,8 @@
+/**
+ * Greets someone by name.
+ * @param {string} name Who to greet.
+ * @readOnly
+ */
+export function greet(name) {
+  return `Hello, ${name}!`;
+}

@@ -1,0 +1,7 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { greet } from "../src/index.ts";
+
+test("greets by name", () => {
+  assert.equal(greet("world"), "Hello, world!");
+});
