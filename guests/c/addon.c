@@ -14,12 +14,12 @@ static void add_item(alice_text *list, const char *item) {
     alice_append(list, item);
 }
 
-const char *alice_manifest(const alice_addon *addon) {
+const char *alice_manifest(const alice_addon *which) {
     return alice_format(
         "{\"manifestVersion\":1,\"name\":%s,\"version\":%s,\"description\":%s,"
         "\"capabilities\":%s,\"settings\":%s,\"secrets\":%s}",
-        quote(addon->name), quote(addon->version), quote(addon->description),
-        or_else(addon->capabilities, "{}"), or_else(addon->settings, "[]"), or_else(addon->secrets, "[]"));
+        quote(which->name), quote(which->version), quote(which->description),
+        or_else(which->capabilities, "{}"), or_else(which->settings, "[]"), or_else(which->secrets, "[]"));
 }
 
 static const char *schema_of(const alice_tool *tool) {
@@ -37,9 +37,9 @@ static const char *schema_of(const alice_tool *tool) {
         or_else(properties.bytes, ""), or_else(required.bytes, ""));
 }
 
-const char *alice_tools(const alice_addon *addon) {
+const char *alice_tools(const alice_addon *which) {
     alice_text tools = {0};
-    for (const alice_tool *tool = addon->tools; tool && tool->name; tool++) {
+    for (const alice_tool *tool = which->tools; tool && tool->name; tool++) {
         add_item(&tools, alice_format("{\"name\":%s,\"description\":%s,\"readOnly\":%s,\"inputSchema\":%s}",
                                       quote(tool->name), quote(tool->description),
                                       tool->read_only ? "true" : "false", schema_of(tool)));
@@ -47,8 +47,8 @@ const char *alice_tools(const alice_addon *addon) {
     return alice_format("[%s]", or_else(tools.bytes, ""));
 }
 
-alice_result alice_call(const alice_addon *addon, const char *name, const char *arguments) {
-    for (const alice_tool *tool = addon->tools; tool && tool->name; tool++) {
+alice_result alice_call(const alice_addon *which, const char *name, const char *arguments) {
+    for (const alice_tool *tool = which->tools; tool && tool->name; tool++) {
         if (strcmp(tool->name, name) == 0) return tool->run(arguments);
     }
     return alice_fail("not-found", "There is no tool %s.", name);

@@ -65,9 +65,9 @@ typedef struct {
 extern const alice_addon addon;
 
 // The `manifest` document, the list of `tool` documents, and a call, as Alice sees them.
-const char *alice_manifest(const alice_addon *addon);
-const char *alice_tools(const alice_addon *addon);
-alice_result alice_call(const alice_addon *addon, const char *tool, const char *arguments);
+const char *alice_manifest(const alice_addon *which);
+const char *alice_tools(const alice_addon *which);
+alice_result alice_call(const alice_addon *which, const char *tool, const char *arguments);
 
 // These read JSON. A path is keys and indexes with dots between them, such as "days.0.sky". A
 // value that is missing, or of another type, gives NULL or `otherwise`.

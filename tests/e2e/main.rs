@@ -21,6 +21,7 @@ mod golden;
 mod heartbeat;
 mod held_requests;
 mod kill_switch;
+mod languages;
 mod layers;
 mod long_conversation;
 mod main_job;

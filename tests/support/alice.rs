@@ -25,6 +25,20 @@ pub fn test_cache() -> PathBuf {
     variable("ALICE_TEST_CACHE").unwrap_or_else(|| user_cache().join("alice"))
 }
 
+/// The files in a folder, relative to it, without what linters and interpreters leave behind.
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        if entry.path().is_file() {
+            files.push(name.into());
+        } else if !name.starts_with('.') && !["__pycache__", "node_modules"].contains(&&*name) {
+            files.extend(files_under(&entry.path()).into_iter().map(|file| Path::new(&name).join(file)));
+        }
+    }
+    files
+}
+
 /// Polls until `check` gives something.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {

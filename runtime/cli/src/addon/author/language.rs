@@ -70,6 +70,11 @@ pub trait Language: Sync {
         Ok(text.to_owned())
     }
 
+    /// Names that would clash with what a project depends on.
+    fn taken_names(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// The version that the packages in `wit/deps/` are given.
     fn wasi_version(&self) -> &'static str {
         wit::WASI_VERSION

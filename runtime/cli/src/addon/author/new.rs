@@ -17,6 +17,9 @@ pub fn new(dir: &Path, lang: &str, kind: Kind) -> Result<()> {
     check_name(&name)?;
     let language = LANGUAGES.iter().find(|language| language.name() == lang);
     let language = *language.ok_or_else(|| anyhow!("there is no language {lang}"))?;
+    if language.taken_names().contains(&&*name) {
+        bail!("a project in {lang} depends on something named {name}; choose another name");
+    }
     write(dir, &files(language, kind, &name)?)?;
 
     tell!("Wrote a {kind} in {}. Next:\n", dir.display());

@@ -82,6 +82,10 @@ impl Language for Rust {
         if path.ends_with("/Cargo.toml") { standalone(text) } else { Ok(text.to_owned()) }
     }
 
+    fn taken_names(&self) -> &'static [&'static str] {
+        &["alice-sdk", "alice-sdk-macros", "alloc", "core", "serde", "std", "test"]
+    }
+
     fn detect(&self, dir: &Path) -> bool {
         dir.join("Cargo.toml").is_file()
     }

@@ -3,25 +3,30 @@
 use std::path::{Path, PathBuf};
 
 /// What toolchains put in a project, apart from hidden folders.
-const GENERATED: [&str; 4] = ["target", "node_modules", "__pycache__", "venv"];
+const GENERATED: [&str; 5] = ["target", "node_modules", "__pycache__", "venv", "nohup.out"];
+/// What an instance writes, if its home is in the project.
+const OF_A_HOME: [&str; 5] = ["alice.toml", "addons", "cache", "data", "workspace"];
 
 /// Paths relative to `dir`, in order. It follows no link to a folder.
 pub fn list(dir: &Path) -> Vec<PathBuf> {
     let (mut files, mut folders) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(folder) = folders.pop() {
+        let is_home = dir.join(&folder).join("alice.toml").exists();
         for entry in std::fs::read_dir(dir.join(&folder)).into_iter().flatten().flatten() {
             let name = entry.file_name();
-            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            if is_source(&name.to_string_lossy()) {
-                if is_folder { &mut folders } else { &mut files }.push(folder.join(name));
+            if !is_source(&name.to_string_lossy(), is_home) {
+                continue;
             }
+            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            if is_folder { &mut folders } else { &mut files }.push(folder.join(name));
         }
     }
     files.sort();
     files
 }
 
-fn is_source(name: &str) -> bool {
+fn is_source(name: &str, in_a_home: bool) -> bool {
     let is_draft = name.starts_with(['.', '#']) || name.ends_with('~');
-    !is_draft && !name.ends_with(".wasm") && !GENERATED.contains(&name)
+    let is_output = name.ends_with(".wasm") || name.ends_with(".log") || GENERATED.contains(&name);
+    !(is_draft || is_output || in_a_home && OF_A_HOME.contains(&name))
 }

@@ -1,0 +1,85 @@
+//! The same tool in every language, `tests/languages/conformance/`, under the default limits.
+
+use serde_json::json;
+
+use super::project::Project;
+use crate::support::http::Mirror;
+use crate::support::*;
+
+/// It takes escapes, and characters of every length, to cross in JSON.
+const TEXT: &str = "\"Thé\" \\ 茶\t🫖\nis ready\n";
+
+rows! {
+    rust: conforms("rust"),
+    python: conforms("python"),
+    js: conforms("js"),
+    ts: conforms("ts"),
+    c: conforms("c"),
+}
+
+fn conforms(lang: &'static str) {
+    let (alice, granted) = (Alice::new(), Mirror::start());
+    let project = Project::new(&alice, lang, "tool", "probe");
+    project.overlay(&format!("tests/languages/conformance/{lang}"));
+    let component = std::fs::read(project.build()).unwrap();
+    alice.write("addons/probe.wasm", &component);
+    alice.configure(&format!(
+        "[addons.probe]\nsource = \"addons/probe.wasm\"\nsha256 = \"{}\"\n\
+         grants = {{ read = [\"workspace\"], write = [\"workspace\"], http = [\"{}\"] }}",
+        alice_agent::text::sha256(&component),
+        granted.url
+    ));
+    let daemon = alice.start();
+
+    it_reads_a_file(&alice);
+    its_write_is_staged(&alice, &daemon);
+    it_fetches_from_the_granted_server_alone(&alice, &granted);
+    its_trap_shows_its_message_and_backtrace(&alice);
+    assert_has(alice.call("probe_spin", json!({})).failure(), "out-of-fuel");
+    it_is_killed(&alice, &daemon);
+    it_reads_a_file(&alice);
+}
+
+fn it_reads_a_file(alice: &Alice) {
+    alice.write("workspace/pot/tea.txt", TEXT);
+    for path in ["pot/tea.txt", "./pot/tea.txt", "/workspace/pot/tea.txt"] {
+        assert_eq!(alice.call("probe_read", json!({"path": path})).ok(), TEXT, "{path}");
+    }
+    for path in ["missing.txt", "../alice.toml"] {
+        alice.call("probe_read", json!({"path": path})).failure();
+    }
+}
+
+fn its_write_is_staged(alice: &Alice, daemon: &Daemon) {
+    let call = json!({"tool": "probe_write", "arguments": {"path": "new.txt", "content": TEXT}});
+    let state = daemon.post("/api/calls", call).ok();
+    assert_eq!(state["state"], "waiting", "{state}");
+    assert_has(&state["approval"]["preview"], "+is ready");
+    assert!(!alice.path("workspace/new.txt").exists());
+    daemon.answer(&state["approval"]["id"], true);
+    wait_until("it is applied", || alice.path("workspace/new.txt").exists());
+    assert_eq!(alice.read("workspace/new.txt"), TEXT);
+}
+
+fn it_fetches_from_the_granted_server_alone(alice: &Alice, granted: &Mirror) {
+    let fetch =
+        |server: &Mirror| alice.call("probe_fetch", json!({"url": format!("{}/tea?cups=2", server.url)}));
+    assert_eq!(fetch(granted).ok(), "GET /tea?cups=2 -\n");
+    let other = Mirror::start();
+    assert_has(fetch(&other).failure(), &format!("denied: GET {}", other.url));
+    assert_eq!((granted.seen().len(), other.seen().len()), (1, 0));
+}
+
+fn its_trap_shows_its_message_and_backtrace(alice: &Alice) {
+    let shown = alice.call("probe_trap", json!({})).failure();
+    assert_has(&shown, "the kettle is empty");
+    assert_has(&shown, "boil");
+}
+
+fn it_is_killed(alice: &Alice, daemon: &Daemon) {
+    let spinning = alice.command(&["call", "probe_spin", "{}"]).spawn().unwrap();
+    wait_until("it runs", || daemon.get("/health").ok()["runningGuests"] == 1);
+    assert_eq!(daemon.post("/api/kill", json!({})).ok()["stopped"], json!(["probe: probe_spin"]));
+    assert_has(finish(spinning).failure(), "kill switch");
+    alice.run(&["resume"]).ok();
+}
