@@ -65,7 +65,7 @@ function readConfig(dir) {
   if (!path) return { options: {}, fileNames: [] };
   const { config, error } = ts.readConfigFile(path, ts.sys.readFile);
   refuse(dir, error ? [error] : []);
-  const parsed = ts.parseJsonConfigFileContent(config, ts.sys, dir, {}, path);
+  const parsed = ts.parseJsonConfigFileContent(config, ts.sys, dir, { allowJs: true }, path);
   refuse(dir, parsed.errors);
   return parsed;
 }

@@ -36,10 +36,22 @@ export class Unsupported extends Error {
  * @returns {string}
  */
 export function descriptionOf(symbol, checker) {
-  const text = ts.displayPartsToString(symbol.getDocumentationComment(checker)).replaceAll("\r", "").trim();
+  const written = ts.displayPartsToString(symbol.getDocumentationComment(checker)) || inlineComment(symbol);
+  const text = written.replaceAll("\r", "").trim();
   return text.replace(/[ \t]*\n\s*/g, (gap, index) =>
     /\n[^]*\n/.test(gap) || text.startsWith("- ", index + gap.length) ? "\n" : " ",
   );
+}
+
+/**
+ * The compiler overlooks the doc comment of a property in a type that is written on one line.
+ * @param {ts.Symbol} symbol
+ * @returns {string}
+ */
+function inlineComment({ valueDeclaration: node }) {
+  if (!node || !ts.isPropertySignature(node)) return "";
+  const before = node.getSourceFile().text.slice(node.pos, node.getStart());
+  return /^ *\/\*\*(.*)\*\/ *$/.exec(before)?.[1] ?? "";
 }
 
 /** Makes the schema of one tool's arguments. */

@@ -16,6 +16,8 @@ export const capabilities: Capabilities = {
   tools: ["read_file"],
 };
 
+export const instructions = "Warm the pot first.";
+
 export const settings = defineSettings({
   city: { description: "A city.", default: "Oslo" },
   socketUrl: { description: "Where the connector listens." },
@@ -111,13 +113,24 @@ export const connector = defineConnector({
     for (let batch = events.next(30_000); batch?.length; batch = events.next(30_000)) {
       const done = batch.find((event) => event.type === "turn" && event.state === "done");
       if (done?.type !== "turn") continue;
-      socket.send(done.text ?? "");
+      socket.send(`subscribed: ${done.text}`);
       break;
     }
     events.close();
     socket.close();
+    alice.runtime.dispatch({ chat: "kitchen", text: "Is it ready?", private: true });
   },
   send() {},
+  sendStream(_target, reply) {
+    for (let batch = reply.next(30_000); batch; batch = reply.next(30_000)) {
+      const last = batch.find((event) => event.type === "deliver");
+      if (last?.type !== "deliver") continue;
+      const socket = alice.websocket.connect(settings.get().socketUrl ?? "");
+      socket.send(`streamed: ${last.delivery.text}`);
+      socket.close();
+      return;
+    }
+  },
 });
 
 function codeOf(attempt: () => unknown): string {
