@@ -1,0 +1,49 @@
+"""The way to the host's interfaces, which exist only in a component that runs."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ._failure import Failure
+
+#: componentize-py's modules, by name. They are put here once the addon's top level has run.
+bindings: dict[str, Any] = {}
+
+_LARGEST_U32 = 2**32 - 1
+
+
+def interface(name: str) -> Any:
+    if not bindings:
+        raise RuntimeError(
+            "Alice can be reached only during a call: not from a module's top level, which runs in the "
+            "build, and not from a test, which must replace this function with monkeypatch"
+        )
+    if name not in bindings:
+        raise Failure(f"{name} is not open to this kind of addon.", "denied")
+    return bindings[name]
+
+
+def attempt(function: Callable[..., Any], *arguments: object) -> Any:
+    """Calls a function of `alice:addon`, and raises its failure as ours."""
+    try:
+        return function(*arguments)
+    except interface("results").Err as error:
+        raise Failure(error.value.message, error.value.code) from None
+
+
+def drop(*resources: Any) -> None:
+    """In this order, since the host traps if a resource goes before one that it gave out."""
+    for resource in resources:
+        resource.__exit__(None, None, None)
+
+
+def milliseconds(seconds: float) -> int:
+    return round(min(max(seconds * 1000, 0), _LARGEST_U32))
+
+
+def count(number: int) -> int:
+    """As a `u32`. The bindings trap on anything else."""
+    return min(max(int(number), 0), _LARGEST_U32)
+
+
+def bytes_of(value: str | bytes) -> bytes:
+    return value.encode() if isinstance(value, str) else bytes(value)
