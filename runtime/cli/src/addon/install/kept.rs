@@ -1,0 +1,64 @@
+//! `addons/NAME/`: an addon's components by digest, and the pin that a rollback returns to.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use alice_agent::Home;
+use anyhow::{Result, anyhow, bail};
+
+use super::pin::Pin;
+
+fn previous_file(home: &Home, name: &str) -> PathBuf {
+    home.addon_folder(name).join("previous.json")
+}
+
+/// Whole and durably.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder).map_err(|error| anyhow!("{} cannot be made: {error}", folder.display()))?;
+    Ok(alice_store::write_private(path, bytes)?)
+}
+
+pub fn previous(home: &Home, name: &str) -> Result<Option<Pin>> {
+    let path = previous_file(home, name);
+    let pin = match fs::read(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        read => read.and_then(|json| Ok(serde_json::from_slice(&json)?)),
+    };
+    pin.map_err(|error| anyhow!("{} cannot be read: {error}", path.display()))
+}
+
+pub fn remember(home: &Home, name: &str, pin: &Pin) -> Result<()> {
+    write(&previous_file(home, name), &serde_json::to_vec_pretty(pin)?)
+}
+
+/// Deletes the components that no pin needs. Files that Alice did not name are not hers to delete.
+pub fn tidy(home: &Home, name: &str) -> Result<()> {
+    let config = fs::read_to_string(home.config_file())?;
+    let previous = previous(home, name)?.and_then(|pin| pin.sha256);
+    for entry in fs::read_dir(home.addon_folder(name)).into_iter().flatten().flatten() {
+        let file = entry.file_name();
+        let digest = file.to_str().and_then(|file| super::parse_digest(file.strip_suffix(".wasm")?).ok());
+        // Another addon's table may point into this folder.
+        if digest.is_some_and(|digest| !config.to_lowercase().contains(&digest) && Some(digest) != previous) {
+            delete(&entry.path())?;
+        }
+    }
+    // This fails, rightly, unless it is empty.
+    let _ = fs::remove_dir(home.addon_folder(name));
+    Ok(())
+}
+
+pub fn forget_previous(home: &Home, name: &str) -> Result<()> {
+    delete(&previous_file(home, name)).map(drop)
+}
+
+/// Returns whether it was there.
+pub fn delete(path: &Path) -> Result<bool> {
+    match fs::remove_file(path) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        Err(error) => bail!("{} was not deleted: {error}", path.display()),
+    }
+}

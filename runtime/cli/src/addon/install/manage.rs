@@ -1,0 +1,186 @@
+//! `alice addon list`, `enable`, `disable` and `remove`.
+
+use alice_agent::Home;
+use alice_agent::config::{AddonConfig, Config, Grant, WEB};
+use alice_agent::text::{head, suggestion, visible, visible_line};
+use alice_sandbox::Grants;
+use anyhow::{Result, anyhow, bail};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use toml_edit::{DocumentMut, Item};
+
+use super::change::load_pinned;
+use super::pin::{self, Pin};
+use super::{candidate, kept, show, skill};
+use crate::commands::paint_state;
+use crate::link::Link;
+use crate::output::{FAINT, NOTICE, STRONG, paint};
+use crate::settings;
+
+pub fn unknown(config: &Config, name: &str) -> anyhow::Error {
+    let hint = suggestion(name, config.addons.iter().map(|addon| addon.name.as_str()));
+    anyhow!("there is no addon `{name}`.{hint}")
+}
+
+/// The addons' states under the config as it is now, once they have loaded.
+async fn states(link: &Link) -> Result<Vec<Value>> {
+    let status = async {
+        link.post::<Value>("/api/reload", json!({})).await?;
+        link.get::<Value>("/api/status?settled=true").await
+    };
+    let status = status.await;
+    link.close().await;
+    Ok(status?["addons"].as_array().cloned().unwrap_or_default())
+}
+
+/// Has a running Alice take up the edit before the command ends.
+pub async fn take_effect(home: &Home, name: &str) -> Result<()> {
+    let link = Link::new(home)?;
+    if !link.is_served().await {
+        return Ok(());
+    }
+    let states = states(&link).await;
+    let states =
+        states.map_err(|error| anyhow!("the config is written, but Alice did not take it up: {error}"))?;
+    if let Some(cause) =
+        states.iter().find(|addon| addon["name"] == name).and_then(|addon| addon["cause"].as_str())
+    {
+        tell!("{}", paint(NOTICE, format!("The running Alice cannot use `{name}`: {}", visible(cause))));
+    }
+    Ok(())
+}
+
+pub async fn list(home: &Home, as_json: bool) -> Result<()> {
+    let config = Config::load(home)?;
+    let mut addons = states(&Link::new(home)?).await?;
+    for addon in &mut addons {
+        let own = config.addons.iter().find(|own| addon["name"] == own.name);
+        addon["origin"] = json!(own.and_then(|own| own.origin.as_ref()));
+    }
+    addons.extend(skill::list(home));
+    if as_json {
+        say!("{:#}", json!(addons));
+        return Ok(());
+    }
+    let text = |value: &Value| visible_line(value.as_str().unwrap_or_default());
+    let cells = |addon: &Value| {
+        let kinds: Vec<_> = addon["kinds"].as_array().into_iter().flatten().map(text).collect();
+        let (version, digest) = (text(&addon["version"]), text(&addon["digest"]));
+        [
+            text(&addon["name"]),
+            text(&addon["state"]),
+            kinds.join(","),
+            head(&version, 20).into(),
+            head(&digest, 12).into(),
+        ]
+    };
+    let rows: Vec<[String; 5]> = addons.iter().map(cells).collect();
+    let [names, states, kinds, versions, digests] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    for (addon, [name, state, kind, version, digest]) in addons.iter().zip(&rows) {
+        let granted = Grant::list(&Grants::deserialize(&addon["granted"]).unwrap_or_default());
+        let granted: String = granted.iter().map(|grant| format!(" {}", show::quoted(grant))).collect();
+        let about = paint(FAINT, format!("{kind:kinds$}  {version:versions$}  {digest:digests$}"));
+        say!(
+            "{}  {}  {about} {granted}",
+            paint(STRONG, format!("{name:names$}")),
+            paint_state(state, states)
+        );
+        if let Some(cause) = addon["cause"].as_str() {
+            say!("  {}", paint(NOTICE, visible_line(cause)));
+        }
+    }
+    Ok(())
+}
+
+/// The channel of a connector that `connectors.json` does not have yet.
+async fn unlisted_channel(config: &Config, addon: &AddonConfig) -> Result<Option<String>> {
+    let Some(pin) = Pin::read(&config.home, &addon.name)?.filter(|_| addon.connector.is_none()) else {
+        return Ok(None);
+    };
+    // A pack that is off gets its tools back first, and its connector at the next `enable`.
+    if pin.channel.is_some() || !addon.enabled {
+        return Ok(pin.channel);
+    }
+    let sandbox = candidate::sandbox(&config.sandbox, &config.sandbox.cache_dir)?;
+    let loaded = load_pinned(&config.home, &sandbox, &addon.name, &pin).await;
+    Ok(loaded.filter(|loaded| loaded.exports.sender).map(|_| addon.name.clone()))
+}
+
+pub async fn switch(home: &Home, name: &str, enabled: bool) -> Result<()> {
+    let config = Config::load(home)?;
+    match config.addons.iter().find(|addon| addon.name == name) {
+        Some(addon) => {
+            if enabled && let Some(channel) = unlisted_channel(&config, addon).await? {
+                settings::switch_connector(home, &channel, true)?;
+            }
+            // A connector can be off in both files, and each turn mends one.
+            for _ in 0..2 {
+                if Config::load(home)?
+                    .addons
+                    .iter()
+                    .any(|addon| addon.name == name && addon.enabled != enabled)
+                {
+                    settings::switch_addon(home, name, enabled)?;
+                }
+            }
+            take_effect(home, name).await?;
+        }
+        None if skill::installed(home, name).is_some() => skill::switch(home, name, enabled)?,
+        None => return Err(unknown(&config, name)),
+    }
+    tell!("`{name}` is {}.", if enabled { "on" } else { "off" });
+    Ok(())
+}
+
+pub async fn remove(home: &Home, name: &str) -> Result<()> {
+    let config = Config::load(home)?;
+    let Some(addon) = config.addons.iter().find(|addon| addon.name == name) else {
+        return if skill::installed(home, name).is_some() {
+            skill::remove(home, name)
+        } else {
+            Err(unknown(&config, name))
+        };
+    };
+    match &addon.connector {
+        Some((channel, _)) if channel == WEB => bail!("`{name}` is always on, so that you keep control"),
+        _ if Pin::read(home, name)?.is_none() => {
+            bail!("`{name}` is part of Alice; `alice addon disable {name}` turns it off")
+        }
+        Some((channel, entry)) if entry.enabled => settings::switch_connector(home, channel, false)?,
+        _ => {}
+    }
+    settings::edit_document(home, |document| {
+        pin::erase(document, name);
+        unlist(document, name, addon.connector.as_ref().map(|(channel, _)| channel.as_str()));
+        Ok(())
+    })?;
+    take_effect(home, name).await?;
+    kept::forget_previous(home, name)?;
+    kept::tidy(home, name)?;
+    for secret in &addon.secrets {
+        if kept::delete(&home.secret_file(&format!("{name}.{}", secret.name)))? {
+            tell!("Deleted its stored secret `{}`.", visible_line(&secret.name));
+        }
+    }
+    tell!("Removed `{name}`.");
+    Ok(())
+}
+
+/// So that strangers do not get a later addon of the same name, and no `[chats]` table is left without its connector.
+fn unlist(document: &mut DocumentMut, name: &str, channel: Option<&str>) {
+    let take_out = |reach: &mut Item| {
+        let list =
+            reach.as_table_like_mut().and_then(|reach| reach.get_mut("addons")).and_then(Item::as_array_mut);
+        list.into_iter().for_each(|list| list.retain(|listed| listed.as_str() != Some(name)));
+    };
+    document.get_mut("strangers").into_iter().for_each(take_out);
+    let Some(chats) = document.get_mut("chats").and_then(Item::as_table_like_mut) else { return };
+    chats.iter_mut().for_each(|(_, reach)| take_out(reach));
+    let is_its_own = |chat: &&str| chat.split('/').next() == Some(channel.unwrap_or(name));
+    let own: Vec<_> = chats.iter().map(|(chat, _)| chat).filter(is_its_own).map(str::to_owned).collect();
+    for chat in own {
+        chats.remove(&chat);
+        tell!("Its table [chats.\"{}\"] goes with it.", visible_line(&chat));
+    }
+}

@@ -1,0 +1,242 @@
+//! `alice addon add`, `update` and `rollback`, and the same for `build --watch`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use alice_agent::Home;
+use alice_agent::config::{Config, Grant, OCI};
+use alice_sandbox::{Addon, Sandbox};
+use anyhow::{Result, anyhow, bail};
+
+use super::candidate::{self, Candidate, requests};
+use super::change::{Change, load_pinned};
+use super::choices::Choices;
+use super::pin::Pin;
+use super::source::{self, BUNDLED, Component, Fetched};
+use super::{Fetch, kept, manage, oci, show, skill};
+
+/// What another home has under this name, and the grants that it was tried with there.
+fn promote(from: &Path, name: &str, digest: Option<&str>) -> Result<(Fetched, Option<Vec<Grant>>)> {
+    let from = Home::new(from);
+    let Some(pin) = Pin::read(&from, name)? else {
+        let folder = skill::installed(&from, name);
+        let folder = folder.ok_or_else(|| anyhow!("{} has no addon `{name}`", from.path().display()))?;
+        return Ok((Fetched::Skill(folder).expecting(digest)?, None));
+    };
+    let mut component = source::pinned(&from, name, &pin)?;
+    // An update from the build folder would pass the canary by.
+    component.origin.take_if(|origin| !origin.starts_with(OCI) && !origin.starts_with(BUNDLED));
+    Ok((Fetched::Component(component).expecting(digest)?, Some(Grant::list(&pin.grants))))
+}
+
+pub async fn add(
+    home: &Home,
+    source: &str,
+    name: Option<String>,
+    fetch: &Fetch,
+    choices: &Choices,
+) -> Result<()> {
+    let (fetched, tried) = match &fetch.from_home {
+        Some(from) => promote(from, source, fetch.sha256.as_deref())?,
+        None => (source::fetch(source, fetch.sha256.as_deref()).await?, None),
+    };
+    let component = match fetched {
+        Fetched::Component(component) => component,
+        Fetched::Skill(_) if name.is_some() => {
+            bail!("a SKILL.md folder has the `name` that its front matter gives")
+        }
+        Fetched::Skill(folder) => return skill::install(home, &folder, None, choices).await,
+    };
+    let candidate = Candidate::examine(component, Some(home)).await?;
+    say!("{}\n", show::summary(&candidate));
+    let name = &name.or(tried.as_ref().map(|_| source.to_owned())).unwrap_or_else(|| candidate.name());
+    choices.require_someone()?;
+    crate::home::ensure(home)?;
+    let config = &Config::load(home)?;
+    if config.addons.iter().any(|addon| addon.name == *name) || skill::installed(home, name).is_some() {
+        bail!(
+            "`{name}` is installed already. `alice addon update {name}` replaces it, and --name adds this beside it"
+        );
+    }
+    let sandbox = &candidate::sandbox(&config.sandbox, &config.sandbox.cache_dir)?;
+    let mut pin = Pin::default();
+    pin.point_at(&candidate.component, home, name);
+    let offered = if candidate.is_ordinary() {
+        Vec::new()
+    } else {
+        tried.unwrap_or_else(|| requests(&candidate.addon))
+    };
+    let change =
+        Change { home, config, sandbox, name, candidate: &candidate, old_pin: None, old: None, pin, offered };
+    change.apply(choices).await?;
+    tell!("Added `{name}`.");
+    Ok(())
+}
+
+/// An addon that the config has.
+struct Installed<'a> {
+    home: &'a Home,
+    name: &'a str,
+    config: Config,
+    sandbox: Sandbox,
+    pin: Pin,
+}
+
+impl<'a> Installed<'a> {
+    fn open(home: &'a Home, name: &'a str) -> Result<Self> {
+        let config = Config::load(home)?;
+        let pin = Pin::read(home, name)?.ok_or_else(|| manage::unknown(&config, name))?;
+        if pin.source.is_empty() {
+            bail!("`{name}` is an MCP server; `alice mcp accept {name}` shows what changed in its tools");
+        }
+        let sandbox = candidate::sandbox(&config.sandbox, &config.sandbox.cache_dir)?;
+        Ok(Self { home, name, config, sandbox, pin })
+    }
+
+    fn has_pinned(&self, component: &Component) -> bool {
+        match &self.pin.sha256 {
+            Some(digest) => digest.eq_ignore_ascii_case(&component.digest),
+            None => {
+                self.pin.source.starts_with(BUNDLED) && component.origin.as_ref() == Some(&self.pin.source)
+            }
+        }
+    }
+
+    /// Examines a component, and finds the one that it would replace.
+    async fn compare(&self, component: Component) -> Result<(Candidate, Option<Arc<Addon>>)> {
+        if self.has_pinned(&component) {
+            let candidate = Candidate::load(component, &self.sandbox).await?;
+            let addon = candidate.addon.clone();
+            return Ok((candidate, Some(addon)));
+        }
+        let candidate = Candidate::examine(component, Some(self.home)).await?;
+        let old = load_pinned(self.home, &self.sandbox, self.name, &self.pin).await;
+        // The wrong file must not come by this addon's grants and secrets.
+        let new_name = &candidate.addon.manifest.name;
+        if let Some(old) =
+            old.as_ref().filter(|old| old.manifest.name != *new_name && !candidate.is_ordinary())
+        {
+            bail!(
+                "{} is the addon `{new_name}`, not a version of `{}`; `alice addon add` installs it",
+                candidate.component.label,
+                old.manifest.name
+            );
+        }
+        Ok((candidate, old))
+    }
+
+    /// The change that pins `candidate`, and offers what it did not ask for before.
+    fn change<'b>(&'b self, candidate: &'b Candidate, old: Option<&'b Addon>) -> Change<'b> {
+        let (Self { home, name, config, sandbox, .. }, mut pin) = (self, self.pin.clone());
+        if !self.has_pinned(&candidate.component) || candidate.component.origin.as_deref() != pin.origin() {
+            pin.point_at(&candidate.component, home, name);
+        }
+        let asked_before = old.map(requests).unwrap_or_default();
+        let mut offered = requests(&candidate.addon);
+        offered.retain(|grant| !asked_before.contains(grant) && !candidate.is_ordinary());
+        Change { home, config, sandbox, name, candidate, old_pin: Some(&self.pin), old, pin, offered }
+    }
+}
+
+fn show_change(candidate: &Candidate, old: Option<&Addon>) {
+    match old {
+        Some(old) if old.digest == candidate.addon.digest => {}
+        Some(old) => say!("{}\n", show::difference(old, &candidate.addon)),
+        None => say!("{}\n", show::summary(candidate)),
+    }
+}
+
+pub async fn update(
+    home: &Home,
+    name: &str,
+    source: Option<&str>,
+    fetch: &Fetch,
+    choices: &Choices,
+) -> Result<()> {
+    let digest = fetch.sha256.as_deref();
+    let named = match (&fetch.from_home, source) {
+        (Some(from), _) => Some(promote(from, name, digest)?.0),
+        (_, Some(source)) => Some(source::fetch(source, digest).await?),
+        (None, None) => None,
+    };
+    if Pin::read(home, name)?.is_none() && skill::installed(home, name).is_some() {
+        let Some(Fetched::Skill(folder)) = named else {
+            bail!("`{name}` is a SKILL.md folder; name the folder of its new version");
+        };
+        return skill::install(home, &folder, Some(name), choices).await;
+    }
+    let installed = Installed::open(home, name)?;
+    let pin = &installed.pin;
+    let component = match (named, pin.origin()) {
+        (Some(fetched), _) => fetched.component()?,
+        (None, _) if choices.has_any() && digest.is_none() => source::pinned(home, name, pin)?,
+        (None, Some(origin)) => source::fetch(origin, digest).await?.component()?,
+        (None, None) => {
+            bail!("`{name}` has no `origin` to look at; name its new version, or pass --from-home")
+        }
+    };
+    let is_same_tag =
+        pin.origin().zip(component.origin.as_deref()).is_some_and(|(old, new)| oci::is_same_tag(old, new));
+    let is_vouched_for = digest.is_some() || fetch.from_home.is_some();
+    if is_same_tag && pin.sha256.is_some() && !installed.has_pinned(&component) && !is_vouched_for {
+        bail!(
+            "{} is refused: the bytes under this tag have changed since they were pinned. If you trust the new ones, pass --sha256 {}",
+            component.label,
+            component.digest
+        );
+    }
+    let (candidate, old) = installed.compare(component).await?;
+    show_change(&candidate, old.as_deref());
+    let is_changed = installed.change(&candidate, old.as_deref()).apply(choices).await?;
+    tell!("`{name}` is {}.", if is_changed { "updated" } else { "up to date" });
+    Ok(())
+}
+
+pub async fn rollback(home: &Home, name: &str) -> Result<()> {
+    if Pin::read(home, name)?.is_none() && skill::has_previous(home, name) {
+        return skill::rollback(home, name);
+    }
+    let installed = Installed::open(home, name)?;
+    let previous =
+        kept::previous(home, name)?.ok_or_else(|| anyhow!("`{name}` has no earlier version here"))?;
+    let candidate = Candidate::load(source::pinned(home, name, &previous)?, &installed.sandbox).await?;
+    let old = load_pinned(home, &installed.sandbox, name, &installed.pin).await;
+    show_change(&candidate, old.as_deref());
+
+    let mut change = installed.change(&candidate, old.as_deref());
+    // What was taken away since stays away, and what was granted since was not meant for this version.
+    let (now, mut then) = (Grant::list(&installed.pin.grants), Grant::list(&previous.grants));
+    change.offered = then.clone();
+    then.retain(|grant| now.contains(grant));
+    let (mut settings, mut secrets) = (previous.settings.clone(), previous.secrets.clone());
+    settings.extend(change.pin.settings);
+    secrets.extend(change.pin.secrets);
+    let (grants, channel, prefixed) = (Grant::gather(&then)?, change.pin.channel, change.pin.prefixed);
+    change.pin = Pin { grants, channel, prefixed, settings, secrets, ..previous };
+    change.apply(&Choices::unasked()).await?;
+    tell!("`{name}` is back at {}.", &candidate.addon.digest[..12]);
+    Ok(())
+}
+
+/// Pins a new build for each addon that was added from that file, within the grants that it has, and
+/// reloads a running Alice. It tells the author what happened, and what the build asks for beyond its grants.
+pub async fn repin(home: Option<PathBuf>, built: &Path) -> Result<()> {
+    let home = &crate::home::locate(home)?;
+    let built = built.canonicalize()?.to_string_lossy().into_owned();
+    let addons = if home.config_file().exists() { Config::load(home)?.addons } else { Vec::new() };
+    let names: Vec<_> = addons
+        .iter()
+        .filter(|addon| addon.origin.as_ref() == Some(&built))
+        .map(|addon| &addon.name)
+        .collect();
+    if names.is_empty() {
+        tell!("It is not installed from this file. To load each build from now on: alice addon add {built}");
+    }
+    for name in names {
+        let installed = Installed::open(home, name)?;
+        let (candidate, old) = installed.compare(source::fetch(&built, None).await?.component()?).await?;
+        let is_changed = installed.change(&candidate, old.as_deref()).apply(&Choices::unasked()).await?;
+        tell!("`{name}` is {}.", if is_changed { "pinned to this build" } else { "up to date" });
+    }
+    Ok(())
+}

@@ -1,0 +1,201 @@
+//! `SKILL.md` folders. One is installed by lying in `skills/`, where Alice reads no hidden folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use alice_agent::config::Config;
+use alice_agent::text::visible_line;
+use alice_agent::{Home, Skill};
+use anyhow::{Result, anyhow, bail};
+use serde_json::{Value, json};
+
+use super::choices::Choices;
+use super::show::{brief, section};
+use crate::output::{STRONG, paint};
+
+const DISABLED: &str = ".disabled";
+const PREVIOUS: &str = ".previous";
+const MOST_FILES: usize = 2000;
+const MOST_BYTES: u64 = 64 << 20;
+
+pub struct Folder {
+    path: PathBuf,
+    pub skill: Skill,
+    pub files: Vec<String>,
+}
+
+pub fn is_instructions(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"))
+}
+
+pub fn is_skill(folder: &Path) -> bool {
+    fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| is_instructions(&entry.path()))
+}
+
+impl Folder {
+    pub fn open(path: &Path) -> Result<Self> {
+        let refused = |cause: String| anyhow!("{} is refused: {cause}", path.display());
+        let (skill, files) = Skill::open(path, MOST_FILES + 1).map_err(|error| refused(error.to_string()))?;
+        let bytes: u64 =
+            files.iter().filter_map(|file| path.join(file).metadata().ok()).map(|file| file.len()).sum();
+        if files.len() > MOST_FILES || bytes > MOST_BYTES {
+            return Err(refused(format!("a skill may have {MOST_FILES} files and {} MiB", MOST_BYTES >> 20)));
+        }
+        Ok(Self { path: path.to_owned(), skill, files })
+    }
+
+    pub fn summary(&self) -> String {
+        let script = if self.skill.runnable { " Its script runs with the shell's." } else { "" };
+        format!(
+            "{} (a SKILL.md folder)\n{}\nThe model will follow its instructions, so read them. It gets no grants.{script}{}{}",
+            paint(STRONG, &self.skill.name),
+            brief(&self.skill.description),
+            section("Files", self.files.iter().map(|file| visible_line(file))),
+            section("Warnings", self.skill.warnings.iter().map(|warning| visible_line(warning))),
+        )
+    }
+
+    /// The files that are new, changed or gone, compared with `old`.
+    fn difference(&self, old: &Self) -> Vec<String> {
+        let content = |folder: &Self, file: &String| fs::read(folder.path.join(file)).ok();
+        let gone = old.files.iter().filter(|file| !self.files.contains(file)).map(|file| ("-", file));
+        let other = self.files.iter().filter(|file| content(self, file) != content(old, file));
+        let other = other.map(|file| (if old.files.contains(file) { "~" } else { "+" }, file));
+        gone.chain(other).map(|(mark, file)| format!("{mark} {}", visible_line(file))).collect()
+    }
+
+    fn copy_to(&self, target: &Path) -> std::io::Result<()> {
+        for file in &self.files {
+            let copy = target.join(file);
+            fs::create_dir_all(copy.parent().unwrap_or(target))?;
+            let mut written = fs::File::create(copy)?;
+            std::io::copy(&mut fs::File::open(self.path.join(file))?, &mut written)?;
+            written.sync_all()?;
+        }
+        Ok(())
+    }
+}
+
+/// `None` for a name that is not one folder's.
+fn place(home: &Home, shelf: &str, name: &str) -> Option<PathBuf> {
+    let is_plain = !name.is_empty() && !name.starts_with('.') && !name.contains('/');
+    is_plain.then(|| home.skills().join(shelf).join(name))
+}
+
+/// Its folder, whether it is on or off.
+pub fn installed(home: &Home, name: &str) -> Option<PathBuf> {
+    ["", DISABLED].into_iter().filter_map(|shelf| place(home, shelf, name)).find(|folder| is_skill(folder))
+}
+
+pub fn has_previous(home: &Home, name: &str) -> bool {
+    place(home, PREVIOUS, name).is_some_and(|folder| is_skill(&folder))
+}
+
+fn shift(from: &Path, to: &Path) -> Result<()> {
+    if from.is_symlink() && fs::read_link(from)?.is_relative() {
+        bail!(
+            "{} is a relative link, which would lead nowhere once moved; change it by hand",
+            from.display()
+        );
+    }
+    let moved = fs::create_dir_all(to.parent().unwrap_or(to)).and_then(|()| fs::rename(from, to));
+    moved.map_err(|error| anyhow!("{} cannot be moved to {}: {error}", from.display(), to.display()))
+}
+
+/// Moves an installed skill to where a rollback finds it.
+fn retire(home: &Home, name: &str, folder: &Path) -> Result<()> {
+    let previous = home.skills().join(PREVIOUS).join(name);
+    if previous.symlink_metadata().is_ok() {
+        fs::remove_dir_all(&previous).map_err(|error| anyhow!("{}: {error}", previous.display()))?;
+    }
+    shift(folder, &previous)
+}
+
+/// Puts `new` in the skill's place, on or off as it was.
+fn replace(home: &Home, name: &str, new: &Path) -> Result<()> {
+    let old = installed(home, name);
+    if let Some(old) = &old {
+        retire(home, name, old)?;
+    }
+    shift(new, &old.unwrap_or_else(|| home.skills().join(name)))
+}
+
+fn scratch(home: &Home) -> Result<tempfile::TempDir> {
+    let made = fs::create_dir_all(home.skills()).and_then(|()| tempfile::tempdir_in(home.skills()));
+    made.map_err(|error| anyhow!("{} cannot be written: {error}", home.skills().display()))
+}
+
+pub async fn install(home: &Home, path: &Path, replacing: Option<&str>, choices: &Choices) -> Result<()> {
+    let new = Folder::open(path)?;
+    let name = &new.skill.name;
+    if choices.has_any() {
+        bail!("a SKILL.md folder has no grants, settings or secrets");
+    }
+    match (replacing, installed(home, name)) {
+        (Some(other), _) if other != name => bail!("{} is the skill `{name}`, not `{other}`", path.display()),
+        (None, Some(_)) => {
+            bail!("`{name}` is installed already; `alice addon update {name} FOLDER` replaces it")
+        }
+        (_, old) => match old.and_then(|old| Folder::open(&old).ok()).map(|old| new.difference(&old)) {
+            Some(changes) if changes.is_empty() => {
+                tell!("`{name}` is up to date.");
+                return Ok(());
+            }
+            Some(changes) => say!("{name}{}\n", section("Files", changes)),
+            None => say!("{}\n", new.summary()),
+        },
+    }
+    choices.confirm(&format!("Install `{name}`?")).await?;
+    crate::home::ensure(home)?;
+    if Config::load(home)?.addons.iter().any(|addon| addon.name == *name) {
+        bail!("an addon is named `{name}` already; change the `name` in SKILL.md");
+    }
+    let scratch = scratch(home)?;
+    let draft = scratch.path().join(name);
+    new.copy_to(&draft).map_err(|error| anyhow!("{} cannot be copied: {error}", path.display()))?;
+    replace(home, name, &draft)?;
+    tell!("Installed `{name}`.");
+    Ok(())
+}
+
+pub fn rollback(home: &Home, name: &str) -> Result<()> {
+    let (scratch, previous) = (scratch(home)?, home.skills().join(PREVIOUS).join(name));
+    let aside = scratch.path().join(name);
+    shift(&previous, &aside)?;
+    if let Err(error) = replace(home, name, &aside) {
+        bail!("{error}. The earlier version is in {}", scratch.keep().display());
+    }
+    tell!("`{name}` is back at its earlier version.");
+    Ok(())
+}
+
+pub fn switch(home: &Home, name: &str, enabled: bool) -> Result<()> {
+    let target = home.skills().join(if enabled { "" } else { DISABLED }).join(name);
+    installed(home, name).filter(|folder| *folder != target).map_or(Ok(()), |folder| shift(&folder, &target))
+}
+
+pub fn remove(home: &Home, name: &str) -> Result<()> {
+    installed(home, name).map_or(Ok(()), |folder| retire(home, name, &folder))?;
+    tell!("Removed `{name}`. `alice addon rollback {name}` brings it back.");
+    Ok(())
+}
+
+/// Those directly in `skills/`, in the shape of an addon's state.
+pub fn list(home: &Home) -> Vec<Value> {
+    let mut skills = Vec::new();
+    for (shelf, state) in [("", "ready"), (DISABLED, "disabled")] {
+        let folders = fs::read_dir(home.skills().join(shelf)).into_iter().flatten().flatten();
+        for folder in folders.filter(|folder| is_skill(&folder.path())) {
+            let opened = Skill::open(&folder.path(), 0);
+            skills.push(json!({
+                "name": folder.file_name().to_string_lossy(),
+                "state": if opened.is_ok() { state } else { "failed" },
+                "cause": opened.as_ref().err().map(ToString::to_string),
+                "kinds": ["skill"],
+                "description": opened.ok().map(|(skill, _)| skill.description),
+            }));
+        }
+    }
+    skills.sort_by_key(|skill| skill["name"].to_string());
+    skills
+}
