@@ -1,0 +1,53 @@
+//! Fuzzes the reader of what a model writes as text: reasoning and tool calls in a stream.
+
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::fuzzer::{Random, fuzz};
+use crate::markup::Sieve;
+use crate::{Block, Progress};
+
+/// The text and the calls, after checking that a follower of the stream saw that same text.
+fn sift(pieces: &[&str]) -> (String, Vec<(String, Value)>) {
+    let followed = Mutex::new(String::new());
+    let progress = |progress| match progress {
+        Progress::Text(text) => followed.lock().push_str(&text),
+        _ => followed.lock().clear(),
+    };
+    let mut sieve = Sieve::new(&progress);
+    pieces.iter().for_each(|piece| sieve.push(piece));
+    let (mut shown, mut calls) = (String::new(), Vec::new());
+    for block in sieve.finish(|name| (name == "look").then(|| name.into())) {
+        match block {
+            Block::Text { text } => shown += &text,
+            Block::ToolUse { name, input, .. } => calls.push((name, input)),
+            other => panic!("{other:?}"),
+        }
+    }
+    assert_eq!(*followed.lock(), shown);
+    (shown, calls)
+}
+
+#[test]
+fn a_reply_reads_the_same_however_it_is_cut_up() {
+    let examples = [
+        "<think>Hm.</think>\n\nIt is 3 < 4, and `<think>` is a tag.",
+        r#"Let me see. <tool_call>[{"name": "look", "arguments": {"at": "a"}}]</tool_call> Done."#,
+        r#"<tool_call>{"name": "look", "arguments": {"at": </tool_call><tool_call>{"name": "other"}"#,
+        "```json\n{\"name\": \"look\", \"parameters\": \"{}\"}\n```",
+        "Reasoning first.</think>Then the answer.",
+    ];
+    let words = ["<think>", "</think>", "<tool_call>", "</tool_call>", "```", "{\"name\"", "look", "<th"];
+    fuzz(3000, &examples, &words, |reply| {
+        let (shown, calls) = sift(&[reply]);
+        assert_eq!(sift(&Random::of(reply).pieces(reply)), (shown.clone(), calls.clone()));
+        assert!(calls.iter().all(|(name, input)| name == "look" && (input.is_object() || input.is_string())));
+        if calls.is_empty() && !reply.contains("think>") {
+            assert_eq!(shown, reply.trim_start(), "text was lost");
+        }
+        if !["think>", "`", "<tool_call>", "{"].iter().any(|markup| reply.contains(markup)) {
+            assert_eq!(sift(&["<think>", reply, "</think>", "Yes"]).0, "Yes", "reasoning was shown");
+        }
+        true
+    });
+}

@@ -1,0 +1,65 @@
+//! Fuzzes the readers of an addon's documents, and the scrubber of secrets.
+
+use serde_json::{Value, json};
+
+use crate::fuzzer::{Random, fuzz};
+use crate::{Manifest, Scrubber, ToolSpec};
+
+fn assert_plain(name: &str) {
+    assert!(
+        (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+    );
+}
+
+#[test]
+fn a_manifest_comes_back_the_same_from_the_cache() {
+    let example = r#"{"manifestVersion":1,"name":"weather","version":"1","description":"d",
+        "capabilities":{"http":["{url}"],"store":true},"settings":[{"name":"url","default":"x"}],
+        "secrets":[{"name":"key","places":[{"host":"a.test","header":"X"}]}],
+        "connector":{"push":true,"routes":[{"path":"/w","access":"token"}],"capabilities":{"owner":false}}}"#;
+    fuzz(1500, &[example], &["read", "tools", "channel", "required", "public", "query"], |text| {
+        let Ok(manifest) = Manifest::parse(text).inspect_err(|error| assert!(error.to_string().len() < 4000))
+        else {
+            return false;
+        };
+        assert_plain(&manifest.name);
+        assert_eq!(serde_json::from_value::<Manifest>(json!(manifest)).unwrap(), manifest);
+        true
+    });
+}
+
+#[test]
+fn tools_have_plain_names_of_their_own() {
+    let example = r#"[{"name":"a","description":"","inputSchema":{},"readOnly":true},
+        {"name":"b","description":"","inputSchema":{"type":"object"},"offeredWith":["a"]}]"#;
+    fuzz(1500, &[example], &["a", "b", "name"], |text| {
+        let Ok(tools) = ToolSpec::parse_all(text) else { return false };
+        let written: Value = serde_json::from_str(text).unwrap();
+        for (index, tool) in tools.iter().enumerate() {
+            assert_plain(&tool.name);
+            assert!(
+                tool.input_schema.is_object() && tools[..index].iter().all(|other| other.name != tool.name)
+            );
+            assert_eq!(tool.read_only, written[index]["readOnly"] == true);
+        }
+        true
+    });
+}
+
+#[test]
+fn no_secret_gets_through_however_the_text_is_cut_up() {
+    let secrets = ["abcabcabc", "cabc-4/7é", "top\nsecret"];
+    let scrubber = Scrubber::new(secrets.map(String::from));
+    let examples = ["key=abcabcabc-4/7é&x", "ABCabcABCabc top\nsecret\n", "cabc-4%2F7%C3%A9 YWJjYWJjYWJj"];
+    fuzz(1500, &examples, &["abc", "cabc-4/7é", "abcabcab", "top\n", "secret", "[redacted]"], |text| {
+        let whole = scrubber.scrub(text);
+        assert!(secrets.iter().all(|secret| !whole.to_ascii_lowercase().contains(secret)), "{whole}");
+        assert!(whole.split(Scrubber::MARKER).all(|kept| text.contains(kept)), "{whole}");
+        for mut stream in [scrubber.stream(), scrubber.line_stream()] {
+            let streamed: String =
+                Random::of(text).pieces(text).iter().map(|piece| stream.push_str(piece)).collect();
+            assert_eq!(streamed + str::from_utf8(&stream.finish()).unwrap(), whole);
+        }
+        whole != text
+    });
+}
