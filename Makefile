@@ -43,6 +43,7 @@ test-model: ## Run the main job on the starter model (downloads 3.4 GB)
 
 test-languages: ## Build every world in Python and JavaScript, and run a Python addon
 	scripts/check-worlds
+	scripts/test-python
 	scripts/test-guest-python
 	$(TEST) --test guests python:: -- --ignored
 

@@ -21,7 +21,7 @@ def describe(error: BaseException) -> str:
 
 
 def _is_ours(filename: str) -> bool:
-    return f"/{_SDK}/" in filename or "importlib" in filename
+    return f"/{_SDK}/" in filename or filename.startswith(("<frozen importlib", "/python/importlib/"))
 
 
 def crash(error: BaseException) -> NoReturn:

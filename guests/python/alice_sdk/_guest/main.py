@@ -35,6 +35,10 @@ def _stop(**report: object) -> NoReturn:
     os._exit(1)
 
 
+def _no_sockets(*_: object) -> NoReturn:
+    raise OSError("An addon has no sockets. Send requests with alice_sdk.http.")
+
+
 def _load() -> Addon:
     addon = getattr(importlib.import_module("addon"), "addon", None)
     if not isinstance(addon, Addon):
@@ -83,6 +87,8 @@ def _prepare() -> dict[str, type]:
     roots = {f"/{index}": name for index, name in enumerate(request["folders"], start=1)}
     sys.dont_write_bytecode = True
     os.environ.clear()
+    # Every client library starts by looking up a name, and the host's refusal would not say why.
+    importlib.import_module("_socket").getaddrinfo = _no_sockets  # type: ignore[attr-defined]
     bindings = _bindings()
     archive = Archive({STANDARD_LIBRARY: STANDARD_LIBRARY, **roots})
     archive.install()

@@ -102,6 +102,14 @@ def abandon(path: str):
     return line
 
 
+@addon.tool(read_only=True)
+def use_urllib():
+    """Tries a client that needs sockets."""
+    from urllib.request import urlopen
+
+    return urlopen(server.get()).read().decode()
+
+
 @addon.tool
 def echo():
     """Talks on a WebSocket."""

@@ -1,6 +1,7 @@
 import pytest
-from addon import connector, send
 from alice_sdk import Failure, config, http, runtime
+
+from addon import connector, send
 
 
 def post(message):

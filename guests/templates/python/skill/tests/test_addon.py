@@ -1,5 +1,6 @@
-from addon import count_words
 from alice_sdk import catalog
+
+from addon import count_words
 
 
 def test_counts_across_lines(monkeypatch):
