@@ -31,6 +31,7 @@ mod mcp_interop;
 mod mcp_server;
 mod memory;
 mod operations;
+mod ordinary;
 mod processes;
 mod real_model;
 mod reason;

@@ -163,7 +163,7 @@ impl Agent {
             }
         }
         if let Some(component) = &component {
-            let mut asked = capabilities(&component.addon.manifest.capabilities);
+            let mut asked = capabilities(component.addon.grantable());
             asked.extend(
                 capabilities(&component.connector_requests)
                     .into_iter()
@@ -172,7 +172,8 @@ impl Agent {
             );
             let granted = capabilities(&config.grants);
             let is_idle = status.tools.is_empty() && status.channel.is_none();
-            for lacking in asked.iter().filter(|name| !is_idle && !granted.contains(name)) {
+            let is_asking = !is_idle && component.addon.ordinary.is_none();
+            for lacking in asked.iter().filter(|name| is_asking && !granted.contains(name)) {
                 let remedy = format!("If it needs that, add grants.{lacking} under [addons.{name}].");
                 found.push(Finding::warning(
                     "grants",

@@ -32,6 +32,7 @@ pub use feed::Follower;
 pub use home::Home;
 pub use mcp::McpReview;
 pub use pipeline::{DayUsage, Dispatched, Origin, STAGES, Share, Stage};
+pub use registry::schema::check_schemas;
 pub use registry::{AddonState, AddonStatus, Tool, ToolView};
 pub use schedule::{JobView, NewJob};
 pub use skills::Skill;

@@ -14,7 +14,7 @@ use crate::meter::most_handles;
 use crate::{Authority, CallError, Denial, Failure, Host, Limits, Mount, Nested, Overlay, Scrubber};
 
 const MESSAGE_BYTES: usize = 16 << 10;
-const LAST_WORDS_BYTES: usize = 2 << 10;
+const LAST_WORDS_BYTES: usize = 4 << 10;
 
 #[derive(Clone)]
 pub struct Invocation {
@@ -128,6 +128,6 @@ impl Invocation {
             message = format!("{message}\n{last_words}");
         }
         let backtrace = error.downcast_ref::<WasmBacktrace>().map(ToString::to_string).unwrap_or_default();
-        CallError::Trap { message, backtrace: self.clean(&backtrace, MESSAGE_BYTES) }
+        CallError::Trap { message, backtrace: crate::backtrace::tidy(&backtrace, &self.scrubber) }
     }
 }

@@ -13,9 +13,20 @@ pub enum LoadError {
          `sha256` if you trust this one"
     )]
     WrongDigest { pinned: String, actual: String },
-    #[error("it has {size} bytes, and a component may have {limit}; build it without debug information")]
+    #[error(
+        "it is too large: it has {size} bytes, and a component may have {limit} ({} MiB); build it without \
+         debug information",
+        limit >> 20
+    )]
     TooLarge { size: usize, limit: usize },
-    #[error("it is not a WebAssembly component; point `source` at the .wasm file that the build made")]
+    #[error("it is empty, and so not a WebAssembly component; download or build it again")]
+    Empty,
+    #[error(
+        "it is damaged or cut short: it ends after {size} bytes, in the middle of a section; download or \
+         build it again"
+    )]
+    Truncated { size: usize },
+    #[error("it is not a WebAssembly component; use the .wasm file that the build made")]
     NotWasm,
     #[error(
         "it is a core WebAssembly module, not a component; build it for \
@@ -30,15 +41,24 @@ pub enum LoadError {
     Compiler(String),
     #[error("it needs more than an instance may have: {0}")]
     Unsupported(String),
-    #[error("{0}; Alice provides WASI 0.2 and alice:addon 1.0, so rebuild it against those, or update Alice")]
+    #[error(
+        "it imports {0}, which Alice does not provide; she has WASI 0.2 and alice:addon 1.0, so rebuild it \
+         against those, or update Alice"
+    )]
     MissingImport(String),
     #[error("its export `{name}` does not fit the WIT ({cause}); rebuild it against alice:addon 1.0")]
     BadExport { name: String, cause: String },
     #[error(
-        "it does not export alice:addon/manifest, so it is not an addon; docs/addons.md shows how to write one"
+        "it uses alice:addon, but does not export alice:addon/manifest 1.x; add that export, or update Alice \
+         if it was built for a later one"
     )]
     NoManifest,
-    #[error("its `{function}` must answer at once and without capabilities, but {}", cause.without_advice())]
+    #[error(
+        "it has no manifest, and exports no function that can be a tool{}",
+        skipped.iter().map(|why| format!("\n  {why}")).collect::<String>()
+    )]
+    NothingToOffer { skipped: Vec<String> },
+    #[error("{}", describe_failure(function, cause))]
     Describe { function: &'static str, cause: CallError },
     #[error("its manifest is not valid: {0}")]
     BadManifest(String),
@@ -66,7 +86,7 @@ pub enum CallError {
     #[error("the addon returned {size} bytes, and may return {limit}; raise `limits.output` or ask for less")]
     OutputTooLarge { size: u64, limit: u64 },
     /// `message` ends with the last of the guest's log, which is where a panic says why.
-    #[error("the addon crashed: {message}")]
+    #[error("the addon crashed: {message}{}{backtrace}", if backtrace.is_empty() { "" } else { "\n" })]
     Trap { message: String, backtrace: String },
     #[error("the addon's answer is not valid: {cause}")]
     BadOutput { cause: String },
@@ -109,12 +129,22 @@ impl CallError {
     pub fn is_crash(&self) -> bool {
         matches!(self, Self::Trap { .. } | Self::BadOutput { .. })
     }
+}
 
-    /// For the calls that describe an addon, whose limits no config can raise.
-    fn without_advice(&self) -> String {
-        let text = self.to_string();
-        text.split("; raise `limits.").next().unwrap_or_default().to_owned()
-    }
+/// It leaves out the advice to raise a limit, as no config can raise those of these calls.
+fn describe_failure(function: &str, cause: &CallError) -> String {
+    let what = match function {
+        "describe" => "manifest",
+        "list-tools" => "list of tools",
+        _ => "instructions",
+    };
+    let outcome = match cause {
+        CallError::OutOfFuel { .. } | CallError::Timeout { .. } => "never returned",
+        _ => "could not be read",
+    };
+    let cause = cause.to_string();
+    let cause = cause.split("; raise `limits.").next().unwrap_or_default();
+    format!("its {what} {outcome}: `{function}` must answer at once and without capabilities, but {cause}")
 }
 
 /// The start of `text`, for places where a guest picks the length.

@@ -8,7 +8,7 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use wasmtime::Store;
-use wasmtime::component::{ComponentNamedList, Lift, Lower};
+use wasmtime::component::{ComponentExportIndex, ComponentNamedList, Instance, Lift, Lower};
 
 use crate::call::append_denials;
 use crate::clock::Clock;
@@ -21,6 +21,31 @@ use crate::state::{Agent, Role, State, Surroundings};
 use crate::{CallError, Failure, Invocation, Report, Sandbox, Usage, meter};
 
 type Arguments<P> = Box<dyn FnOnce(&mut State) -> wasmtime::Result<P> + Send>;
+
+/// What an export that returns `R` is called with.
+pub(crate) trait Parameters<R>: Send + 'static {
+    fn pass(
+        self,
+        store: &mut Store<State>,
+        instance: Instance,
+        export: ComponentExportIndex,
+    ) -> impl Future<Output = wasmtime::Result<R>> + Send;
+}
+
+impl<P, R> Parameters<R> for P
+where
+    P: ComponentNamedList + Lower + Send + Sync + 'static,
+    R: ComponentNamedList + Lift + Send + Sync + 'static,
+{
+    async fn pass(
+        self,
+        store: &mut Store<State>,
+        instance: Instance,
+        export: ComponentExportIndex,
+    ) -> wasmtime::Result<R> {
+        instance.get_typed_func::<P, R>(&mut *store, export)?.call_async(store, self).await
+    }
+}
 
 /// A call to one export, which takes `P` and returns `R`, from which the caller wants `T`.
 pub(crate) struct Job<'a, P, R, T> {
@@ -50,8 +75,8 @@ impl<T> Future for Started<T> {
 impl Sandbox {
     pub(crate) fn start<P, R, T>(&self, job: Job<'_, P, R, T>, call: Invocation) -> Started<T>
     where
-        P: ComponentNamedList + Lower + Send + Sync + 'static,
-        R: ComponentNamedList + Lift + Send + Sync + 'static,
+        P: Parameters<R>,
+        R: Send + 'static,
         T: Send + 'static,
     {
         let Job { entry, what, role, long_lived, arguments, read } = job;
@@ -90,9 +115,8 @@ impl Sandbox {
             let work = async {
                 meter::install(&mut store, fuel, long_lived)?;
                 let instance = program.instantiate_async(&mut store).await?;
-                let function = instance.get_typed_func::<P, R>(&mut store, export)?;
                 let arguments = arguments(store.data_mut())?;
-                function.call_async(&mut store, arguments).await
+                arguments.pass(&mut store, instance, export).await
             };
             // The deadline goes first, because a busy guest uses up the task's budget for polling.
             let timed = async {

@@ -4,6 +4,7 @@
 //! what its [`Invocation`] holds.
 
 mod authority;
+mod backtrace;
 mod call;
 mod clock;
 mod denial;
@@ -22,6 +23,7 @@ mod manifest;
 mod meter;
 mod nested;
 mod net;
+mod ordinary;
 mod sandbox;
 mod secrets;
 mod serve;
@@ -46,6 +48,7 @@ pub use manifest::{
 };
 pub use nested::Nested;
 pub use net::{RuleError, check_rule};
+pub use ordinary::Ordinary;
 pub use sandbox::{Sandbox, SandboxOptions};
 pub use secrets::{Place, ScrubStream, Scrubber, Secret};
 pub use serve::ResponseBody;

@@ -152,13 +152,16 @@ impl ToolSpec {
             if !input_schema.is_object() {
                 return Err(bad(format!("the `inputSchema` of `{name}` is not an object")));
             }
+            if input_schema.get("type").is_some_and(|kind| kind != "object") {
+                return Err(bad(format!("the `inputSchema` of `{name}` must have the type \"object\"")));
+            }
         }
         Ok(tools)
     }
 }
 
 /// Names reach model providers, config keys and terminals; this much is safe in all of them.
-fn check_name(name: &str) -> Result<(), String> {
+pub(crate) fn check_name(name: &str) -> Result<(), String> {
     let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
     if plain && (1..=64).contains(&name.len()) {
         return Ok(());
@@ -182,6 +185,10 @@ mod tests {
             (json!([tool(&"a".repeat(65))]), "1 to 64"),
             (json!([{ "name": "a", "description": "" }]), "missing field `inputSchema`"),
             (json!([{ "name": "a", "description": "", "inputSchema": true }]), "is not an object"),
+            (
+                json!([{ "name": "a", "description": "", "inputSchema": { "type": "array" } }]),
+                "the type \"object",
+            ),
         ] {
             let error = ToolSpec::parse_all(&tools.to_string()).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");

@@ -75,16 +75,24 @@ impl Sandbox {
         inv.read_only |= inv.nested.as_ref().is_some_and(Nested::read_only)
             || addon.tools.iter().any(|tool| tool.name == name && tool.read_only);
         let undo = (!inv.read_only).then(|| (inv.overlay.clone(), inv.overlay.checkpoint()));
-        let arguments = (name.to_owned(), arguments.to_string());
-        let job = Job {
-            entry: &addon.entries.call,
-            what: name,
-            role: Role::Tool,
-            long_lived: false,
-            arguments: Box::new(|_| Ok(arguments)),
-            read: answer::<ToolOutput>,
+        let started = if let Some(ordinary) = &addon.ordinary {
+            ordinary.start(self, inv, name, arguments)
+        } else {
+            let arguments = (name.to_owned(), arguments.to_string());
+            let job = Job {
+                entry: &addon.entries.call,
+                what: name,
+                role: Role::Tool,
+                long_lived: false,
+                arguments: Box::new(|_| Ok(arguments)),
+                read: answer::<ToolOutput>,
+            };
+            Ok(self.start(job, inv))
         };
-        let mut report = self.start(job, inv).await;
+        let mut report = match started {
+            Ok(started) => started.await,
+            Err(refusal) => refusal.into(),
+        };
         match (&mut report.result, undo) {
             (Ok(output), _) => append_denials(&mut output.text, &report.denials),
             (Err(_), Some((overlay, checkpoint))) => overlay.rollback(checkpoint),

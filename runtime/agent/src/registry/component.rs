@@ -5,7 +5,10 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use alice_sandbox::{Addon, Authority, Grants, Host, Invocation, Manifest, Overlay, Secret};
+use alice_sandbox::{
+    Addon, Authority, Grants, Host, Invocation, LoadError, MAX_COMPONENT_BYTES, Manifest, Overlay, Secret,
+    SecretSpec,
+};
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -13,8 +16,6 @@ use super::Offered;
 use crate::agent::Agent;
 use crate::config::{AddonConfig, AddonSource, ConnectorConfig};
 use crate::text::suggestion;
-
-const LARGEST_COMPONENT: u64 = 256 << 20;
 
 pub(crate) struct Component {
     pub addon: Arc<Addon>,
@@ -54,13 +55,17 @@ impl Component {
             AddonSource::Mcp(_) | AddonSource::Native => return Err("it is not a component".into()),
         };
         let addon = agent.sandbox.load(bytes, pin).await.map_err(|error| error.to_string())?;
+        // It would slow every start, and the tests call each bundled tool.
+        if pin.is_some() && addon.ordinary.is_none() {
+            super::schema::check_schemas(&addon)?;
+        }
         Self::bind(addon, config)
     }
 
     fn bind(addon: Arc<Addon>, config: &AddonConfig) -> Result<Self, String> {
         let manifest = &addon.manifest;
         let settings = settings(manifest, config)?;
-        let secrets = secrets(manifest, config, &settings)?;
+        let secrets = secrets(&secret_specs(&addon, config), config, &settings)?;
         let secret_names: Vec<_> = secrets.iter().map(|secret| secret.name.clone()).collect();
         let granted = with_settings(&config.grants, &settings);
         let authority = |requested: &Grants| {
@@ -83,7 +88,7 @@ impl Component {
             tools: tools
                 .map(|spec| Arc::new(Offered { spec: spec.clone(), validator: OnceLock::new() }))
                 .collect(),
-            authority: authority(&manifest.capabilities)?,
+            authority: authority(addon.grantable())?,
             connector_authority: authority(&connector_requests)?,
             connector_requests,
             settings: Arc::new(settings.into()),
@@ -136,12 +141,15 @@ fn read_component(path: &Path) -> Result<Vec<u8>, String> {
     let unreadable =
         |cause: String| format!("{} cannot be read: {cause}. Check `source` in alice.toml", path.display());
     let meta = std::fs::metadata(path).map_err(|error| unreadable(error.to_string()))?;
-    if !meta.is_file() || meta.len() > LARGEST_COMPONENT {
-        return Err(unreadable(format!("it is not a file of at most {} MiB", LARGEST_COMPONENT >> 20)));
+    if !meta.is_file() {
+        return Err(unreadable("it is not a file".to_owned()));
+    }
+    let (size, limit) = (usize::try_from(meta.len()).unwrap_or(usize::MAX), MAX_COMPONENT_BYTES);
+    if size > limit {
+        return Err(LoadError::TooLarge { size, limit }.to_string());
     }
     let mut bytes = Vec::new();
-    let read =
-        std::fs::File::open(path).and_then(|file| file.take(LARGEST_COMPONENT).read_to_end(&mut bytes));
+    let read = std::fs::File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
     read.map(|_| bytes).map_err(|error| unreadable(error.to_string()))
 }
 
@@ -181,12 +189,26 @@ fn settings(manifest: &Manifest, config: &AddonConfig) -> Result<Map<String, Val
     Ok(settings)
 }
 
+/// An ordinary component cannot ask for a secret, so it is taken to need those that the operator pinned.
+fn secret_specs(addon: &Addon, config: &AddonConfig) -> Vec<SecretSpec> {
+    if addon.ordinary.is_none() {
+        return addon.manifest.secrets.clone();
+    }
+    let needed = |name: &String| SecretSpec {
+        name: name.clone(),
+        description: String::new(),
+        required: true,
+        places: Vec::new(),
+    };
+    config.secrets.iter().map(|secret| needed(&secret.name)).collect()
+}
+
 fn secrets(
-    manifest: &Manifest,
+    specs: &[SecretSpec],
     config: &AddonConfig,
     settings: &Map<String, Value>,
 ) -> Result<Vec<Secret>, String> {
-    let declared = manifest.secrets.iter().map(|secret| secret.name.as_str());
+    let declared = specs.iter().map(|secret| secret.name.as_str());
     if let Some(unknown) =
         config.secrets.iter().find(|secret| !declared.clone().any(|name| name == secret.name))
     {
@@ -197,7 +219,7 @@ fn secrets(
         ));
     }
     let mut secrets = Vec::new();
-    for spec in &manifest.secrets {
+    for spec in specs {
         let pinned = config.secrets.iter().find(|secret| secret.name == spec.name);
         let unpinned = || format!("pin it under [addons.{}.secrets] in alice.toml", config.name);
         match pinned

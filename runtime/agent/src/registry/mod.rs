@@ -115,7 +115,7 @@ pub struct AddonStatus {
     /// The keys of `granted` that it has used since it was loaded.
     pub used: Vec<&'static str>,
     pub tools: Vec<String>,
-    /// The tools of an MCP server that cannot be offered, each with the reason.
+    /// The tools of an MCP server, or functions of an ordinary component, that cannot be offered, each with the reason.
     pub skipped: Vec<String>,
 }
 
@@ -229,7 +229,7 @@ impl Agent {
                 .cloned(),
             channel: config.connector.as_ref().map(|(channel, _)| channel.clone()),
             approval: config.approval,
-            requested: addon.map(|addon| addon.manifest.capabilities.clone()),
+            requested: addon.map(|addon| addon.grantable().clone()),
             connector_requested: component.as_ref().map(|component| component.connector_requests.clone()),
             granted: config.grants.clone(),
             used: component
@@ -244,7 +244,9 @@ impl Agent {
                 .flat_map(Provider::tools)
                 .map(|tool| tool.spec.name.clone())
                 .collect(),
-            skipped: offer.iter().flat_map(|offer| offer.skipped.clone()).collect(),
+            skipped: (offer.as_ref().map(|offer| offer.skipped.clone()))
+                .or_else(|| Some(addon?.ordinary.as_ref()?.skipped.clone()))
+                .unwrap_or_default(),
         }
     }
 }

@@ -4,8 +4,11 @@
 //! take exponential time and memory. So a schema that is not small when written
 //! out in full is checked only for its required arguments.
 
+use alice_sandbox::Addon;
 use jsonschema::{PatternOptions, Validator};
 use serde_json::{Value, json};
+
+use crate::text::head;
 
 const MOST_NODES: usize = 4000;
 const NODES_PER_PATTERN: usize = 100;
@@ -22,6 +25,38 @@ pub(crate) fn validator(schema: &Value) -> Result<Validator, String> {
         None => options.build(&json!({"required": schema.get("required").unwrap_or(&json!([]))})),
     };
     built.map_err(|error| error.to_string())
+}
+
+/// Refuses an addon that has a tool whose schema a model's provider would refuse, with the whole request.
+pub fn check_schemas(addon: &Addon) -> Result<(), String> {
+    addon.tools.iter().try_for_each(|tool| {
+        check(&tool.input_schema).map_err(|cause| {
+            format!("the schema of its tool `{}` is not valid JSON Schema: {}", tool.name, head(&cause, 300))
+        })
+    })
+}
+
+fn check(schema: &Value) -> Result<(), String> {
+    match broken_reference(schema, schema) {
+        Some(target) => Err(format!("the reference `{target}` leads to nothing in the schema")),
+        None => validator(schema).map(drop),
+    }
+}
+
+/// One to an anchor, or under another `$id`, gets the benefit of the doubt.
+fn broken_reference<'a>(root: &Value, node: &'a Value) -> Option<&'a str> {
+    match node {
+        Value::Array(items) => items.iter().find_map(|item| broken_reference(root, item)),
+        Value::Object(fields) if fields.contains_key("$id") && !std::ptr::eq(root, node) => None,
+        Value::Object(fields) => fields.iter().find_map(|(key, value)| match (key.as_str(), value) {
+            ("$ref", Value::String(target)) if target.starts_with("#/") && !target.contains('%') => {
+                root.pointer(&target[1..]).is_none().then_some(target.as_str())
+            }
+            ("const" | "default" | "enum" | "examples", _) => None,
+            _ => broken_reference(root, value),
+        }),
+        _ => None,
+    }
 }
 
 /// What is left of `budget` once `node` is written out with its references, if it fits.
@@ -59,6 +94,20 @@ mod tests {
             json!({"properties": {"id": {"$ref": "#/$defs/id"}}, "$defs": {"id": {"pattern": "^[a-z]+$"}}});
         let validator = validator(&schema).unwrap();
         assert!(validator.is_valid(&json!({"id": "abc"})) && !validator.is_valid(&json!({"id": "123"})));
+    }
+
+    #[test]
+    fn a_bad_schema_is_refused_with_the_cause() {
+        for (text, cause) in [
+            (json!({"type": "strng"}), "strng"),
+            (json!({"pattern": "("}), "("),
+            (json!({"$ref": "#/$defs/gone"}), "`#/$defs/gone` leads to nothing"),
+        ] {
+            let error = check(&json!({"properties": {"text": text}})).unwrap_err();
+            assert!(error.contains(cause), "{error}");
+        }
+        check(&json!({"properties": {"more": {"$ref": "#/properties/more", "default": {"$ref": "#/x"}}}}))
+            .unwrap();
     }
 
     #[test]

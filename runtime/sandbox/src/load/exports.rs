@@ -56,6 +56,13 @@ impl<P: ComponentNamedList + Lower, R: ComponentNamedList + Lift> Entry<P, R> {
         entry.found = Some((program.clone(), index));
         Ok(entry)
     }
+}
+
+impl<P, R> Entry<P, R> {
+    /// A function whose types are checked when it is called.
+    pub(crate) fn dynamic(program: &InstancePre<State>, index: ComponentExportIndex) -> Self {
+        Self { interface: "", function: "", found: Some((program.clone(), index)), signature: PhantomData }
+    }
 
     pub(super) fn exists(&self) -> bool {
         self.found.is_some()

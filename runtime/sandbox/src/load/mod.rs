@@ -4,6 +4,7 @@ mod cache;
 mod compile;
 mod describe;
 mod exports;
+mod sections;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
+use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, Linker};
 
 use self::cache::Cache;
@@ -19,10 +21,13 @@ pub use self::compile::compile_child;
 use self::exports::Entries;
 pub(crate) use self::exports::Entry;
 pub use self::exports::Exports;
+pub(crate) use self::sections::Sections;
 use crate::engine::Layout;
 use crate::error::shorten;
 use crate::state::State;
-use crate::{Limits, LoadError, Manifest, Sandbox, SandboxOptions, ToolSpec, imports};
+use crate::{
+    Grants, Limits, LoadError, Manifest, Ordinary, Sandbox, SandboxOptions, ToolSpec, imports, ordinary,
+};
 
 /// Check a file's size against this before reading it.
 pub const MAX_COMPONENT_BYTES: usize = 128 << 20;
@@ -36,7 +41,16 @@ pub struct Addon {
     pub exports: Exports,
     /// The interfaces that it imports, with their versions.
     pub imports: Vec<String>,
+    /// For a component that knows nothing of Alice. Its manifest then has no name and requests nothing.
+    pub ordinary: Option<Ordinary>,
     pub(crate) entries: Entries,
+}
+
+impl Addon {
+    /// The most that a grant can allow its tools.
+    pub fn grantable(&self) -> &Grants {
+        self.ordinary.as_ref().map_or(&self.manifest.capabilities, |ordinary| &ordinary.grantable)
+    }
 }
 
 impl fmt::Debug for Addon {
@@ -89,21 +103,31 @@ impl Sandbox {
         if let Some(pinned) = pin.filter(|pinned| !pinned.eq_ignore_ascii_case(&digest)) {
             return Err(LoadError::WrongDigest { pinned: pinned.to_owned(), actual: digest });
         }
-        match &*bytes {
-            [0, b'a', b's', b'm', _, _, 0, 0, ..] => return Err(LoadError::CoreModule),
-            [0, b'a', b's', b'm', ..] => {}
-            _ => return Err(LoadError::NotWasm),
-        }
+        let sections = Sections::read(&bytes)?;
 
         let loader = &self.0.loader;
         let component = loader.component(&bytes, &digest).await?;
-        let program = loader.linker.instantiate_pre(&component);
-        let program =
-            program.map_err(|cause| LoadError::MissingImport(shorten(&format!("{cause:#}"), 500)))?;
+        let program = loader.linker.instantiate_pre(&component).map_err(|cause| missing_import(&cause))?;
         let entries = Entries::bind(&program)?;
+        let (world, engine) = (component.component_type(), &self.0.engine);
+        let is_interface = |item: &ComponentItem| !matches!(item, ComponentItem::Type(_));
+        let imports: Vec<String> = world
+            .imports(engine)
+            .filter(|(_, import)| is_interface(&import.ty))
+            .map(|(name, _)| name.into())
+            .collect();
+        let knows_alice = world
+            .imports(engine)
+            .chain(world.exports(engine))
+            .any(|(name, _)| name.starts_with("alice:addon/"));
+        if !knows_alice {
+            let (manifest, tools, ordinary) = ordinary::survey(&program, &sections, &imports)?;
+            let (exports, ordinary) = (Exports { tools: true, ..Exports::default() }, Some(ordinary));
+            let addon =
+                Addon { digest, manifest, tools, instructions: None, exports, imports, ordinary, entries };
+            return Ok(Arc::new(addon));
+        }
         let description = self.describe(&entries, &digest).await?;
-        let imports =
-            component.component_type().imports(&self.0.engine).map(|(name, _)| name.into()).collect();
         Ok(Arc::new(Addon {
             manifest: Manifest::parse(&description.manifest)?,
             tools: ToolSpec::parse_all(description.tools.as_deref().unwrap_or("[]"))?,
@@ -111,9 +135,22 @@ impl Sandbox {
             exports: entries.exports(),
             digest,
             imports,
+            ordinary: None,
             entries,
         }))
     }
+}
+
+/// The linker names the import in backticks, and then the item of it that is lacking or of another type.
+fn missing_import(cause: &wasmtime::Error) -> LoadError {
+    let cause = format!("{cause:#}");
+    let names: Vec<_> = cause.split('`').skip(1).step_by(2).map(|name| shorten(name, 200)).collect();
+    LoadError::MissingImport(match &names[..] {
+        [import] => format!("`{import}`"),
+        [import, item, ..] if cause.contains("is missing") => format!("`{item}` from `{import}`"),
+        [import, item, ..] => format!("a kind of `{item}` from `{import}`"),
+        [] => format!("something ({})", shorten(&cause, 500)),
+    })
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, LoadError> {

@@ -44,16 +44,18 @@ async fn only_the_pinned_bytes_load() {
 
 #[tokio::test]
 async fn a_file_that_is_no_component_is_told_apart() {
-    for bytes in [&b""[..], b"<html>404</html>", b"(component)", b"\x7fELF precompiled code"] {
+    for bytes in [&b"<html>404</html>"[..], b"(component)", b"\x7fELF precompiled code"] {
         assert!(matches!(refusal(bytes.to_vec()).await, LoadError::NotWasm));
     }
     assert!(matches!(refusal(wat::parse_str("(module)").unwrap()).await, LoadError::CoreModule));
     assert!(matches!(refusal(vec![0; MAX_COMPONENT_BYTES + 1]).await, LoadError::TooLarge { .. }));
-    assert!(matches!(refusal(component("")).await, LoadError::NoManifest));
+    assert!(matches!(refusal(Vec::new()).await, LoadError::Empty));
+    says(refusal(component("")).await, "it has no manifest, and exports no function");
+    assert!(matches!(refusal(component(&Tiny::health("{}").text())).await, LoadError::NoManifest));
     for length in [6, 20_000] {
         let error = refusal(built("rogue")[..length].to_vec()).await;
-        assert!(matches!(error, LoadError::Invalid(_)), "{error}");
-        says(error, "damaged or cut short");
+        assert!(matches!(error, LoadError::Truncated { .. }), "{error}");
+        says(error, &format!("cut short: it ends after {length} bytes"));
     }
 }
 
@@ -74,7 +76,10 @@ async fn a_missing_import_is_named() {
     let error =
         refusal(component(r#"(import "acme:gpu/shader@1.0.0" (instance (export "run" (func))))"#)).await;
     assert!(matches!(error, LoadError::MissingImport(_)));
-    says(error, "acme:gpu/shader@1.0.0");
+    says(error, "it imports `run` from `acme:gpu/shader@1.0.0`, which Alice does not provide");
+    says(refusal(component(r#"(import "beep" (func))"#)).await, "it imports `beep`, which");
+    let odd = r#"(import "wasi:random/random@0.2.0" (instance (export "get-random-u64" (func))))"#;
+    says(refusal(component(odd)).await, "a kind of `get-random-u64` from `wasi:random/random@0.2.0`");
 }
 
 #[tokio::test]
@@ -129,6 +134,7 @@ async fn a_manifest_that_never_returns_is_stopped() {
         error,
         LoadError::Describe { cause: CallError::OutOfFuel { .. } | CallError::Timeout { .. }, .. }
     ));
+    says(&error, "its manifest never returned");
     assert!(!error.to_string().contains("raise"), "no limit in the config applies: {error}");
 
     let clocks = r#"

@@ -9,6 +9,7 @@ mod limits;
 mod loading;
 mod nested;
 mod network;
+mod ordinary;
 mod python;
 mod services;
 mod support;

@@ -1,0 +1,47 @@
+//! A first look at a file, before anything compiles it: is it a whole component, and what does it say of itself?
+
+use wasmparser::BinaryReader;
+
+use crate::LoadError;
+
+const HEADER_BYTES: usize = 8;
+const CUSTOM: u8 = 0;
+/// Toolchains write a handful.
+const MOST_KEPT: usize = 1000;
+
+/// The outermost custom sections, by name.
+pub(crate) struct Sections<'a>(Vec<(&'a str, &'a [u8])>);
+
+impl<'a> Sections<'a> {
+    pub(super) fn read(bytes: &'a [u8]) -> Result<Self, LoadError> {
+        let cut_short = || LoadError::Truncated { size: bytes.len() };
+        match bytes {
+            [] => return Err(LoadError::Empty),
+            [0, b'a', b's', b'm', _, _, 0, 0, ..] => return Err(LoadError::CoreModule),
+            [0, b'a', b's', b'm', ..] => {}
+            _ => return Err(LoadError::NotWasm),
+        }
+        let mut file = BinaryReader::new(bytes.get(HEADER_BYTES..).ok_or_else(cut_short)?, HEADER_BYTES);
+        let mut customs = Vec::new();
+        while let Ok(kind) = file.read_u8() {
+            let content = file.read_var_u32().and_then(|size| file.read_bytes(size as usize));
+            let content = content.map_err(|_| cut_short())?;
+            let mut section = BinaryReader::new(content, 0);
+            if kind == CUSTOM
+                && customs.len() < MOST_KEPT
+                && let Ok(name) = section.read_string()
+            {
+                customs.push((name, &content[section.current_position()..]));
+            }
+        }
+        Ok(Self(customs))
+    }
+
+    pub(crate) fn custom(&self, name: &str) -> Option<&'a [u8]> {
+        self.0.iter().rfind(|(found, _)| *found == name).map(|(_, content)| *content)
+    }
+
+    pub(crate) fn text(&self, name: &str) -> Option<&'a str> {
+        str::from_utf8(self.custom(name)?).ok().map(str::trim).filter(|text| !text.is_empty())
+    }
+}

@@ -1,0 +1,115 @@
+//! Components that know nothing of Alice. Their exported functions are offered as tools.
+
+mod docs;
+mod functions;
+mod schema;
+mod values;
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+use wasmtime::Store;
+use wasmtime::component::types::Type;
+use wasmtime::component::{ComponentExportIndex, Instance, Val};
+
+pub(crate) use self::functions::survey;
+use crate::instance::{Job, Parameters, Started};
+use crate::load::Entry;
+use crate::state::{Role, State};
+use crate::{CallError, Failure, Grants, Invocation, Sandbox, ToolOutput};
+
+/// What is known of a component that has no manifest of its own.
+pub struct Ordinary {
+    /// The exported functions that cannot be tools, each with the reason.
+    pub skipped: Vec<String>,
+    /// The most that its imports could use. It asks for none of it, so only the operator's word grants any.
+    pub grantable: Grants,
+    functions: HashMap<String, Function>,
+}
+
+struct Function {
+    entry: Entry<Dynamic, Option<Val>>,
+    parameters: Vec<(String, Type)>,
+    returns: bool,
+}
+
+/// Arguments whose types were not known when Alice was built.
+struct Dynamic {
+    values: Vec<Val>,
+    returns: bool,
+}
+
+impl Parameters<Option<Val>> for Dynamic {
+    async fn pass(
+        self,
+        store: &mut Store<State>,
+        instance: Instance,
+        export: ComponentExportIndex,
+    ) -> wasmtime::Result<Option<Val>> {
+        let function = instance.get_func(&mut *store, export);
+        let function = function.ok_or_else(|| wasmtime::Error::msg("the export is not a function"))?;
+        let mut returned = self.returns.then_some(Val::Bool(false));
+        function.call_async(store, &self.values, returned.as_mut_slice()).await?;
+        Ok(returned)
+    }
+}
+
+impl Ordinary {
+    pub(crate) fn start(
+        &self,
+        sandbox: &Sandbox,
+        call: Invocation,
+        name: &str,
+        arguments: &Value,
+    ) -> Result<Started<ToolOutput>, CallError> {
+        let refuse = |code, message: String| CallError::Failed(Failure::new(code, message));
+        let Function { entry, parameters, returns } = self
+            .functions
+            .get(name)
+            .ok_or_else(|| refuse("not-found", format!("There is no tool `{name}`.")))?;
+        let values = values::arguments(parameters, arguments).map_err(|mistake| {
+            refuse("invalid", format!("The arguments of `{name}` are wrong: {mistake}."))
+        })?;
+        let arguments = Dynamic { values, returns: *returns };
+        let job = Job {
+            entry,
+            what: name,
+            role: Role::Tool,
+            long_lived: false,
+            arguments: Box::new(|_| Ok(arguments)),
+            read: output,
+        };
+        Ok(sandbox.start(job, call))
+    }
+}
+
+fn output(call: &Invocation, returned: Option<Val>) -> Result<ToolOutput, CallError> {
+    let text =
+        |value: Option<Val>, nothing: &str| value.map_or(Ok(nothing.to_owned()), |value| text(call, value));
+    let value = match returned {
+        Some(Val::Result(Err(error))) => {
+            let message = text(error.map(|error| *error), "The function failed, and gives no reason.")?;
+            return Err(call.failed(Failure::new("failed", message)));
+        }
+        Some(Val::Result(Ok(value))) => value.map(|value| *value),
+        other => other,
+    };
+    Ok(ToolOutput { text: text(value, "Done.")?, ..ToolOutput::default() })
+}
+
+/// A string as it is, and anything else as JSON.
+fn text(call: &Invocation, value: Val) -> Result<String, CallError> {
+    // JSON in memory is many times its text, so what cannot fit is never built.
+    let (size, limit) = (values::least_size(&value), call.limits.output);
+    if size > limit {
+        return Err(CallError::OutputTooLarge { size, limit });
+    }
+    let is_text = matches!(value, Val::String(_));
+    let mut json = values::to_json(value);
+    call.scrubber.scrub_json(&mut json);
+    let text = match json {
+        Value::String(text) if is_text => text,
+        other => other.to_string(),
+    };
+    call.check_size(&text).map(|()| text)
+}
