@@ -36,6 +36,9 @@ def install(project: Project, scratch: Path) -> Path:
                 )
         _remove_native_code(packages, project.optional_native)
         shutil.rmtree(packages / "bin", ignore_errors=True)
+        # pip may have gone back to an old release, to find one in pure Python.
+        found = (f"{one.name} {one.version}" for one in metadata.distributions(path=[str(packages)]))
+        print(f"Installed {', '.join(sorted(found))}.", file=sys.stderr)
     stamp.write_text(wanted, encoding="utf-8")
     return packages
 

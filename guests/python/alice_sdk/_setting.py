@@ -4,7 +4,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from . import config
 from ._failure import Failure
-from ._json import plain
+from ._json import encode, plain
 from ._shape import NO_DEFAULT, shape_of
 
 T_co = TypeVar("T_co", covariant=True)
@@ -32,6 +32,6 @@ class Setting(Generic[T_co]):
                 raise Failure(f"Give this addon its setting {self._name}.", "invalid")
             return cast("T_co", self._default)
         # An id or a postal code is easily written without its quotes.
-        if self._kind is str and type(given) in (int, float):
-            given = str(given)
+        if self._kind is str and isinstance(given, int | float):
+            given = encode(given)
         return cast("T_co", self._shape.read(given, f"This addon's setting {self._name}"))

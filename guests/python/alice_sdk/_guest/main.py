@@ -20,7 +20,9 @@ from .archive import STANDARD_LIBRARY, Archive
 from .crash import describe
 from .exports import exports_of
 
+# componentize-py numbers the folders of the path.
 _EXCHANGE = "/0"
+_SOURCES = "/1"
 
 #: An import during a call costs fuel, in every call. These are common, and no statement names them.
 _HIDDEN_IMPORTS = (
@@ -57,11 +59,12 @@ def _imports_in_functions(source: bytes) -> list[str]:
     return names
 
 
-def _import_ahead(archive: Archive, sources: str) -> None:
+def _import_ahead(archive: Archive) -> None:
     """Imports the libraries that the project's functions would. One that fails will fail in the call."""
-    names, own = list(_HIDDEN_IMPORTS), {name.removesuffix(".py") for name in os.listdir(sources)}
+    names, own = list(_HIDDEN_IMPORTS), {name.removesuffix(".py") for name in os.listdir(_SOURCES)}
     for module in list(sys.modules.values()):
-        if (path := vars(module).get("__file__") or "").startswith(f"{sources}/"):
+        path = str(getattr(module, "__dict__", {}).get("__file__"))
+        if path.startswith(f"{_SOURCES}/"):
             names += _imports_in_functions(archive.at(path).read_bytes())
     for name in names:
         if name.partition(".")[0] not in own:
@@ -90,14 +93,15 @@ def _prepare() -> dict[str, type]:
     # Every client library starts by looking up a name, and the host's refusal would not say why.
     importlib.import_module("_socket").getaddrinfo = _no_sockets  # type: ignore[attr-defined]
     bindings = _bindings()
-    archive = Archive({STANDARD_LIBRARY: STANDARD_LIBRARY, **roots})
-    archive.install()
     try:
+        # The project comes before the standard library, as it does in its tests.
+        archive = Archive({_SOURCES: roots[_SOURCES], STANDARD_LIBRARY: STANDARD_LIBRARY, **roots})
+        archive.install()
         addon = _load()
         if addon._exports() != request["exports"]:
             _stop(exports=addon._exports())
         classes = exports_of(addon, request["identity"])
-        _import_ahead(archive, sources="/1")
+        _import_ahead(archive)
     except BaseException as error:  # noqa: BLE001
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         _stop(error=describe(error), missing=missing)
