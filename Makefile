@@ -36,6 +36,7 @@ test-tools:
 	scripts/setup-mcp-interop
 	scripts/setup-a2a-tests
 	scripts/telegram-test-api
+	scripts/test-registry
 	command -v jq || micromamba create --yes --quiet --prefix $(JQ) --override-channels --channel conda-forge jq
 
 test-model: ## Run the main job on the starter model (downloads 3.4 GB)

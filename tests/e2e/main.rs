@@ -20,6 +20,7 @@ mod gateway;
 mod golden;
 mod heartbeat;
 mod held_requests;
+mod installing;
 mod kill_switch;
 mod languages;
 mod layers;

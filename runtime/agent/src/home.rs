@@ -34,6 +34,15 @@ impl Home {
         self.0.join("skills")
     }
 
+    /// Where the components of an installed addon are kept.
+    pub fn addon_folder(&self, name: &str) -> PathBuf {
+        self.0.join("addons").join(alice_store::file_name(name))
+    }
+
+    pub fn addon_file(&self, name: &str, digest: &str) -> PathBuf {
+        self.addon_folder(name).join(alice_store::file_name(&digest.to_lowercase()) + ".wasm")
+    }
+
     pub fn secrets(&self) -> PathBuf {
         self.0.join("secrets")
     }

@@ -98,7 +98,7 @@ impl Instance {
 }
 
 /// On Linux this goes on working when the binary is replaced by an upgrade.
-fn own_executable() -> Result<PathBuf> {
+pub fn own_executable() -> Result<PathBuf> {
     let link = PathBuf::from("/proc/self/exe");
     if link.exists() { Ok(link) } else { Ok(std::env::current_exe()?) }
 }

@@ -1,31 +1,45 @@
 //! Edits the config on the owner's behalf. Comments are kept, and an edit that does not load is undone.
 
+use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
 use alice_agent::Home;
 use alice_agent::config::{Config, MCP_ASK, WEB};
 use anyhow::{Result, anyhow, bail};
-use parking_lot::Mutex;
-use toml_edit::{DocumentMut, Item, TableLike, Value};
+use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
-/// Two edits at once would lose one.
-static EDITING: Mutex<()> = Mutex::new(());
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
+/// Two edits at once would lose one, so they take turns, also across processes.
 fn edit_file(home: &Home, path: &Path, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
-    let _editing = EDITING.lock();
     let failed = |error: std::io::Error| anyhow!("{} cannot be changed: {error}", path.display());
+    let turn = File::open(home.path()).map_err(failed)?;
+    // Not every file system has locks.
+    let _ = turn.lock();
     // A link stays a link, and its target gets the edit.
     let path = path.canonicalize().map_err(failed)?;
+    let folder = path.parent().unwrap_or(&path);
     let replace = |text: &str| -> std::io::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(text.as_bytes())?;
         file.as_file().set_permissions(path.metadata()?.permissions())?;
         file.as_file().sync_all()?;
-        file.persist(&path).map(drop).map_err(|failed| failed.error)
+        file.persist(&path)?;
+        File::open(folder)?.sync_all()
     };
     let before = std::fs::read_to_string(&path).map_err(failed)?;
-    replace(&edit(&before)?).map_err(failed)?;
+    let mut after = edit(&plain(&before))?;
+    if before.contains("\r\n") {
+        after = after.replace('\n', "\r\n");
+    }
+    if before.starts_with(BYTE_ORDER_MARK) {
+        after.insert(0, BYTE_ORDER_MARK);
+    }
+    if after == before {
+        return Ok(());
+    }
+    replace(&after).map_err(failed)?;
     if let Err(problem) = Config::load(home) {
         replace(&before).map_err(failed)?;
         bail!("nothing was changed: {problem}");
@@ -33,19 +47,46 @@ fn edit_file(home: &Home, path: &Path, edit: impl FnOnce(&str) -> Result<String>
     Ok(())
 }
 
-/// Edits one table of `alice.toml`, which is added if it is missing.
-pub fn edit_table(home: &Home, keys: &[&str], edit: impl FnOnce(&mut dyn TableLike)) -> Result<()> {
+fn plain(text: &str) -> String {
+    text.trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n")
+}
+
+pub fn read_document(home: &Home) -> Result<DocumentMut> {
+    let path = home.config_file();
+    let unreadable = |cause: &str| anyhow!("{} cannot be read: {cause}", path.display());
+    let text = std::fs::read_to_string(&path).map_err(|error| unreadable(&error.to_string()))?;
+    plain(&text).parse().map_err(|error: toml_edit::TomlError| unreadable(error.message()))
+}
+
+/// Edits `alice.toml`. An edit that would not load never reaches the disk.
+pub fn edit_document(home: &Home, edit: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<()> {
     edit_file(home, &home.config_file(), |text| {
         let mut document: DocumentMut = text.parse()?;
-        let mut table: &mut dyn TableLike = document.as_table_mut();
-        for key in keys {
-            let item = table.entry(key).or_insert(toml_edit::table());
-            table =
-                item.as_table_like_mut().ok_or_else(|| anyhow!("`{key}` in alice.toml is not a table"))?;
-        }
-        edit(table);
-        Ok(document.to_string())
+        edit(&mut document)?;
+        let text = document.to_string();
+        Config::draft(home, &text).map_err(|problem| anyhow!("nothing was changed: {problem}"))?;
+        Ok(text)
     })
+}
+
+/// The table under these keys, which is added if it is missing.
+pub fn table_at<'a>(document: &'a mut DocumentMut, keys: &[&str]) -> Result<&'a mut dyn TableLike> {
+    let mut table: &mut dyn TableLike = document.as_table_mut();
+    for key in keys {
+        if !table.contains_key(key) {
+            let mut new = Table::new();
+            new.set_implicit(true);
+            table.insert(key, Item::Table(new));
+        }
+        let inner = table.get_mut(key).and_then(Item::as_table_like_mut);
+        table = inner.ok_or_else(|| anyhow!("`{key}` in alice.toml is not a table"))?;
+    }
+    Ok(table)
+}
+
+/// Edits one table of `alice.toml`.
+pub fn edit_table(home: &Home, keys: &[&str], edit: impl FnOnce(&mut dyn TableLike)) -> Result<()> {
+    edit_document(home, |document| table_at(document, keys).map(edit))
 }
 
 /// Sets a key, and keeps the comments around it.
@@ -68,13 +109,25 @@ pub fn switch_addon(home: &Home, name: &str, enabled: bool) -> Result<()> {
         None => in_toml(),
         Some((channel, _)) if channel == WEB => bail!("`{name}` is always on, so that you keep control"),
         Some((_, entry)) if entry.enabled && enabled => in_toml(),
-        Some((channel, _)) => edit_file(home, &home.connectors_file(), |text| {
-            let key = if channel == MCP_ASK { "mcpAsk" } else { channel.as_str() };
-            let mut connectors: serde_json::Value = serde_json::from_str(text).map_err(|_| {
-                anyhow!("connectors.json has comments or other JSON5 that would be lost; set {key}.enabled there by hand")
-            })?;
-            connectors[key]["enabled"] = enabled.into();
-            Ok(format!("{connectors:#}\n"))
-        }),
+        Some((channel, _)) => switch_connector(home, channel, enabled),
     }
+}
+
+/// Sets `enabled` in a connector's entry, which is added if it is missing.
+pub fn switch_connector(home: &Home, channel: &str, enabled: bool) -> Result<()> {
+    let path = home.connectors_file();
+    File::options()
+        .append(true)
+        .create(true)
+        .open(&path)
+        .map_err(|error| anyhow!("{}: {error}", path.display()))?;
+    edit_file(home, &path, |text| {
+        let key = if channel == MCP_ASK { "mcpAsk" } else { channel };
+        let text = if text.trim().is_empty() { "{}" } else { text };
+        let mut connectors: serde_json::Value = serde_json::from_str(text).map_err(|_| {
+            anyhow!("connectors.json has comments or other JSON5 that would be lost; set {key}.enabled there by hand")
+        })?;
+        connectors[key]["enabled"] = enabled.into();
+        Ok(format!("{connectors:#}\n"))
+    })
 }

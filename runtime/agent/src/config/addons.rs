@@ -9,12 +9,16 @@ use serde_json::{Map, Value};
 
 use super::connectors::{ConnectorConfig, WEB};
 use super::error::{ConfigError, Source};
+use super::grant::Grant;
 use super::mcp::McpConfig;
 use super::values::{SecretSource, SecretValue, Size, Span, secret_table};
 use crate::home::Home;
 
 /// A long-lived instance gets its fuel every second, and could spin for ever on a tool's.
 const CONNECTOR_FUEL: u64 = 1_000_000_000;
+
+/// The start of a source that lies in a registry.
+pub const OCI: &str = "oci://";
 
 /// What happens to an addon's effects. Later cases are stricter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -31,6 +35,8 @@ pub enum ApprovalRule {
 pub(super) struct AddonFile {
     source: String,
     sha256: Option<String>,
+    origin: Option<String>,
+    prefixed: Vec<String>,
     mcp: Option<McpConfig>,
     pub enabled: Option<bool>,
     pub channel: Option<String>,
@@ -102,6 +108,10 @@ pub struct SecretConfig {
 pub struct AddonConfig {
     pub name: String,
     pub source: AddonSource,
+    /// Where its component came from, and where an update looks.
+    pub origin: Option<String>,
+    /// Its tools that are always offered as `ADDON__TOOL`.
+    pub prefixed: Vec<String>,
     pub enabled: bool,
     pub approval: ApprovalRule,
     pub grants: Grants,
@@ -118,6 +128,19 @@ impl AddonConfig {
     /// Whether it is the connector of this channel.
     pub(crate) fn carries(&self, channel: &str) -> bool {
         self.connector.as_ref().is_some_and(|(own, _)| own == channel)
+    }
+
+    /// Whether `next` takes away or changes something that a running call may be using.
+    pub(crate) fn is_narrowed_by(&self, next: &Self) -> bool {
+        let kept = Grant::list(&next.grants);
+        Grant::list(&self.grants).iter().any(|grant| !kept.contains(grant))
+            || self.secrets.iter().any(|secret| !next.secrets.contains(secret))
+            || self.settings.iter().any(|(key, value)| next.settings.get(key) != Some(value))
+            // A new setting can replace the default that a grant stood for.
+            || next.settings.keys().filter(|key| !self.settings.contains_key(*key)).any(|key| {
+                self.grants.http.iter().chain(&self.grants.websocket).any(|rule| rule.contains(&format!("{{{key}}}")))
+            })
+            || next.approval > self.approval
     }
 }
 
@@ -149,6 +172,11 @@ impl AddonFile {
             None if self.source.is_empty() => {
                 let message = format!("[{table}] needs a `source`, such as \"addons/{name}.wasm\"");
                 return Err(toml.error_at_keys(&[&table], message));
+            }
+            None if self.source.starts_with(OCI) => {
+                self.origin = Some(self.source.clone());
+                let path = home.addon_file(name, self.sha256.as_deref().unwrap_or_default());
+                AddonSource::File { path, sha256: self.sha256 }
             }
             None => AddonSource::File { path: home.resolve(self.source.as_ref()), sha256: self.sha256 },
         };
@@ -196,6 +224,8 @@ impl AddonFile {
         Ok(AddonConfig {
             name: name.to_owned(),
             source,
+            origin: self.origin,
+            prefixed: self.prefixed,
             enabled: self.enabled.unwrap_or(true)
                 && connector.as_ref().map_or(self.channel.is_none(), |(_, entry)| entry.enabled),
             approval: self.approval,

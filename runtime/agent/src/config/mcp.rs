@@ -47,6 +47,8 @@ impl OwnServers {
         let ask = AddonConfig {
             name: MCP_ASK.into(),
             source: AddonSource::Native,
+            origin: None,
+            prefixed: Vec::new(),
             enabled: entry.enabled,
             approval: ApprovalRule::Ask,
             grants: Grants { owner: is_owner(MCP_ASK_KEY, &entry, json)?, ..Grants::default() },

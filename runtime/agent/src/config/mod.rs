@@ -4,6 +4,7 @@ mod addons;
 mod connectors;
 mod error;
 mod file;
+mod grant;
 mod heartbeat;
 mod mcp;
 mod model;
@@ -17,11 +18,12 @@ use alice_sandbox::Mount;
 use alice_store::{Conversation, file_name};
 use toml::Spanned;
 
-pub use addons::{AddonConfig, AddonSource, ApprovalRule, SecretConfig};
+pub use addons::{AddonConfig, AddonSource, ApprovalRule, OCI, SecretConfig};
 pub use connectors::{ConnectorConfig, Mention, WEB};
 pub use error::ConfigError;
 pub(crate) use error::Source;
 pub use file::{Budget, Gateway, Identity, Policy, Reach, SandboxConfig};
+pub use grant::{Grant, GrantError};
 pub use heartbeat::Heartbeat;
 pub use mcp::{MCP, MCP_ASK, McpConfig};
 pub use model::{ModelConfig, Price};
@@ -64,13 +66,22 @@ pub struct Config {
 
 impl Config {
     pub fn load(home: &Home) -> Result<Self, ConfigError> {
-        let read_or_empty =
-            |path: PathBuf| Ok(Source::read(&path)?.unwrap_or(Source { path, text: String::new() }));
         let toml = Source::read(&home.config_file())?.ok_or_else(|| ConfigError {
             file: home.config_file(),
             line: None,
             message: "there is no such file; `alice init` writes one".into(),
         })?;
+        Self::parse(home, toml)
+    }
+
+    /// What the config would be with this text in `alice.toml`.
+    pub fn draft(home: &Home, text: &str) -> Result<Self, ConfigError> {
+        Self::parse(home, Source { path: home.config_file(), text: text.to_owned() })
+    }
+
+    fn parse(home: &Home, toml: Source) -> Result<Self, ConfigError> {
+        let read_or_empty =
+            |path: PathBuf| Ok(Source::read(&path)?.unwrap_or(Source { path, text: String::new() }));
         let json = read_or_empty(home.connectors_file())?;
         let mut file: file::File = toml::from_str(&toml.text)
             .map_err(|error| toml.error(error.span().map(|at| at.start), error.message()))?;
@@ -204,6 +215,14 @@ impl Config {
     fn reach(&self, conversation: &Conversation) -> &Reach {
         let id = &conversation.id;
         self.chats.get(&id.to_string()).or_else(|| self.chats.get(&id.connector)).unwrap_or(&self.strangers)
+    }
+
+    /// Whether some chat that is not the owner's is given an addon of this name.
+    pub fn lists_for_strangers(&self, addon: &str) -> bool {
+        self.chats
+            .values()
+            .chain([&self.strangers])
+            .any(|reach| reach.addons.iter().any(|name| name == addon))
     }
 
     pub(crate) fn allows_addon(&self, conversation: &Conversation, addon: &str) -> bool {

@@ -1,7 +1,8 @@
 //! The tools that a chat may use, and the check of their arguments.
 //!
 //! When two addons have a tool of the same name, the first in `alice.toml`
-//! keeps it, and the other's is offered as `ADDON__TOOL`. An MCP server's always are.
+//! keeps it, and the other's is offered as `ADDON__TOOL`. An MCP server's always are,
+//! and so are those that the config lists as `prefixed`.
 
 use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
@@ -158,7 +159,8 @@ impl Agent {
             let Some(provider) = entry.provider() else { continue };
             for offered in provider.tools() {
                 let own = &offered.spec.name;
-                let name = if taken.contains(own) { format!("{}__{own}", entry.name()) } else { own.clone() };
+                let gives_way = taken.contains(own) || entry.config.prefixed.contains(own);
+                let name = if gives_way { format!("{}__{own}", entry.name()) } else { own.clone() };
                 if taken.insert(name.clone()) {
                     tools.push(Tool {
                         name,

@@ -62,7 +62,7 @@ impl Component {
         Self::bind(addon, config)
     }
 
-    fn bind(addon: Arc<Addon>, config: &AddonConfig) -> Result<Self, String> {
+    pub(super) fn bind(addon: Arc<Addon>, config: &AddonConfig) -> Result<Self, String> {
         let manifest = &addon.manifest;
         let settings = settings(manifest, config)?;
         let secrets = secrets(&secret_specs(&addon, config), config, &settings)?;

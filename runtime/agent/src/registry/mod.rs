@@ -3,8 +3,10 @@
 mod catalog;
 mod component;
 mod native;
+mod pull;
 pub(crate) mod schema;
 mod supervise;
+pub mod vet;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
@@ -39,7 +41,7 @@ pub(crate) struct Entry {
     crashes: AtomicU32,
     /// The entry has been replaced. Its connector stops, but calls in flight finish.
     pub retired: CancellationToken,
-    /// Its grants have changed, or it is disabled or gone, so calls in flight stop too.
+    /// Something that it was granted has been taken away, so calls in flight stop too.
     pub revoked: CancellationToken,
 }
 
@@ -129,12 +131,7 @@ impl Agent {
             if let Some(old) = old.filter(|old| old.config == *config) {
                 return old.clone();
             }
-            let has_same_powers = |old: &&Arc<Entry>| {
-                let old = &old.config;
-                (&old.grants, &old.secrets, &old.settings, old.approval, old.enabled)
-                    == (&config.grants, &config.secrets, &config.settings, config.approval, config.enabled)
-            };
-            let revoked = old.filter(has_same_powers).map(|old| old.revoked.clone());
+            let revoked = old.filter(|old| !old.config.is_narrowed_by(config)).map(|old| old.revoked.clone());
             if let (Some(old), None) = (old, &revoked) {
                 old.revoked.cancel();
             }
@@ -158,9 +155,6 @@ impl Agent {
         *self.registry.entries.write() = entries.clone();
         for old in earlier.iter().filter(|old| !entries.iter().any(|entry| Arc::ptr_eq(entry, old))) {
             old.retired.cancel();
-            if !entries.iter().any(|entry| entry.name() == old.name()) {
-                old.revoked.cancel();
-            }
             self.log("addon.stopped", json!({"addon": old.name()}));
         }
         for entry in started.into_iter().filter(|entry| entry.config.enabled) {

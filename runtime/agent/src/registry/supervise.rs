@@ -74,6 +74,9 @@ impl Agent {
         if entry.config.source == AddonSource::Native {
             return;
         }
+        if let Err(cause) = self.pull_if_missing(&entry.config).await {
+            return self.set_problem(entry, Some(cause));
+        }
         match Component::load(self, &entry.config).await {
             Ok(component) => {
                 if self.options.daemon {

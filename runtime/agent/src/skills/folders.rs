@@ -127,15 +127,19 @@ fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// The paths of a skill's files, from its folder.
 pub(super) fn files(folder: &Path) -> Vec<String> {
+    first_files(folder, MOST_FILES)
+}
+
+fn first_files(folder: &Path, most: usize) -> Vec<String> {
     let (mut files, mut folders) = (Vec::new(), std::collections::VecDeque::from([folder.to_owned()]));
-    while let Some(next) = folders.pop_front().filter(|_| files.len() < MOST_FILES) {
+    while let Some(next) = folders.pop_front().filter(|_| files.len() < most) {
         let (inner, here): (Vec<_>, Vec<_>) =
             entries(&next).unwrap_or_default().into_iter().partition(|path| is_real_folder(path));
         folders.extend(inner);
         let here = here.iter().filter_map(|path| path.strip_prefix(folder).ok());
         files.extend(here.map(|path| path.to_string_lossy().into_owned()));
     }
-    files.truncate(MOST_FILES);
+    files.truncate(most);
     files
 }
 
@@ -182,6 +186,14 @@ fn instructions(folder: &Path) -> Result<String, String> {
 }
 
 impl Skill {
+    /// The skill in a folder anywhere, and the first `most` of the files that Alice would read there.
+    pub fn open(folder: &Path, most: usize) -> Result<(Self, Vec<String>)> {
+        let skill = load(folder).map_err(AgentError::Invalid)?;
+        let mut files = first_files(folder, most);
+        files.retain(|file| locate(folder, file.as_ref()).is_ok());
+        Ok((skill, files))
+    }
+
     /// Its instructions, or one of its other files.
     pub(crate) fn read(&self, path: Option<&str>) -> Result<SkillFile> {
         let folder = match (&self.source, path) {

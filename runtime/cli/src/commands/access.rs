@@ -52,7 +52,7 @@ fn full_name(name: &str, known: &[String]) -> Result<String> {
     bail!("`{name}` is not one of the secrets that alice.toml names: {}.{hint}", known.join(", "))
 }
 
-pub(super) async fn read_secret(name: &str) -> Result<String> {
+pub async fn read_secret(name: &str) -> Result<String> {
     let keyboard = std::io::stdin();
     if !keyboard.is_terminal() {
         return or_stdin("-");

@@ -35,7 +35,7 @@ pub async fn tools(link: &Link, as_json: bool) -> Result<()> {
     Ok(())
 }
 
-fn paint_state(state: &str, width: usize) -> String {
+pub fn paint_state(state: &str, width: usize) -> String {
     let style = match state {
         "ok" | "ready" => GOOD,
         "disabled" | "loading" => FAINT,

@@ -18,6 +18,8 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
+pub use self::access::read_secret;
+pub use self::look::paint_state;
 use crate::args::{Args, Command};
 use crate::home;
 use crate::link::Link;

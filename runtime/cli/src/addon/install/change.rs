@@ -56,6 +56,9 @@ impl Change<'_> {
         self.hold_addresses()?;
         vet::pinned(addon, &self.draft()?).map_err(|error| anyhow!("`{name}` would not load: {error}"))?;
         self.give_way().await?;
+        if self.old_pin.is_none() && self.config.lists_for_strangers(name) {
+            note("Strangers can use it, since its name is listed under [strangers] or [chats].");
+        }
 
         let is_changed = self.old_pin != Some(&self.pin);
         if is_changed {

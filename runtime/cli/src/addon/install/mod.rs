@@ -1,11 +1,146 @@
 //! Looking at components, pinning them and publishing them.
 
+mod candidate;
+mod change;
+mod choices;
+mod kept;
+mod manage;
+mod oci;
+mod pin;
+mod pinning;
+mod show;
+mod skill;
+mod source;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-#[derive(clap::Subcommand)]
-pub enum Command {}
+use alice_agent::Home;
+use anyhow::{Result, bail};
 
-pub async fn run(_home: Option<PathBuf>, command: Command) -> anyhow::Result<ExitCode> {
-    match command {}
+use choices::Choices;
+pub use pinning::repin;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show what an addon is and what it asks for, and grant it nothing
+    #[command(after_help = "Example: alice addon inspect weather.wasm")]
+    Inspect {
+        /// A component, a SKILL.md folder, a URL, oci://REF, or an installed or bundled addon's name
+        source: String,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Install an addon: show it, ask what it may do, and pin it in alice.toml
+    #[command(
+        after_help = "Example: alice addon add oci://ghcr.io/ada/weather:1.0 --secret-env key=WEATHER_KEY"
+    )]
+    Add {
+        /// A component, a SKILL.md folder, a URL, oci://REF or bundled:NAME; with --from-home, its name there
+        source: String,
+        /// Install it under this name, not its own
+        #[arg(long)]
+        name: Option<String>,
+        #[command(flatten)]
+        fetch: Fetch,
+        #[command(flatten)]
+        choices: Choices,
+    },
+    /// Pin another version of an addon, or change its grants, settings and secrets
+    #[command(after_help = "Example: alice addon update weather --from-home ~/alpha\n\n\
+        With no SOURCE it looks where the addon came from, unless a grant, setting or secret is given: \
+        then the component stays as it is.")]
+    Update {
+        name: String,
+        /// A component, a SKILL.md folder, a URL, oci://REF or bundled:NAME
+        #[arg(conflicts_with = "from_home")]
+        source: Option<String>,
+        #[command(flatten)]
+        fetch: Fetch,
+        #[command(flatten)]
+        choices: Choices,
+    },
+    /// Go back to the version that was pinned before
+    Rollback { name: String },
+    /// List the addons, with their states and grants
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Turn an addon on
+    Enable { name: String },
+    /// Turn an addon off, and keep its pin and grants
+    Disable { name: String },
+    /// Uninstall an addon, and delete its components and stored secrets
+    Remove { name: String },
+    /// Publish a component to a registry, with Docker's stored credentials
+    #[command(after_help = "Example: alice addon push weather.wasm oci://ghcr.io/ada/weather:1.0")]
+    Push {
+        /// A component, or an installed addon's name
+        source: String,
+        /// oci://REGISTRY/REPOSITORY:TAG
+        reference: String,
+        /// Move a tag that holds other bytes. Whoever pinned those will refuse these
+        #[arg(long)]
+        force: bool,
+    },
+    /// The child that gets a pinned component for the daemon.
+    #[command(hide = true)]
+    PullPinned { reference: String, sha256: String, file: PathBuf },
+}
+
+#[derive(clap::Args)]
+pub struct Fetch {
+    /// Take the very component that another home has pinned, and none of its settings, secrets or data
+    #[arg(long, value_name = "DIR")]
+    from_home: Option<PathBuf>,
+    /// Refuse any component but the one with this SHA-256
+    #[arg(long, value_name = "HEX", value_parser = parse_digest)]
+    sha256: Option<String>,
+}
+
+fn parse_digest(text: &str) -> Result<String> {
+    let digest = text.strip_prefix("sha256:").unwrap_or(text).to_lowercase();
+    if digest.len() != 64 || hex::decode(&digest).is_err() {
+        bail!("a SHA-256 is 64 hexadecimal digits");
+    }
+    Ok(digest)
+}
+
+pub async fn run(home: Option<PathBuf>, command: Command) -> Result<ExitCode> {
+    #[allow(deprecated, reason = "ring is our one TLS provider")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let located = || crate::home::locate(home.clone());
+    let filled = || -> Result<Home> {
+        let home = located()?;
+        crate::home::ensure(&home).map(|()| home)
+    };
+    match command {
+        Command::Inspect { source, json } => show::inspect(located().ok().as_ref(), &source, json).await?,
+        Command::Add { source, name, fetch, choices } => {
+            pinning::add(&located()?, &source, name, &fetch, &choices).await?;
+        }
+        Command::Update { name, source, fetch, choices } => {
+            pinning::update(&filled()?, &name, source.as_deref(), &fetch, &choices).await?;
+        }
+        Command::Rollback { name } => pinning::rollback(&filled()?, &name).await?,
+        Command::List { json } => manage::list(&filled()?, json).await?,
+        Command::Enable { name } => manage::switch(&filled()?, &name, true).await?,
+        Command::Disable { name } => manage::switch(&filled()?, &name, false).await?,
+        Command::Remove { name } => manage::remove(&filled()?, &name).await?,
+        Command::Push { source, reference, force } => {
+            let home = located().ok();
+            let registry = oci::Registry::open(&reference)?;
+            let component = source::find(home.as_ref(), &source).await?.component()?;
+            let candidate = candidate::Candidate::examine(component, home.as_ref()).await?;
+            say!("{}", registry.push(&candidate, force).await?);
+        }
+        Command::PullPinned { reference, sha256, file } => {
+            let component = source::fetch(&reference, Some(&sha256)).await?.component()?;
+            kept::write(&file, &component.bytes)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
 }

@@ -113,13 +113,12 @@ impl<'a> Installed<'a> {
         let old = load_pinned(self.home, &self.sandbox, self.name, &self.pin).await;
         // The wrong file must not come by this addon's grants and secrets.
         let new_name = &candidate.addon.manifest.name;
-        if let Some(old) =
-            old.as_ref().filter(|old| old.manifest.name != *new_name && !candidate.is_ordinary())
-        {
+        if let Some(old) = old.as_ref().filter(|old| old.manifest.name != *new_name) {
             bail!(
-                "{} is the addon `{new_name}`, not a version of `{}`; `alice addon add` installs it",
+                "{} is `{}`, not a version of `{}`; `alice addon add` installs it",
                 candidate.component.label,
-                old.manifest.name
+                candidate.name(),
+                if old.manifest.name.is_empty() { self.name } else { &old.manifest.name }
             );
         }
         Ok((candidate, old))
