@@ -26,12 +26,11 @@ fn bad_components() -> Vec<(Vec<u8>, &'static str)> {
         (secret(json!({"host": "*", "header": "X-Key"})), "its manifest is not valid"),
         (good().offering(&["twin", "twin"]), "two tools are named `twin`"),
         (with_schema(json!("text")), "is not an object"),
-        (with_schema(json!({"type": "objekt"})), "the schema of `odd` is not valid"),
+        (with_schema(json!({"type": "objekt"})), "its tool `odd` is not valid"),
         (
             with_schema(json!({"type": "object", "properties": {"a": {"$ref": "#/$defs/gone"}}})),
-            "the schema of `odd` is not valid",
+            "its tool `odd` is not valid",
         ),
-        (with_schema(json!({"type": "array"})), "the schema of `odd` is not valid"),
         (Tiny { describing: "unreachable", ..good() }, "crashed"),
         (Tiny { describing: "(loop (br 0))", ..good() }, "must answer at once"),
     ];

@@ -19,11 +19,7 @@ pub fn setting_in(rule: &str) -> Option<&str> {
 
 /// Checks what holds under any config: its tools' schemas, and the rules and places in its manifest.
 pub fn addon(addon: &Addon) -> Result<()> {
-    for tool in &addon.tools {
-        schema::validator(&tool.input_schema).map_err(|cause| {
-            AgentError::Invalid(format!("the schema of `{}` is not valid: {}", tool.name, head(&cause, 500)))
-        })?;
-    }
+    schema::check_schemas(addon).map_err(AgentError::Invalid)?;
     let manifest = &addon.manifest;
     let bad = |cause: &str| AgentError::Invalid(format!("its manifest is not valid: {}", head(cause, 500)));
     let of_connector = manifest.connector.as_ref().and_then(|connector| connector.capabilities.as_ref());

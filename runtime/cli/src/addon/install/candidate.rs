@@ -64,7 +64,7 @@ impl Candidate {
 
     /// Whether it knows nothing of Alice, so that its manifest is not its own.
     pub fn is_ordinary(&self) -> bool {
-        !self.exports.iter().any(|name| name.starts_with("alice:addon/manifest@"))
+        self.addon.ordinary.is_some()
     }
 
     /// Its own name or, for an ordinary component, that of its file or repository.

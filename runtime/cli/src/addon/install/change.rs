@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow, bail};
 use futures_util::future::join_all;
 use serde_json::{Map, Value, json};
 
-use super::candidate::{Candidate, requests};
+use super::candidate::Candidate;
 use super::choices::Choices;
 use super::pin::Pin;
 use super::source::{self, BUNDLED};
@@ -52,7 +52,7 @@ impl Change<'_> {
         self.choose_grants(choices).await?;
         choices.settings(&mut self.pin, &addon.manifest, &elsewhere).await?;
         let known = self.old.map_or(&[][..], |old| &old.manifest.secrets);
-        let typed = choices.secrets(&mut self.pin, &addon.manifest, known).await?;
+        let typed = choices.secrets(&mut self.pin, addon, known).await?;
         self.hold_addresses()?;
         vet::pinned(addon, &self.draft()?).map_err(|error| anyhow!("`{name}` would not load: {error}"))?;
         self.give_way().await?;
@@ -92,6 +92,9 @@ impl Change<'_> {
 
     /// A key that its manifest does not declare would keep it from loading.
     fn drop_what_it_no_longer_takes(&mut self) {
+        if self.candidate.is_ordinary() {
+            return;
+        }
         let manifest = &self.candidate.addon.manifest;
         let is_kept = |kind: &str, key: &str, is_declared: bool| {
             if !is_declared {
@@ -148,8 +151,8 @@ impl Change<'_> {
         for grant in impossible {
             note(&format!("It asks for {grant}, but there is no such mount under [mounts]."));
         }
-        let (held, requested) = (Grant::list(&self.pin.grants), requests(&self.candidate.addon));
-        let chosen = choices.grants(held, &requested, &offered, self.old_pin.is_none()).await?;
+        let held = Grant::list(&self.pin.grants);
+        let chosen = choices.grants(held, &self.candidate.addon, &offered, self.old_pin.is_none()).await?;
         self.pin.grants = Grant::gather(&chosen)?;
         Ok(())
     }

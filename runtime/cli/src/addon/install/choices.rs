@@ -4,11 +4,12 @@ use std::path::Path;
 
 use alice_agent::config::{Grant, SecretValue};
 use alice_agent::text::suggestion;
-use alice_sandbox::{Manifest, Place, SecretSpec, SettingSpec};
+use alice_sandbox::{Addon, Manifest, Place, SecretSpec, SettingSpec};
 use anyhow::{Result, anyhow, bail};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::candidate::requests;
 use super::pin::{Pin, to_json};
 use super::show;
 use crate::commands::read_secret;
@@ -107,10 +108,11 @@ impl Choices {
     pub async fn grants(
         &self,
         mut held: Vec<Grant>,
-        requested: &[Grant],
+        addon: &Addon,
         offered: &[Grant],
         is_new: bool,
     ) -> Result<Vec<Grant>> {
+        let (requested, grantable) = (&requests(addon), Grant::list(addon.grantable()));
         // A slip here would leave the addon with what the operator meant to take away.
         let is_known =
             |denied: &Grant| held.iter().chain(offered).chain(requested).any(|grant| denied.names(grant));
@@ -123,7 +125,7 @@ impl Choices {
             let answers = |key: &str| {
                 key == grant.key || [("read", "write"), ("ask_hosts", "http")].contains(&(&grant.key, key))
             };
-            if !requested.iter().any(|request| answers(&request.key)) {
+            if !requested.iter().chain(&grantable).any(|request| answers(&request.key)) {
                 bail!("it does not ask for `{}`, so no grant can allow it", grant.key);
             }
             let whole: Vec<_> = requested.iter().filter(|request| grant.names(request)).cloned().collect();
@@ -183,14 +185,26 @@ impl Choices {
     pub async fn secrets(
         &self,
         pin: &mut Pin,
-        manifest: &Manifest,
+        addon: &Addon,
         known: &[SecretSpec],
     ) -> Result<Vec<(String, String)>> {
+        let mut specs = addon.manifest.secrets.clone();
+        // An ordinary component cannot ask for a secret, so it has those that the operator names.
         for (name, _) in self.secret_env.iter().chain(&self.secret_file).chain(&self.secret_place) {
-            declared("secret", name, &manifest.secrets, |spec| &spec.name)?;
+            if addon.ordinary.is_some() && !specs.iter().any(|spec| spec.name == *name) {
+                let name = name.clone();
+                specs.push(SecretSpec {
+                    name,
+                    description: String::new(),
+                    required: true,
+                    places: Vec::new(),
+                });
+            }
+            declared("secret", name, &specs, |spec| &spec.name)?;
         }
+
         let mut typed = Vec::new();
-        for spec in &manifest.secrets {
+        for spec in &specs {
             let (source, places) = (self.source_of(&spec.name)?, self.places_of(&spec.name)?);
             let name = show::brief(&spec.name);
             let mut entry =

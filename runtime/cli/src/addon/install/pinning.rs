@@ -132,7 +132,7 @@ impl<'a> Installed<'a> {
         }
         let asked_before = old.map(requests).unwrap_or_default();
         let mut offered = requests(&candidate.addon);
-        offered.retain(|grant| !asked_before.contains(grant) && !candidate.is_ordinary());
+        offered.retain(|grant| !asked_before.contains(grant));
         Change { home, config, sandbox, name, candidate, old_pin: Some(&self.pin), old, pin, offered }
     }
 }

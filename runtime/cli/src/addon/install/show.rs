@@ -74,11 +74,17 @@ pub fn summary(candidate: &Candidate) -> String {
         addon.digest
     );
     text += &section("Tools", addon.tools.iter().map(tool));
+    let skipped = addon.ordinary.iter().flat_map(|ordinary| &ordinary.skipped);
+    text += &section("Functions that cannot be tools", skipped.map(|reason| brief(reason)));
     text += &section("Instructions for the model", addon.instructions.as_deref().map(brief));
     let asked: Vec<_> = requests(addon).iter().map(request).collect();
     text += &if candidate.is_ordinary() {
         let note = "It is an ordinary component, so it starts with no grants, and each tool counts as one that changes things.";
-        section("It asks for nothing", [note.to_owned()]) + &section("With --grant, it can be let", asked)
+        let mut keys: Vec<_> = Grant::list(addon.grantable()).into_iter().map(|grant| grant.key).collect();
+        keys.dedup();
+        let usable = (!keys.is_empty())
+            .then(|| format!("It could use these, given with --grant: {}.", keys.join(", ")));
+        section("It asks for nothing", [note.to_owned()].into_iter().chain(usable))
     } else if asked.is_empty() {
         section("It asks for nothing", ["It can only compute.".to_owned()])
     } else {
