@@ -6,6 +6,7 @@ mod language;
 mod new;
 mod program;
 mod rust;
+mod script;
 mod sources;
 mod wit;
 
@@ -16,10 +17,12 @@ use clap::builder::PossibleValuesParser;
 
 use language::{Kind, Language};
 
-/// `build` takes the first that detects a project, so `ts` comes before `js`.
+/// `build` takes the first that detects a project.
 #[rustfmt::skip]
 static LANGUAGES: &[&dyn Language] = &[
     &rust::Rust,
+    &script::Script::Js,
+    &script::Script::Ts,
     &c::C,
 ];
 

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 /// What toolchains put in a project, apart from hidden folders.
-const GENERATED: [&str; 5] = ["target", "node_modules", "__pycache__", "venv", "nohup.out"];
+const GENERATED: [&str; 3] = ["node_modules", "__pycache__", "nohup.out"];
+/// A folder with one of these is cargo's or a virtual environment, whatever its name.
+const MARKS: [&str; 3] = ["CACHEDIR.TAG", ".rustc_info.json", "pyvenv.cfg"];
 /// What an instance writes, if its home is in the project.
 const OF_A_HOME: [&str; 5] = ["alice.toml", "addons", "cache", "data", "workspace"];
 
@@ -11,7 +13,11 @@ const OF_A_HOME: [&str; 5] = ["alice.toml", "addons", "cache", "data", "workspac
 pub fn list(dir: &Path) -> Vec<PathBuf> {
     let (mut files, mut folders) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(folder) = folders.pop() {
-        let is_home = dir.join(&folder).join("alice.toml").exists();
+        let has = |name: &str| dir.join(&folder).join(name).exists();
+        if folder != Path::new("") && MARKS.into_iter().any(has) {
+            continue;
+        }
+        let is_home = has("alice.toml");
         for entry in std::fs::read_dir(dir.join(&folder)).into_iter().flatten().flatten() {
             let name = entry.file_name();
             if !is_source(&name.to_string_lossy(), is_home) {
