@@ -12,6 +12,7 @@ macro_rules! rows {
 }
 
 mod conformance;
+mod javascript;
 mod project;
 mod templates;
 mod tutorial;

@@ -8,6 +8,7 @@ mod a2a_interop;
 mod answering;
 mod approvals;
 mod ask_agent;
+mod authoring;
 mod bad_input;
 mod budget;
 mod center;

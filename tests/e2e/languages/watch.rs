@@ -19,16 +19,16 @@ struct Watcher<'a> {
 
 impl<'a> Watcher<'a> {
     fn start(project: &'a Project) -> Self {
-        fs::write(project.dir.join("watch.log"), "").unwrap();
+        fs::write(project.dir.join("printed.txt"), "").unwrap();
         Self {
-            child: project.command("exec alice addon build --watch >>watch.log 2>&1").spawn().unwrap(),
+            child: project.command("exec alice addon build --watch >>printed.txt 2>&1").spawn().unwrap(),
             project,
         }
     }
 
     /// What it has printed for one round, once it waits for the next.
     fn round(&self) -> String {
-        let log = self.project.dir.join("watch.log");
+        let log = self.project.dir.join("printed.txt");
         let printed = eventually("it has built", || {
             fs::read_to_string(&log).ok().filter(|printed| printed.ends_with("Ctrl-C stops.\n"))
         });

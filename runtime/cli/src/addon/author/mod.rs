@@ -8,6 +8,7 @@ mod program;
 mod rust;
 mod script;
 mod sources;
+mod watch;
 mod wit;
 
 use std::path::PathBuf;
@@ -44,13 +45,17 @@ pub enum Command {
         /// The project's folder
         #[arg(default_value = ".")]
         dir: PathBuf,
+        /// Build again whenever a file changes, and reload the installed addon with the grants that it has
+        #[arg(long)]
+        watch: bool,
     },
 }
 
-pub async fn run(_home: Option<PathBuf>, command: Command) -> anyhow::Result<ExitCode> {
+pub async fn run(home: Option<PathBuf>, command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::New { name, lang, kind } => new::new(&name, &lang, kind)?,
-        Command::Build { dir } => say!("{}", build::build(&dir).await?.display()),
+        Command::Build { dir, watch: true } => watch::watch(home, &dir).await?,
+        Command::Build { dir, watch: false } => say!("{}", build::build(&dir).await?.display()),
     }
     Ok(ExitCode::SUCCESS)
 }
