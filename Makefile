@@ -42,11 +42,12 @@ test-tools:
 test-model: ## Run the main job on the starter model (downloads 3.4 GB)
 	$(TEST) --test e2e real_model:: -- --ignored --nocapture
 
-test-languages: ## Build every world in Python and JavaScript, and run a Python addon
-	scripts/check-worlds
+test-languages: ## Build and run addons in every language; needs Node, Python and a clang for WASI
+	scripts/guest-cargo --version
+	scripts/check-c
+	scripts/test-javascript
 	scripts/test-python
-	scripts/test-guest-python
-	$(TEST) --test guests python:: -- --ignored
+	$(TEST) --test e2e -- --ignored languages::$(ONLY)
 
 test-console: ## Lint the console and drive it in Chromium, which must be installed
 	cargo build --locked --workspace
@@ -55,6 +56,7 @@ test-console: ## Lint the console and drive it in Chromium, which must be instal
 lint: ## Check the format and run the linters, on both workspaces and all tests
 	cargo fmt --all --check
 	scripts/guest-cargo fmt --all --check
+	rustfmt --check --edition 2024 guests/templates/rust/*/src/lib.rs tests/languages/conformance/rust/src/lib.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	scripts/guest-cargo clippy --locked --workspace --all-targets -- -D warnings
 	scripts/setup-mcp-interop --lint
