@@ -36,6 +36,7 @@ fn use_all() {
 
     the_snapshot_freezes_nothing(&alice);
     it_imports_during_a_call(&alice);
+    it_uses_files(&alice);
     it_uses_the_network(&alice);
     it_uses_the_services(&alice);
     assert_eq!(eventually("the reply is streamed", || replies.try_recv().ok()), "hall: echo: heard");
@@ -72,6 +73,25 @@ fn it_imports_during_a_call(alice: &Alice) {
     assert_has(alice.call("load", json!({"module": "planted"})).failure(), "No module named 'planted'");
 }
 
+fn it_uses_files(alice: &Alice) {
+    for (path, content) in
+        [("notes.txt", "first\n"), ("draft.txt", "draft!!"), ("old/inner/a.txt", "a"), (".env", "")]
+    {
+        alice.write(&format!("workspace/pot/{path}"), content);
+    }
+    let expected = json!({
+        "pot/notes.txt": "first\nsecond\n",
+        "pot/out/deep/copy.txt": "first\nsecond\n",
+        "pot/out/final.txt": "draft",
+        "pot/out/kept/inner/a.txt": "a",
+    });
+    assert_eq!(alice.call("tidy", json!({})).json(), expected);
+    for (path, content) in expected.as_object().unwrap() {
+        assert_eq!(alice.read(&format!("workspace/{path}")), *content);
+    }
+    assert!(!alice.path("workspace/pot/old").exists() && !alice.path("workspace/pot/draft.txt").exists());
+}
+
 fn it_uses_the_network(alice: &Alice) {
     let send = |arguments: Value| alice.call("send_request", arguments);
     assert_eq!(send(json!({"method": "PUT", "path": "/size", "size": 1_500_000})).ok(), "1500000\n");
@@ -81,6 +101,7 @@ fn it_uses_the_network(alice: &Alice) {
     assert_has(send(json!({"method": "G T", "path": "/"})).failure(), "not an HTTP method");
     assert_eq!(alice.call("abandon", json!({"path": "/lines"})).ok(), "tea\n");
     assert_has(alice.call("use_urllib", json!({})).failure(), "alice_sdk.http");
+    assert_has(alice.call("open_socket", json!({})).ok(), "PermissionError\ndenied: open a TCP socket");
     let heard = "[None, 'thé', b'\\x00\\xff', Close(code=4000, reason='enough')]\n";
     assert_eq!(alice.call("echo", json!({})).ok(), heard);
 }

@@ -10,7 +10,6 @@ mod loading;
 mod nested;
 mod network;
 mod ordinary;
-mod python;
 mod services;
 mod support;
 mod threads;

@@ -6,9 +6,12 @@ import importlib.resources
 import logging
 import os
 import random
+import shutil
 import time
 import uuid
 from datetime import datetime
+from pathlib import Path
+from socket import socket as raw_socket
 
 import yaml
 from alice_sdk import (
@@ -34,6 +37,7 @@ print("The top level may print.")
 addon = Addon(
     capabilities={
         "read": ["workspace"],
+        "write": ["workspace"],
         "http": ["{server}"],
         "websocket": ["{server}"],
         "tools": ["read_file"],
@@ -108,6 +112,33 @@ def use_urllib():
     from urllib.request import urlopen
 
     return urlopen(server.get()).read().decode()
+
+
+@addon.tool(read_only=True)
+def open_socket():
+    """Tries a socket itself."""
+    try:
+        raw_socket().close()
+    except OSError as error:
+        return type(error).__name__
+    return "It opened."
+
+
+@addon.tool
+def tidy():
+    """Uses files as any Python program would."""
+    os.makedirs("pot/out/deep")
+    with open("pot/notes.txt", "a", encoding="utf-8") as notes:
+        notes.write("second\n")
+    shutil.copyfile("pot/notes.txt", "pot/out/deep/copy.txt")
+    shutil.copytree("pot/old", "pot/out/kept")
+    shutil.move("/workspace/pot/draft.txt", "/workspace/pot/out/final.txt")
+    shutil.rmtree("pot/old")
+    with open("pot/out/final.txt", "r+b") as final:
+        final.seek(-2, os.SEEK_END)
+        final.truncate()
+    found = [Path(at, name) for at, _, names in os.walk("pot") for name in names]
+    return {str(path): path.read_text(encoding="utf-8") for path in found}
 
 
 @addon.tool

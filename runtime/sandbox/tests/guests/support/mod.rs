@@ -68,9 +68,8 @@ pub fn sandbox() -> Sandbox {
 }
 
 pub fn built(name: &str) -> Vec<u8> {
-    let script = if name == "python" { "test-guest-python" } else { "test-guests" };
     std::fs::read(format!("{}/../../target/test-guests/{name}.wasm", env!("CARGO_MANIFEST_DIR")))
-        .unwrap_or_else(|cause| panic!("cannot read {name}.wasm ({cause}); run scripts/{script}"))
+        .unwrap_or_else(|cause| panic!("cannot read {name}.wasm ({cause}); run scripts/test-guests"))
 }
 
 /// Change the fields, then call. Nothing is granted at first.
