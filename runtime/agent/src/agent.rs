@@ -66,7 +66,6 @@ pub struct Agent {
     pub(crate) skill_problems: SkillProblems,
     /// Held while due work is started.
     pub(crate) scheduling: tokio::sync::Mutex<()>,
-    pub(crate) event_counts: crate::metrics::EventCounts,
     /// For starting tasks from the store's thread.
     pub(crate) runtime: tokio::runtime::Handle,
     /// Work that a shutdown lets finish: turns, calls and deliveries.
@@ -109,7 +108,6 @@ impl Agent {
             calls: Calls::default(),
             skill_problems: SkillProblems::default(),
             scheduling: Default::default(),
-            event_counts: Default::default(),
             runtime: tokio::runtime::Handle::current(),
             work: TaskTracker::new(),
             draining: stopped.child_token(),
@@ -120,7 +118,6 @@ impl Agent {
             store,
             sandbox,
         });
-        agent.count_events();
         agent.reconcile_addons();
         // On a full disk this fails, and she must still come up to say so.
         if let Err(error) = agent.recover().await {
@@ -213,7 +210,10 @@ impl Agent {
 
     /// Adds to the event log without waiting.
     pub fn log(&self, kind: &'static str, mut payload: Value) {
-        self.live().scrubber.scrub_json(&mut payload);
-        self.store.post(move |tx| tx.log(kind, payload).map(drop));
+        let scrubber = self.live.read().scrubber.clone();
+        self.store.post(move |tx| {
+            scrubber.scrub_json(&mut payload);
+            tx.log(kind, payload).map(drop)
+        });
     }
 }

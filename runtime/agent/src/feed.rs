@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use alice_sandbox::EventSource;
@@ -19,6 +19,8 @@ use tokio_util::sync::CancellationToken;
 use crate::text::random_code;
 
 const LARGEST_FEED: usize = 2 << 20;
+/// What the feeds that nobody follows may take together, however many chats there are.
+const ALL_UNFOLLOWED: usize = 2 << 20;
 const LARGEST_BATCH: usize = 128;
 const KEPT_WHEN_IDLE: Duration = Duration::from_secs(120);
 
@@ -54,13 +56,16 @@ pub(crate) struct Feeds {
     /// Tells this run's cursors from an earlier run's.
     run: Arc<str>,
     counter: AtomicU64,
+    /// The weight of what has been published since feeds were last forgotten.
+    unswept: AtomicUsize,
     chats: Mutex<HashMap<ChatId, watch::Sender<Feed>>>,
     closed: CancellationToken,
 }
 
 impl Feeds {
     pub fn new(closed: CancellationToken) -> Self {
-        Self { run: random_code(6).into(), counter: AtomicU64::new(0), chats: Mutex::default(), closed }
+        let (counter, unswept) = Default::default();
+        Self { run: random_code(6).into(), counter, unswept, chats: Mutex::default(), closed }
     }
 
     fn feed(&self, chat: &ChatId) -> watch::Sender<Feed> {
@@ -91,7 +96,9 @@ impl Feeds {
             }
             let number = self.counter.fetch_add(1, Ordering::SeqCst) + 1;
             event["cursor"] = format!("{}-{number}", self.run).into();
-            feed.bytes += weight(&event);
+            let added = weight(&event);
+            feed.bytes += added;
+            self.unswept.fetch_add(added, Ordering::Relaxed);
             feed.events.push_back((number, event));
             feed.touched = Instant::now();
             // The message being written stays whole, for a follower who comes in the middle of it.
@@ -103,6 +110,9 @@ impl Feeds {
                 (feed.floor, feed.bytes) = (number, feed.bytes - weight(&old));
             }
         });
+        if self.unswept.load(Ordering::Relaxed) > ALL_UNFOLLOWED / 2 {
+            self.forget_idle();
+        }
     }
 
     /// Following from here gives the message being written from its start, and all that comes after.
@@ -127,10 +137,28 @@ impl Feeds {
         self.chats.lock().get(chat).is_some_and(|feed| feed.receiver_count() > 0)
     }
 
+    /// Of the feeds that are not in use, keeps the latest that fit.
     pub fn forget_idle(&self) {
-        self.chats
-            .lock()
-            .retain(|_, feed| feed.receiver_count() > 0 || feed.borrow().touched.elapsed() < KEPT_WHEN_IDLE);
+        self.unswept.store(0, Ordering::Relaxed);
+        let mut chats = self.chats.lock();
+        let mut unused = Vec::new();
+        for (chat, feed) in chats.iter().filter(|(_, feed)| feed.receiver_count() + feed.sender_count() == 1)
+        {
+            let feed = feed.borrow();
+            let age = feed.touched.elapsed();
+            if feed.draft_start.is_none() || age >= KEPT_WHEN_IDLE {
+                unused.push((age, feed.bytes, chat.clone()));
+            }
+        }
+        unused.sort_unstable_by_key(|(age, ..)| *age);
+        // The latest stays whatever its size, so that one busy chat never loses its own feed.
+        let mut newer = 0;
+        for (age, bytes, chat) in unused {
+            if newer > ALL_UNFOLLOWED || age >= KEPT_WHEN_IDLE {
+                chats.remove(&chat);
+            }
+            newer += bytes;
+        }
     }
 }
 
@@ -166,5 +194,30 @@ impl EventSource for Follower {
             }
             self.closed.run_until_cancelled(self.feed.changed()).await?.ok()?;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_chats_keep_little_but_lose_nothing_that_is_followed_or_being_written() {
+        let feeds = Feeds::new(CancellationToken::new());
+        let chat = |name: &str| ChatId::new("web", name);
+        let note = || json!({"type": "status", "text": "x".repeat(10_000)});
+        let mut follower = feeds.follow(&chat("followed"), None);
+        let [writing, forgotten] = ["writing", "forgotten"].map(|name| feeds.cursor(&chat(name)));
+        feeds.publish(&chat("followed"), note());
+        feeds.publish(&chat("forgotten"), note());
+        feeds.publish(&chat("writing"), json!({"type": "delta", "turn": "t", "text": "Once"}));
+        for number in 0..2000 {
+            feeds.publish(&chat(&number.to_string()), note());
+        }
+        let kept: usize = feeds.chats.lock().values().map(|feed| feed.borrow().bytes).sum();
+        assert!(kept < 2 * ALL_UNFOLLOWED, "{kept}");
+        assert_eq!(follower.take_ready()[0]["type"], "status");
+        assert_eq!(feeds.follow(&chat("writing"), Some(&writing)).take_ready()[0]["text"], "Once");
+        assert_eq!(feeds.follow(&chat("forgotten"), Some(&forgotten)).take_ready()[0]["type"], "reset");
     }
 }

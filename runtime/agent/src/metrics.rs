@@ -1,18 +1,11 @@
 //! The instance's figures in Prometheus's text format.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::sync::Arc;
-
-use tokio::sync::broadcast::error::RecvError;
 
 use crate::agent::Agent;
 use crate::error::Result;
 use crate::registry::AddonState;
 use crate::status::Health;
-
-/// How many events of each type this run has logged.
-pub(crate) type EventCounts = parking_lot::Mutex<BTreeMap<String, u64>>;
 
 #[derive(Default)]
 struct Page(String);
@@ -37,19 +30,6 @@ fn label(name: &str, value: &str) -> String {
 }
 
 impl Agent {
-    pub(crate) fn count_events(self: &Arc<Self>) {
-        let (agent, mut events) = (self.clone(), self.store.follow_events());
-        tokio::spawn(self.stopped.clone().run_until_cancelled_owned(async move {
-            loop {
-                match events.recv().await {
-                    Ok(event) => *agent.event_counts.lock().entry(event.kind.clone()).or_default() += 1,
-                    Err(RecvError::Lagged(_)) => {}
-                    Err(RecvError::Closed) => return,
-                }
-            }
-        }));
-    }
-
     pub fn metrics(&self) -> Result<String> {
         let (status, shares) = (self.status(), self.shares()?);
         let (jobs, turns) = self.store.read(|db| Ok((db.jobs()?, db.all_open_turns()?.len())))?;
@@ -97,7 +77,7 @@ impl Agent {
             "Cost since midnight, at the config's prices.",
             by_share(|share| share.spent.cost),
         );
-        let counts = self.event_counts.lock().clone();
+        let counts = self.store.event_counts();
         let events = counts.iter().map(|(kind, count)| (label("type", kind), *count as f64));
         page.family("events_total", "Events logged since the start.", events);
         Ok(page.0)

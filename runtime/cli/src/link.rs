@@ -11,6 +11,7 @@ use anyhow::{Result, anyhow, bail};
 use reqwest::{Client, Method, Response};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
@@ -34,6 +35,8 @@ pub struct Link {
     socket: PathBuf,
     client: Client,
     own: Arc<Mutex<Option<Own>>>,
+    /// Where that instance runs, whichever runtime the request that starts it is on.
+    runtime: Handle,
     /// Cuts the grace short.
     pub hurry: CancellationToken,
     /// An instance that this command starts has its kill switch engaged from the first moment.
@@ -57,6 +60,7 @@ impl Link {
             socket,
             client,
             own: Arc::default(),
+            runtime: Handle::current(),
             hurry: CancellationToken::new(),
             starts_killed: false,
         })
@@ -76,7 +80,7 @@ impl Link {
         };
         let (home, hurry, killed) = (self.home.clone(), self.hurry.clone(), self.starts_killed);
         // Its own task, so that a cancelled request cannot leave the home locked and not served.
-        let started = tokio::spawn(async move {
+        let started = self.runtime.spawn(async move {
             let instance = Instance::start(&home, data, false, killed, None).await?;
             let gateway = instance.gateway.clone();
             let stopped = tokio::spawn(async move {

@@ -24,7 +24,7 @@ pub struct Invocation {
     pub limits: Limits,
     pub settings: Arc<Value>,
     /// The `context` document. The sandbox fills in `mounts`.
-    pub context: Value,
+    pub context: Arc<Value>,
     /// What the chat may use. The authority narrows it, and a connector gets none.
     pub mounts: Vec<Mount>,
     /// For tools. One that is labelled read-only, or called by such a one, is so whatever this says.

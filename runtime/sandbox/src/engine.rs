@@ -1,14 +1,5 @@
-//! The wasmtime engine, and the threads that guests run on.
+//! The wasmtime engine and its pool of instances.
 
-use std::future::poll_fn;
-use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::thread::{self, Thread};
-use std::time::Duration;
-
-use tokio::runtime::Runtime;
-use tokio_util::task::AbortOnDropHandle;
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
 use crate::LoadError;
@@ -18,9 +9,6 @@ pub(crate) const MOST_MEMORIES: u32 = 4;
 pub(crate) const MOST_TABLES: u32 = 16;
 pub(crate) const MOST_CORE_INSTANCES: u32 = 256;
 const MOST_TABLE_ELEMENTS: usize = 200_000;
-
-/// How long a guest runs before the next one has a turn.
-const TICK: Duration = Duration::from_millis(1);
 
 /// How memories are laid out. Compiled code depends on it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,79 +53,6 @@ pub(crate) fn start(instances: u32, max_memory: u64) -> Result<(Engine, Layout),
             Engine::new(config(Layout::OnDemand).memory_reservation_for_growth(max_memory.min(64 << 20)))
                 .map(|engine| (engine, Layout::OnDemand))
                 .map_err(|cause| LoadError::Engine(format!("{cause:#}")))
-        }
-    }
-}
-
-/// A runtime for guests alone, so that spinning ones take turns with each other and nothing else.
-pub(crate) struct GuestThreads {
-    runtime: Option<Runtime>,
-    ticker: Thread,
-    activity: Arc<Activity>,
-}
-
-#[derive(Default)]
-struct Activity {
-    /// Guests that are on a thread right now. One that waits in a host call needs no ticks.
-    running: AtomicUsize,
-    closed: AtomicBool,
-}
-
-struct Running<'a>(&'a Activity);
-
-impl Drop for Running<'_> {
-    fn drop(&mut self) {
-        self.0.running.fetch_sub(1, Ordering::SeqCst);
-    }
-}
-
-impl GuestThreads {
-    pub(crate) fn start(engine: Engine) -> std::io::Result<Self> {
-        let activity = Arc::<Activity>::default();
-        let seen = activity.clone();
-        let ticker = thread::Builder::new().name("alice-epoch".into()).spawn(move || {
-            while !seen.closed.load(Ordering::SeqCst) {
-                if seen.running.load(Ordering::SeqCst) == 0 {
-                    thread::park();
-                }
-                thread::sleep(TICK);
-                engine.increment_epoch();
-            }
-        })?;
-        let mut threads = Self { runtime: None, ticker: ticker.thread().clone(), activity };
-        // Tokio's defaults assume polls of microseconds, and a guest's takes a whole tick.
-        let mut runtime = tokio::runtime::Builder::new_multi_thread();
-        runtime.thread_name("alice-guest").event_interval(4).global_queue_interval(2).enable_all();
-        threads.runtime = Some(runtime.build()?);
-        Ok(threads)
-    }
-
-    pub(crate) fn spawn<F>(&self, guest: F) -> AbortOnDropHandle<F::Output>
-    where
-        F: Future<Output: Send> + Send + 'static,
-    {
-        let (activity, ticker) = (self.activity.clone(), self.ticker.clone());
-        let ticking = async move {
-            let mut guest = pin!(guest);
-            poll_fn(|context| {
-                activity.running.fetch_add(1, Ordering::SeqCst);
-                let _running = Running(&activity);
-                ticker.unpark();
-                guest.as_mut().poll(context)
-            })
-            .await
-        };
-        AbortOnDropHandle::new(self.runtime.as_ref().expect("taken only on drop").spawn(ticking))
-    }
-}
-
-impl Drop for GuestThreads {
-    fn drop(&mut self) {
-        self.activity.closed.store(true, Ordering::SeqCst);
-        self.ticker.unpark();
-        // A plain drop would block, which panics inside another runtime.
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
         }
     }
 }

@@ -4,9 +4,10 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use futures_util::FutureExt;
 use tokio::runtime::Handle;
+use tokio::task::unconstrained;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
 use wasmtime::Store;
 use wasmtime::component::{ComponentExportIndex, ComponentNamedList, Instance, Lift, Lower};
 
@@ -18,6 +19,7 @@ use crate::log::Log;
 use crate::nested::MOST_DEPTH;
 use crate::slots::{Quotas, Seat};
 use crate::state::{Agent, Role, State, Surroundings};
+use crate::threads::Spawned;
 use crate::{CallError, Failure, Invocation, Report, Sandbox, Usage, meter};
 
 type Arguments<P> = Box<dyn FnOnce(&mut State) -> wasmtime::Result<P> + Send>;
@@ -60,14 +62,13 @@ pub(crate) struct Job<'a, P, R, T> {
 }
 
 /// A call on the guests' threads. Dropping it stops the guest.
-pub(crate) struct Started<T>(AbortOnDropHandle<Report<T>>);
+pub(crate) struct Started<T>(Spawned<Report<T>>);
 
 impl<T> Future for Started<T> {
     type Output = Report<T>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Report<T>> {
-        let internal =
-            |cause: tokio::task::JoinError| CallError::Internal { cause: cause.to_string() }.into();
+        let internal = || CallError::Internal { cause: "the host panicked during the call".into() }.into();
         Pin::new(&mut self.0).poll(context).map(|report| report.unwrap_or_else(internal))
     }
 }
@@ -118,24 +119,21 @@ impl Sandbox {
                 let arguments = arguments(store.data_mut())?;
                 arguments.pass(&mut store, instance, export).await
             };
-            // The deadline goes first, because a busy guest uses up the task's budget for polling.
+            // The deadline comes second, so that a call which never waits sets no timer. It is
+            // unconstrained because a busy guest uses up the task's budget for polling.
             let timed = async {
                 tokio::select! {
                     biased;
-                    () = clock.reaches(began.saturating_add(timeout)), if !long_lived => {
+                    returned = work => returned,
+                    () = unconstrained(clock.reaches(began.saturating_add(timeout))), if !long_lived => {
                         Err(CallError::Timeout { limit: timeout }.into())
                     }
-                    returned = work => returned,
                 }
             };
             let returned = stop.guard(timed).await.unwrap_or_else(|stopped| Err(stopped.into()));
             Ok(report(&store, returned, read, fuel, clock.now() - began))
         };
-        Started(
-            self.0
-                .threads
-                .spawn(Box::pin(async { life.await.unwrap_or_else(|error: CallError| error.into()) })),
-        )
+        Started(self.0.threads.spawn(Box::pin(life).map(|ended| ended.unwrap_or_else(CallError::into))))
     }
 }
 

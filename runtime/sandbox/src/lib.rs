@@ -29,6 +29,7 @@ mod secrets;
 mod serve;
 mod slots;
 mod state;
+mod threads;
 mod used;
 
 pub use authority::Authority;
@@ -53,4 +54,5 @@ pub use sandbox::{Sandbox, SandboxOptions};
 pub use secrets::{Place, ScrubStream, Scrubber, Secret};
 pub use serve::ResponseBody;
 pub use slots::Slots;
+pub use threads::lend_this_thread;
 pub use used::Used;

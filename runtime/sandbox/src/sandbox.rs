@@ -9,12 +9,13 @@ use serde_json::Value;
 use wasmtime::Engine;
 
 use crate::call::append_denials;
-use crate::engine::{self, GuestThreads};
+use crate::engine;
 use crate::imports::Subscription;
 use crate::instance::Job;
 use crate::load::Loader;
 use crate::slots::Quotas;
 use crate::state::Role;
+use crate::threads::GuestThreads;
 use crate::{
     Addon, CallError, EventSource, Failure, Invocation, KillSwitch, LoadError, Nested, Report, Slots,
     ToolOutput,

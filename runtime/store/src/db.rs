@@ -13,6 +13,9 @@ use crate::error::Result;
 use crate::events::Event;
 use crate::owed::OwedLine;
 
+/// A database takes the steps that it lacks when it is opened. A step that has been released never changes.
+const SCHEMA: [&str; 2] = [include_str!("schema/1-tables.sql"), include_str!("schema/2-totals.sql")];
+
 /// Reads. Inside a [`Tx`] it sees that transaction's writes.
 pub struct Db<'a> {
     pub(crate) sql: &'a Connection,
@@ -42,8 +45,9 @@ pub(crate) fn connect(data: &Path) -> Result<Connection> {
     sql.busy_timeout(Duration::from_secs(5))?;
     sql.set_prepared_statement_cache_capacity(64);
     sql.pragma_update(None, "journal_mode", "wal")?;
-    if sql.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))? == 0 {
-        sql.execute_batch(concat!("BEGIN;", include_str!("schema.sql"), "PRAGMA user_version = 1; COMMIT;"))?;
+    let taken: u32 = sql.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    for (step, version) in SCHEMA.iter().zip(1..).skip(taken as usize) {
+        sql.execute_batch(&format!("BEGIN; {step} PRAGMA user_version = {version}; COMMIT;"))?;
     }
     Ok(sql)
 }
@@ -118,6 +122,7 @@ impl Tx<'_> {
         self.run("DELETE FROM inbox WHERE NOT open AND updated_at < ?", before)?;
         self.run("DELETE FROM calls WHERE NOT open AND updated_at < ?", before)?;
         self.run("DELETE FROM usage WHERE day < date(? / 1000, 'unixepoch', '-1 year')", before)?;
+        self.run("DELETE FROM usage_totals WHERE day < date(? / 1000, 'unixepoch', '-1 year')", before)?;
         self.run("DELETE FROM approvals WHERE NOT pending AND call NOT IN (SELECT id FROM calls)", [])?;
         Ok(())
     }

@@ -100,9 +100,11 @@ pub(crate) fn last_seq(db: &Db) -> Result<u64> {
     Ok(written.iter().chain(&owed).map(|event| event.seq).max().unwrap_or(0))
 }
 
-/// Only to be called while nothing is owed.
-pub(crate) fn rotate(data: &Path) -> Result<()> {
+pub(crate) fn rotate(db: &Db) -> Result<()> {
+    let data = db.data;
     if fs::metadata(generation(data, 0)).is_ok_and(|file| file.len() >= ROTATE_AT) {
+        // A line that was still owed would be appended to the new file again after a crash.
+        crate::owed::settle_file(db, FILE)?;
         for age in (0..OLD_FILES).rev().filter(|&age| generation(data, age).exists()) {
             fs::rename(generation(data, age), generation(data, age + 1)).at(data)?;
         }

@@ -22,6 +22,7 @@ mod names;
 mod nesting;
 mod outbox;
 mod owed;
+mod queue;
 mod ranking;
 mod sessions;
 mod store;

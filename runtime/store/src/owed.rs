@@ -8,10 +8,11 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::thread::{self, JoinHandle};
 
 use crate::data_dir::sync;
 use crate::db::{Db, Tx};
-use crate::error::{At, Result};
+use crate::error::{At, Result, StoreError};
 use crate::jsonl::Backwards;
 
 pub(crate) struct OwedLine {
@@ -95,16 +96,47 @@ pub(crate) fn repair(db: &Db) -> Result<()> {
     Ok(())
 }
 
-/// Syncs the files, and then forgets what was owed to them.
-pub(crate) fn settle(db: &Db) -> Result<()> {
-    let files = db.rows("SELECT DISTINCT file FROM owed", [], |row| row.get::<_, String>(0))?;
-    if files.is_empty() {
-        return Ok(());
+/// Syncs the files that lines are owed to. It has a thread of its own, since a thousand chats'
+/// files take seconds, and the writer must go on meanwhile.
+pub(crate) struct Settling {
+    /// The last line that it covers.
+    through: i64,
+    syncing: JoinHandle<Result<()>>,
+}
+
+impl Settling {
+    /// `None` if nothing is owed. Every owed line must be in its file.
+    pub fn start(db: &Db) -> Result<Option<Self>> {
+        let Some(through) = db.value("SELECT seq FROM owed ORDER BY seq DESC LIMIT 1", [])? else {
+            return Ok(None);
+        };
+        let files = db.rows("SELECT DISTINCT file FROM owed", [], |row| row.get::<_, String>(0))?;
+        let data = db.data.to_owned();
+        let syncing = thread::Builder::new().name("store-sync".into()).spawn(move || sync_all(&data, &files));
+        Ok(Some(Self { through, syncing: syncing.at(db.data)? }))
     }
-    let paths = files.iter().flat_map(|file| Path::new(file).ancestors()).map(|path| db.data.join(path));
-    for path in paths.collect::<BTreeSet<_>>().iter().filter(|path| path.exists()) {
-        sync(path)?;
+
+    pub fn is_done(&self) -> bool {
+        self.syncing.is_finished()
     }
-    db.sql.execute("DELETE FROM owed", [])?;
+
+    /// Waits for the files, and then forgets what was owed to them.
+    pub fn finish(self, db: &Db) -> Result<()> {
+        self.syncing.join().unwrap_or(Err(StoreError::Closed))?;
+        db.sql.execute("DELETE FROM owed WHERE seq <= ?", [self.through])?;
+        Ok(())
+    }
+}
+
+/// Settles one file at once. No [`Settling`] may be under way, as its numbers could be used again.
+pub(crate) fn settle_file(db: &Db, file: &str) -> Result<()> {
+    sync_all(db.data, &[file.to_owned()])?;
+    db.sql.execute("DELETE FROM owed WHERE file = ?", [file])?;
     Ok(())
+}
+
+/// With the folders above them, which may be new.
+fn sync_all(data: &Path, files: &[String]) -> Result<()> {
+    let paths = files.iter().flat_map(|file| Path::new(file).ancestors()).map(|path| data.join(path));
+    paths.collect::<BTreeSet<_>>().iter().filter(|path| path.exists()).try_for_each(|path| sync(path))
 }

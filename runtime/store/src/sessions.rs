@@ -84,6 +84,13 @@ impl Record {
     /// A torn or foreign line is passed over, so that the rest opens.
     fn parse(line: &[u8]) -> Option<Self> {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        // Our own lines skip the detour through a `Value`, which takes as long again.
+        let is_ours = ["user", "assistant"].iter().any(|kind| {
+            line.strip_prefix(br#"{"type":""#).is_some_and(|rest| rest.starts_with(kind.as_bytes()))
+        });
+        if is_ours && let Ok(record) = serde_json::from_slice(line) {
+            return Some(record);
+        }
         let mut record: Value = serde_json::from_slice(line).ok()?;
         if record.get("type")? == BOUNDARY {
             record["subtype"] = BOUNDARY.into();

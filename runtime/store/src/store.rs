@@ -1,8 +1,8 @@
 //! The open store.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Sender};
 use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
@@ -13,43 +13,31 @@ use crate::clock::Clock;
 use crate::data_dir::DataDir;
 use crate::db::{self, Db, Tx};
 use crate::error::{At, Result, StoreError};
-use crate::events::{self, Event};
-use crate::owed;
-use crate::writer::{Change, Command, Writer};
+use crate::events::Event;
+use crate::writer::{Change, Shared, Writer};
 
 pub struct Store {
     data: PathBuf,
     reader: Mutex<Connection>,
-    commands: Sender<Command>,
     writer: Mutex<Option<JoinHandle<()>>>,
-    events: broadcast::Sender<Arc<Event>>,
-    fault: Arc<Mutex<Option<String>>>,
+    shared: Arc<Shared>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Wait {
+    Never,
+    ForCommit,
+    ForSync,
 }
 
 impl Store {
     pub fn open(data: DataDir, identity: &str, clock: Arc<dyn Clock>) -> Result<Self> {
         data.check_stamp(identity)?;
         let path = data.path().to_owned();
-        let sql = db::connect(&path)?;
-        let db = Db { sql: &sql, data: &path };
-        // On a full disk she still starts, and says why she takes no messages.
-        let fault = owed::repair(&db).err().map(|error| error.to_string());
-        let writer = Writer {
-            last_event: events::last_seq(&db)?,
-            sql,
-            data,
-            clock,
-            events: broadcast::channel(1024).0,
-            behind: fault.is_some(),
-            fault: Arc::new(Mutex::new(fault)),
-            unsettled: 1,
-        };
-        let (commands, queue) = mpsc::channel();
-        let (events, fault) = (writer.events.clone(), writer.fault.clone());
-        let reader = Mutex::new(db::connect(&path)?);
-        let thread =
-            std::thread::Builder::new().name("store".into()).spawn(|| writer.run(queue)).at(&path)?;
-        Ok(Self { data: path, reader, commands, writer: Mutex::new(Some(thread)), events, fault })
+        let writer = Writer::new(db::connect(&path)?, data, clock)?;
+        let (shared, reader) = (writer.shared.clone(), Mutex::new(db::connect(&path)?));
+        let thread = std::thread::Builder::new().name("store".into()).spawn(|| writer.run()).at(&path)?;
+        Ok(Self { data: path, reader, writer: Mutex::new(Some(thread)), shared })
     }
 
     pub fn path(&self) -> &Path {
@@ -67,7 +55,7 @@ impl Store {
         T: Send + 'static,
         F: FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     {
-        self.submit(change, false)
+        self.submit(change, Wait::ForCommit)
     }
 
     /// As [`Self::write`], but it is on disk when this returns.
@@ -76,39 +64,45 @@ impl Store {
         T: Send + 'static,
         F: FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     {
-        self.submit(change, true)
+        self.submit(change, Wait::ForSync)
     }
 
     /// As [`Self::write`], for a caller that does not wait. A failure is logged.
     pub fn post(&self, change: impl FnOnce(&mut Tx) -> Result<()> + Send + 'static) {
-        drop(self.submit(change, false));
+        drop(self.submit(change, Wait::Never));
     }
 
-    fn submit<T, F>(&self, change: F, synced: bool) -> impl Future<Output = Result<T>> + use<T, F>
+    fn submit<T, F>(&self, change: F, wait: Wait) -> impl Future<Output = Result<T>> + use<T, F>
     where
         T: Send + 'static,
         F: FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     {
         let (reply, answer) = oneshot::channel();
+        let synced = wait == Wait::ForSync;
         let pending = Pending { change: Some(change), synced, result: Err(StoreError::Closed), reply };
         // When the writer is gone, the dropped `reply` says so.
-        let _ = self.commands.send(Command::Change(Box::new(pending)));
+        self.shared.queue.push(Box::new(pending), wait != Wait::Never);
         async { answer.await.unwrap_or(Err(StoreError::Closed)) }
     }
 
     /// Events as they are committed.
     pub fn follow_events(&self) -> broadcast::Receiver<Arc<Event>> {
-        self.events.subscribe()
+        self.shared.events.subscribe()
+    }
+
+    /// How many events of each type have been logged since the store was opened.
+    pub fn event_counts(&self) -> BTreeMap<String, u64> {
+        self.shared.event_counts.lock().clone()
     }
 
     /// Why writing fails, while it does.
     pub fn fault(&self) -> Option<String> {
-        self.fault.lock().clone()
+        self.shared.fault.lock().clone()
     }
 
     /// Finishes what is queued and gives up the folder's lock.
     pub fn close(&self) {
-        let _ = self.commands.send(Command::Close);
+        self.shared.queue.close();
         let Some(thread) = self.writer.lock().take() else { return };
         // A queued change may hold the last handle on this store.
         if thread.thread().id() != std::thread::current().id() && thread.join().is_err() {

@@ -1,7 +1,7 @@
 //! Tokens used, by day and chat.
 
 use jiff::civil::Date;
-use rusqlite::params;
+use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
 use crate::chats::ChatId;
@@ -46,25 +46,43 @@ impl Spent {
 impl Db<'_> {
     /// A day's use, by one spender or chat where given.
     pub fn spent(&self, day: Date, spender: Option<Spender>, chat: Option<&ChatId>) -> Result<Spent> {
-        let query = "SELECT total(input), total(output), total(cost) FROM usage WHERE day = ?1
-                     AND (?2 IS NULL OR spender = ?2) AND (?3 IS NULL OR connector = ?3 AND chat = ?4)";
-        let (connector, chat) = chat.map(|id| (&id.connector, &id.chat)).unzip();
-        let rows =
-            self.rows(query, params![day.to_string(), spender.map(Spender::name), connector, chat], |row| {
-                let (input, output): (f64, f64) = (row.get(0)?, row.get(1)?);
-                Ok(Spent { input: input as u64, output: output as u64, cost: row.get(2)? })
-            })?;
-        Ok(rows.first().copied().unwrap_or_default())
+        let (day, spender) = (day.to_string(), spender.map(Spender::name));
+        let read = |row: &Row| {
+            let (input, output): (f64, f64) = (row.get(0)?, row.get(1)?);
+            Ok(Spent { input: input as u64, output: output as u64, cost: row.get(2)? })
+        };
+        let rows = match chat {
+            // Naming every spender lets the primary key find the chat.
+            Some(chat) => self.rows(
+                "SELECT total(input), total(output), total(cost) FROM usage
+                 WHERE day = ?1 AND spender IN ('owner', 'strangers', 'jobs', 'heartbeat')
+                 AND connector = ?3 AND chat = ?4 AND (?2 IS NULL OR spender = ?2)",
+                params![day, spender, chat.connector, chat.chat],
+                read,
+            ),
+            None => self.rows(
+                "SELECT total(input), total(output), total(cost) FROM usage_totals
+                 WHERE day = ?1 AND (?2 IS NULL OR spender = ?2)",
+                params![day, spender],
+                read,
+            ),
+        };
+        Ok(rows?.first().copied().unwrap_or_default())
     }
 }
 
 impl Tx<'_> {
     pub fn spend(&mut self, day: Date, spender: Spender, chat: &ChatId, spent: Spent) -> Result<()> {
-        let (input, output) = (spent.input as f64, spent.output as f64);
+        let (day, input, output) = (day.to_string(), spent.input as f64, spent.output as f64);
         self.run(
             "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
              ON CONFLICT DO UPDATE SET input = input + ?5, output = output + ?6, cost = cost + ?7",
-            params![day.to_string(), spender.name(), chat.connector, chat.chat, input, output, spent.cost],
+            params![day, spender.name(), chat.connector, chat.chat, input, output, spent.cost],
+        )?;
+        self.run(
+            "INSERT INTO usage_totals VALUES (?1, ?2, ?3, ?4, ?5)
+             ON CONFLICT DO UPDATE SET input = input + ?3, output = output + ?4, cost = cost + ?5",
+            params![day, spender.name(), input, output, spent.cost],
         )
         .map(drop)
     }

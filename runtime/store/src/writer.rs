@@ -1,7 +1,7 @@
 //! The one thread that writes. Whatever is waiting commits together, with one sync.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -13,11 +13,13 @@ use crate::data_dir::DataDir;
 use crate::db::{Db, Tx};
 use crate::error::Result;
 use crate::events::{self, Event};
-use crate::owed;
+use crate::owed::{self, Settling};
+use crate::queue::Queue;
 
-const LARGEST_BATCH: usize = 512;
-const SETTLE_AFTER_LINES: usize = 4096;
+const SETTLE_AFTER_LINES: usize = 16_384;
 const SETTLE_WHEN_IDLE: Duration = Duration::from_secs(2);
+/// After a commit, changes that nobody waits for share the next one for this long.
+const GATHER: Duration = Duration::from_millis(2);
 
 pub(crate) trait Change: Send {
     fn needs_sync(&self) -> bool;
@@ -28,50 +30,73 @@ pub(crate) trait Change: Send {
     fn finish(self: Box<Self>, failure: Option<&str>);
 }
 
-pub(crate) enum Command {
-    Change(Box<dyn Change>),
-    Close,
+/// What the writer and the store's handle both see.
+pub(crate) struct Shared {
+    pub queue: Queue,
+    pub events: broadcast::Sender<Arc<Event>>,
+    /// How many events of each type have been logged since the store was opened.
+    pub event_counts: Mutex<BTreeMap<String, u64>>,
+    /// Why the last write failed, until one succeeds.
+    pub fault: Mutex<Option<String>>,
 }
 
 pub(crate) struct Writer {
-    pub sql: Connection,
-    pub data: DataDir,
-    pub clock: Arc<dyn Clock>,
-    pub events: broadcast::Sender<Arc<Event>>,
-    /// Why the last write failed, until one succeeds.
-    pub fault: Arc<Mutex<Option<String>>>,
-    pub last_event: u64,
-    pub unsettled: usize,
+    sql: Connection,
+    data: DataDir,
+    clock: Arc<dyn Clock>,
+    pub shared: Arc<Shared>,
+    last_event: u64,
+    /// Lines that are owed, and that no settling covers yet.
+    unsettled: usize,
+    settling: Option<Settling>,
     /// A committed line is missing from its file.
-    pub behind: bool,
+    behind: bool,
+    /// Whether the connection is set to sync its commits.
+    syncs: Option<bool>,
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.shared.queue.abandon();
+    }
 }
 
 impl Writer {
-    pub fn run(mut self, commands: Receiver<Command>) {
-        let mut closing = false;
-        while !closing {
-            let wait = if self.unsettled > 0 { SETTLE_WHEN_IDLE } else { Duration::MAX };
-            let first = match commands.recv_timeout(wait) {
-                Ok(command) => command,
-                Err(RecvTimeoutError::Disconnected) => break,
-                Err(RecvTimeoutError::Timeout) => {
-                    self.settle();
-                    continue;
-                }
-            };
-            let mut batch = Vec::new();
-            for command in std::iter::once(first).chain(commands.try_iter().take(LARGEST_BATCH)) {
-                match command {
-                    Command::Change(change) => batch.push(change),
-                    Command::Close => closing = true,
-                }
+    pub fn new(sql: Connection, data: DataDir, clock: Arc<dyn Clock>) -> Result<Self> {
+        let db = Db { sql: &sql, data: data.path() };
+        // On a full disk she still starts, and says why she takes no messages.
+        let fault = owed::repair(&db).err().map(|error| error.to_string());
+        let (last_event, behind) = (events::last_seq(&db)?, fault.is_some());
+        let shared = Arc::new(Shared {
+            queue: Queue::default(),
+            events: broadcast::channel(1024).0,
+            event_counts: Mutex::default(),
+            fault: Mutex::new(fault),
+        });
+        Ok(Self { sql, data, clock, shared, last_event, unsettled: 1, settling: None, behind, syncs: None })
+    }
+
+    pub fn run(mut self) {
+        loop {
+            let is_settled = self.unsettled == 0 && self.settling.is_none();
+            let patience = if is_settled { Duration::MAX } else { SETTLE_WHEN_IDLE };
+            let Some(batch) = self.shared.queue.take(patience) else { break };
+            let is_idle = batch.is_empty();
+            if !is_idle {
+                self.write(batch);
             }
-            self.write(batch);
-            if self.unsettled >= SETTLE_AFTER_LINES {
-                self.settle();
+            if self.settling.as_ref().is_some_and(Settling::is_done) {
+                self.note(Self::finish_settling);
             }
+            let is_due = self.unsettled >= if is_idle { 1 } else { SETTLE_AFTER_LINES };
+            if is_due && self.settling.is_none() {
+                self.note(Self::start_settling);
+            }
+            self.shared.queue.gather(GATHER);
         }
-        self.settle();
+        for step in [Self::finish_settling, Self::start_settling, Self::finish_settling] {
+            self.note(step);
+        }
     }
 
     fn db(&self) -> Db<'_> {
@@ -85,7 +110,7 @@ impl Writer {
             let _ = self.sql.execute_batch("ROLLBACK");
         }
         if !self.behind || failure.is_some() {
-            self.fault.lock().clone_from(&failure);
+            self.shared.fault.lock().clone_from(&failure);
         }
         for change in batch {
             change.finish(failure.as_deref());
@@ -102,8 +127,7 @@ impl Writer {
     }
 
     fn commit(&mut self, batch: &mut [Box<dyn Change>]) -> Result<()> {
-        let synced = batch.iter().any(|change| change.needs_sync());
-        self.sql.pragma_update(None, "synchronous", if synced { "full" } else { "normal" })?;
+        self.set_syncing(batch.iter().any(|change| change.needs_sync()))?;
         let mut tx = Tx {
             db: self.db(),
             now: self.clock.now(),
@@ -132,25 +156,45 @@ impl Writer {
         self.unsettled += lines.len();
         if let Err(error) = owed::append(self.data.path(), &lines) {
             self.behind = true;
-            *self.fault.lock() = Some(error.to_string());
+            *self.shared.fault.lock() = Some(error.to_string());
         }
         for event in events {
+            *self.shared.event_counts.lock().entry(event.kind.clone()).or_default() += 1;
             // Nobody may be listening.
-            let _ = self.events.send(Arc::new(event));
+            let _ = self.shared.events.send(Arc::new(event));
         }
         after_commit.into_iter().for_each(|action| action());
         Ok(())
     }
 
-    fn settle(&mut self) {
-        let settled = self.catch_up().and_then(|()| {
-            self.sql.pragma_update(None, "synchronous", "full")?;
-            owed::settle(&self.db())?;
-            events::rotate(self.data.path())
-        });
-        match settled {
-            Ok(()) => self.unsettled = 0,
-            Err(error) => *self.fault.lock() = Some(error.to_string()),
+    fn set_syncing(&mut self, syncs: bool) -> Result<()> {
+        if self.syncs != Some(syncs) {
+            self.sql.pragma_update(None, "synchronous", if syncs { "full" } else { "normal" })?;
+            self.syncs = Some(syncs);
         }
+        Ok(())
+    }
+
+    fn note(&mut self, step: fn(&mut Self) -> Result<()>) {
+        if let Err(error) = step(self) {
+            // It is tried again when the writer is next idle.
+            self.unsettled = 1;
+            *self.shared.fault.lock() = Some(error.to_string());
+        }
+    }
+
+    fn start_settling(&mut self) -> Result<()> {
+        self.catch_up()?;
+        self.settling = Settling::start(&self.db())?;
+        self.unsettled = 0;
+        Ok(())
+    }
+
+    fn finish_settling(&mut self) -> Result<()> {
+        let Some(settling) = self.settling.take() else { return Ok(()) };
+        self.set_syncing(true)?;
+        settling.finish(&self.db())?;
+        self.catch_up()?;
+        events::rotate(&self.db())
     }
 }

@@ -149,3 +149,45 @@ async fn what_could_not_be_read_back_is_not_stored() {
     assert!(store.write(move |tx| tx.set_meta("key", &nested(127))).await.is_err());
     assert_eq!(store.read(|db| db.meta("key")).unwrap(), Some(nested(120)));
 }
+
+#[tokio::test]
+async fn a_database_from_before_the_totals_keeps_what_was_spent() {
+    let data = tempfile::tempdir().unwrap();
+    open(data.path(), "a").unwrap().close();
+    fs::remove_file(data.path().join("state.db")).unwrap();
+    let sql = rusqlite::Connection::open(data.path().join("state.db")).unwrap();
+    sql.execute_batch(include_str!("../src/schema/1-tables.sql")).unwrap();
+    sql.execute_batch(
+        "PRAGMA user_version = 1;
+         INSERT INTO usage VALUES ('2026-01-02', 'owner', 'web', 'default', 10, 1, 0.5),
+             ('2026-01-02', 'owner', 'web', 'other', 20, 2, 0), ('2026-01-02', 'jobs', 'web', 'default', 40, 4, 0)",
+    )
+    .unwrap();
+
+    let (store, day) = (open(data.path(), "a").unwrap(), "2026-01-02".parse().unwrap());
+    let more = Spent { input: 100, output: 0, cost: 1.0 };
+    store.write(move |tx| tx.spend(day, Spender::Owner, &chat(), more)).await.unwrap();
+    let spent =
+        |spender, chat: Option<ChatId>| store.read(|db| db.spent(day, spender, chat.as_ref())).unwrap();
+    assert_eq!(spent(None, None), Spent { input: 170, output: 7, cost: 1.5 });
+    assert_eq!(spent(Some(Spender::Owner), None).input, 130);
+    assert_eq!(spent(None, Some(chat())).input, 150);
+    assert_eq!(spent(Some(Spender::Jobs), Some(chat())).input, 40);
+}
+
+#[tokio::test]
+async fn lines_written_while_files_are_synced_and_rotated_all_arrive_once() {
+    const EVENTS: u64 = 40_000;
+    let data = tempfile::tempdir().unwrap();
+    let store = open(data.path(), "a").unwrap();
+    for _ in 0..EVENTS {
+        store.post(|tx| tx.log("tick", "x".repeat(500).into()).map(drop));
+    }
+    store.close();
+    assert_eq!(store.event_counts()["tick"], EVENTS);
+    assert!(data.path().join("event-log/events.1.jsonl").exists());
+    assert!(matches!(store.write(|_| Ok(())).await, Err(StoreError::Closed)));
+
+    let events = open(data.path(), "a").unwrap().events(&EventFilter::default(), usize::MAX).unwrap();
+    assert!(events.iter().map(|event| event.seq).eq(1..=EVENTS));
+}

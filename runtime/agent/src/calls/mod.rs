@@ -13,6 +13,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use alice_store::{Approval, ApprovalState, Call, Conversation, Outcome, Sender, Tx};
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
@@ -87,8 +88,16 @@ impl Agent {
                 return refused(error);
             }
         };
-        // Its own task, so that a commit that has begun finishes even if the caller goes away.
-        self.work.spawn(run.execute());
+        // A call that has to wait becomes a task of its own, so that a commit that has begun
+        // finishes even if the caller goes away.
+        let mut execution = Box::pin(self.work.track_future(run.execute()));
+        let has_ended = {
+            let _entered = self.runtime.enter();
+            execution.as_mut().now_or_never().is_some()
+        };
+        if !has_ended {
+            self.runtime.spawn(execution);
+        }
         first_state
             .await
             .unwrap_or_else(|_| refused(AgentError::Unavailable("the call was interrupted".into())))

@@ -124,7 +124,9 @@ impl Component {
             authority: self.authority.clone(),
             limits: config.limits.clone(),
             settings: self.settings.clone(),
-            context: json!({"instance": instance, "timeZone": zone.iana_name().unwrap_or("UTC"), "secrets": self.secret_names}),
+            context: Arc::new(
+                json!({"instance": instance, "timeZone": zone.iana_name().unwrap_or("UTC"), "secrets": self.secret_names}),
+            ),
             mounts: Vec::new(),
             read_only: false,
             owner: false,

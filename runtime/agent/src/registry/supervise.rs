@@ -42,6 +42,9 @@ impl Agent {
             if entry.config.source == AddonSource::Native {
                 return agent.serve_native(&entry).await;
             }
+            if entry.config.connector.is_none() {
+                agent.load_connectors().await;
+            }
             let mut component = agent.loaded(&entry).await;
             for failures in 1.. {
                 if let Some(component) = component {
@@ -65,6 +68,13 @@ impl Agent {
     /// Waits until every addon has loaded or failed.
     pub async fn load_addons(&self) {
         join_all(self.registry.entries().iter().map(|entry| self.loaded(entry))).await;
+    }
+
+    /// They go before the tools, so that she takes messages while those still compile.
+    async fn load_connectors(&self) {
+        let entries = self.registry.entries();
+        let connectors = entries.iter().filter(|entry| entry.config.connector.is_some());
+        join_all(connectors.map(|entry| self.loaded(entry))).await;
     }
 
     async fn try_load(&self, entry: &Entry) {

@@ -16,11 +16,28 @@ use tokio_util::sync::CancellationToken;
 use super::tools::ToolServer;
 use crate::link::Link;
 
+const STACK_BYTES: usize = 8 << 20;
+
 pub async fn serve_stdio(home: &Home, workspace: Option<PathBuf>) -> Result<()> {
     if let Some(folder) = &workspace {
         alice_agent::config::Config::load(home)?.workspace_at(folder)?;
     }
-    let (link, ended) = (Arc::new(Link::new(home)?), CancellationToken::new());
+    let link = Arc::new(Link::new(home)?);
+    // The client gets a thread to itself, on which a short call is read, run and answered without
+    // waking another. The control socket, and with it the kill switch, stays on the main runtime.
+    let (finish, finished) = tokio::sync::oneshot::channel();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    std::thread::Builder::new().name("alice-stdio".into()).stack_size(STACK_BYTES).spawn(move || {
+        alice_sandbox::lend_this_thread();
+        let _ = finish.send(runtime.block_on(serve_and_close(link, workspace)));
+        // A thread may still be waiting for input.
+        runtime.shutdown_background();
+    })?;
+    finished.await?
+}
+
+async fn serve_and_close(link: Arc<Link>, workspace: Option<PathBuf>) -> Result<()> {
+    let ended = CancellationToken::new();
     for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
         let (mut signals, hurry) = (signal(kind)?, link.hurry.clone());
         tokio::spawn(async move { signals.recv().await.map(|()| hurry.cancel()) });

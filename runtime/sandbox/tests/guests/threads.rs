@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use alice_sandbox::CallError;
+use futures_util::FutureExt;
 use serde_json::json;
 
 use crate::support::{MIB, Rig, Tiny, alone, sandbox, soon};
@@ -36,6 +37,24 @@ async fn many_more_calls_than_slots_all_finish() {
     for (number, call) in calls.into_iter().enumerate() {
         assert_eq!(soon(call).await.unwrap().result.unwrap().text, number.to_string());
     }
+}
+
+#[tokio::test]
+async fn a_lent_thread_finishes_a_short_call_itself_and_is_not_held_by_a_spinning_one() {
+    let rig = Rig::rogue().await;
+    alice_sandbox::lend_this_thread();
+    let arguments = json!({ "text": "here" });
+    // A tick may fall into any one call, which then moves away.
+    let at_once = (0..1000).find_map(|_| {
+        rig.sandbox.call_tool(&rig.addon, rig.invocation(), "rogue_echo", &arguments).now_or_never()
+    });
+    assert_eq!(at_once.unwrap().result.unwrap().text, "here");
+
+    let spinning = rig.occupy("spin").await;
+    let hasty = rig.limited(|limits| (limits.fuel, limits.timeout) = (u64::MAX, Duration::from_millis(50)));
+    assert_eq!(hasty.error("spin", json!({})).await.code(), "timeout");
+    rig.sandbox.kill_switch().engage(None);
+    assert_eq!(soon(spinning).await.unwrap().result, Err(CallError::Killed));
 }
 
 #[tokio::test]

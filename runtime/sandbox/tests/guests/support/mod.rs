@@ -147,7 +147,9 @@ impl Rig {
             authority: Arc::new(authority.unwrap()),
             limits: self.limits.clone(),
             settings: Arc::new(self.settings.clone()),
-            context: json!({ "instance": { "id": "test", "handle": "alice", "version": "1" }, "timeZone": "UTC" }),
+            context: Arc::new(
+                json!({ "instance": { "id": "test", "handle": "alice", "version": "1" }, "timeZone": "UTC" }),
+            ),
             mounts: vec![Mount {
                 name: "workspace".to_owned(),
                 root: self.path(""),

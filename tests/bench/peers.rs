@@ -1,0 +1,119 @@
+//! Tool calls over MCP's stdio, against other sandboxes in the same run.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::figures::{Target, in_turns, report};
+use crate::support::alice::{Alice, eventually, repository, test_cache};
+
+struct Server {
+    process: Child,
+    output: BufReader<ChildStdout>,
+    requests: u64,
+}
+
+impl Server {
+    fn start(mut command: Command) -> Self {
+        let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+        let mut process = started.unwrap_or_else(|error| panic!("{command:?}: {error}; run `make bench`"));
+        let mut server =
+            Self { output: BufReader::new(process.stdout.take().unwrap()), process, requests: 0 };
+        let client = json!({"name": "bench", "version": "1"});
+        server.ask(
+            "initialize",
+            &json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}),
+        );
+        server.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        server
+    }
+
+    fn send(&mut self, message: Value) {
+        self.process.stdin.as_mut().unwrap().write_all(format!("{message}\n").as_bytes()).unwrap();
+    }
+
+    fn ask(&mut self, method: &str, params: &Value) -> Value {
+        self.requests += 1;
+        self.send(json!({"jsonrpc": "2.0", "id": self.requests, "method": method, "params": params}));
+        let mut messages =
+            (&mut self.output).lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap());
+        messages.find(|message: &Value| message["id"] == self.requests).unwrap()["result"].take()
+    }
+
+    /// One call of the tool whose name ends in `suffix`, checked for `expected`.
+    fn caller(mut self, suffix: &str, arguments: Value, expected: &'static str) -> impl FnMut() + use<> {
+        let name = eventually("the server lists the tool", || {
+            let listed = self.ask("tools/list", &json!({}));
+            let mut names = listed["tools"].as_array()?.iter().filter_map(|tool| tool["name"].as_str());
+            names.find(|name| name.ends_with(suffix)).map(str::to_owned)
+        });
+        let params = json!({"name": name, "arguments": arguments});
+        move || {
+            let result = self.ask("tools/call", &params);
+            let text = result["content"][0]["text"].as_str().unwrap_or_default();
+            assert!(text.contains(expected) && result["isError"] != true, "{result}");
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+pub fn against_wassette() {
+    let [alone, served] = [(); 2].map(|()| {
+        let alice = Alice::new();
+        alice.add_test_guest("plain", "plain", "");
+        alice
+    });
+    let components = alone.folder.path().join("wassette");
+    fs::create_dir(&components).unwrap();
+    fs::copy(repository().join("target/test-guests/plain.wasm"), components.join("plain.wasm")).unwrap();
+    let mut wassette = Command::new(test_cache().join("wassette/run"));
+    wassette.args(["run", "--disable-builtin-tools", "--component-dir"]).arg(components);
+    wassette.env_clear().env("HOME", alone.folder.path());
+    let _daemon = served.start();
+
+    let [mut theirs, mut ours, mut relayed] = [wassette, alone.command(&["mcp"]), served.command(&["mcp"])]
+        .map(|command| Server::start(command).caller("echo", json!({"text": "hello"}), "hello"));
+    let [theirs, ours, relayed] =
+        in_turns(30, 200, [&mut theirs, &mut ours, &mut relayed]).map(|all| all.median() * 1e3);
+    for (measure, ours, target) in [
+        ("tools/call over stdio, Wassette's time over ours", ours, Target::AtLeast(3.0)),
+        ("The same, relayed to a running daemon", relayed, Target::None),
+    ] {
+        report(measure, theirs / ours, "times", target, &format!("{ours:.0} µs against {theirs:.0} µs"));
+    }
+}
+
+pub fn against_bubblewrap() {
+    const PIPELINE: &str =
+        "cat words.txt | sort | uniq -c | sort -rn | head -n 1 | awk '{print $2 \"=\" $1}'";
+    const EXPECTED: &str = "basil=3";
+    let alice = Alice::new();
+    alice.write("workspace/words.txt", "basil\nmint\nbasil\nsage\nmint\nbasil\nthyme\n");
+    let mut ours =
+        Server::start(alice.command(&["mcp"])).caller("bash", json!({"command": PIPELINE}), EXPECTED);
+
+    let mut bubblewrap = Command::new("bwrap");
+    bubblewrap.args(["--unshare-all", "--ro-bind", "/", "/", "--chdir"]).arg(alice.path("workspace"));
+    bubblewrap.args(["bash", "-c", PIPELINE]).env("LC_ALL", "C");
+    let mut theirs = || {
+        let output = bubblewrap.output().expect("install bubblewrap");
+        assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), EXPECTED, "{output:?}");
+    };
+    let [theirs, ours] = in_turns(20, 25, [&mut theirs, &mut ours]).map(|all| all.median());
+    let detail = format!("{ours:.2} ms against {theirs:.2} ms");
+    report(
+        "A bash pipeline, bubblewrap's time over ours",
+        theirs / ours,
+        "times",
+        Target::AtLeast(3.0),
+        &detail,
+    );
+}
