@@ -9,6 +9,8 @@ export PATH := $(PATH):$(JQ)/bin
 
 .PHONY: help run kill demo-room test test-tools test-model test-languages test-console lint guests golden
 
+.PHONY: test-install bench dist
+
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "  make %-16s%s\n", $$1, $$2 }'
 
@@ -52,6 +54,19 @@ test-languages: ## Build and run addons in every language; needs Node, Python an
 test-console: ## Lint the console and drive it in Chromium, which must be installed
 	cargo build --locked --workspace
 	scripts/test-console
+
+test-install: ## Run the main job on the binaries that `cargo install` and `make dist` give
+	scripts/test-install
+
+bench: ## Measure a release build against its targets; ONLY="mcp turn" picks some
+	scripts/test-guests
+	scripts/bench-peers
+	@# The homes go beside the build, since /tmp may be in memory, where a sync costs nothing.
+	mkdir -p target/bench
+	TMPDIR=$(CURDIR)/target/bench cargo bench --locked --workspace --bench sandbox --bench binary -- $(ONLY)
+
+dist: ## Pack a release build and the manual into dist/
+	scripts/dist
 
 lint: ## Check the format and run the linters, on both workspaces and all tests
 	cargo fmt --all --check

@@ -171,6 +171,7 @@ impl WasiView for BareState {
 
 #[derive(ComponentType, Lift, Debug)]
 #[component(record)]
+#[allow(dead_code, reason = "only a failed call shows them")]
 struct BareFailure {
     code: String,
     message: String,

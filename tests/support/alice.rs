@@ -195,9 +195,9 @@ impl Alice {
         alice
     }
 
-    /// The binary, with none of the machine's environment.
+    /// The binary, or the one that `ALICE_TEST_BINARY` names, with none of the machine's environment.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(BINARY);
+        let mut command = Command::new(std::env::var_os("ALICE_TEST_BINARY").unwrap_or(BINARY.into()));
         command
             .args(args)
             .env_clear()
