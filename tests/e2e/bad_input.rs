@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::chats::*;
 use crate::support::*;
 
 fn line_of(text: &str, part: &str) -> usize {
@@ -57,18 +58,26 @@ fn a_mistake_in_connectors_json_names_its_line() {
 }
 
 #[test]
-fn config_files_load_as_people_save_them() {
-    let alice = Alice::new();
-    let windows = format!("\u{feff}{}", alice.read("alice.toml").replace('\n', "\r\n"));
-    alice.write("connectors.json", "\u{feff}{\r\n  // mine\r\n  \"web\": { \"port\": \"3010\", },\r\n}");
-    for saved in [windows.clone().into_bytes(), windows.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
-        alice.write("alice.toml", saved);
-        let config = alice_agent::config::Config::load(&alice_agent::Home::new(&alice.home())).unwrap();
-        assert_eq!(
-            (config.port, config.identity.id.as_str(), config.policy.always_ask),
-            (3010, "alpha-alice", true)
-        );
-    }
+fn a_slip_in_a_connectors_settings_names_its_line_and_leaves_the_connector_running() {
+    let mut alice = Alice::new();
+    let telegram = alice.join_telegram(json!({}));
+    let daemon = alice.start();
+    alice.edit_connector("telegram", json!({"chatId": [7]}));
+    let place = format!("connectors.json:{}: ", line_of(&alice.read("connectors.json"), "\"chatId\""));
+    let refusal = daemon.post("/api/reload", json!({})).text;
+    assert_has(&refusal, &format!("{place}unknown key `chatId`"));
+    assert_has(&refusal, "Did you mean `chatIds`?");
+    telegram.say(OWNER, "still there?");
+    telegram.await_message(OWNER, "still there?");
+
+    drop(daemon);
+    let daemon = alice.start();
+    daemon.await_problem(&place);
+    alice.set("addons.reason", "settings.colour = 1");
+    let place = format!("alice.toml:{}: ", line_of(&alice.read("alice.toml"), "colour"));
+    assert_has(daemon.post("/api/reload", json!({})).text, &place);
+    let called = daemon.post("/api/calls", json!({"tool": "time_now", "arguments": {}})).ok();
+    assert!(called["outcome"]["text"].is_string() && called["outcome"]["error"].is_null(), "{called}");
 }
 
 #[test]

@@ -42,6 +42,20 @@ fn strangers_and_jobs_cannot_use_up_the_owners_share_and_a_limit_is_said_once() 
 }
 
 #[test]
+fn the_owner_is_told_of_a_limit_at_every_message() {
+    let she = Simulation::start("[budget]\nchat = 3000");
+    exhaust(&she, "telegram/42");
+    she.sent();
+    for _ in 0..2 {
+        she.say("telegram/42", &"word ".repeat(100));
+        assert_has(
+            she.only_sent("telegram/42"),
+            "(budget.chat). That lasts until midnight, or until you raise it",
+        );
+    }
+}
+
+#[test]
 fn a_turn_and_a_chat_have_limits_of_their_own() {
     let she = Simulation::start("[budget]\nturn = 3000\nchat = 6000");
     let calls = std::sync::atomic::AtomicU32::new(0);

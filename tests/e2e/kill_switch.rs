@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::support::chats::*;
 use crate::support::*;
 
 const FILES: &str = "grants = { read = [\"workspace\"], write = [\"workspace\"] }";
@@ -90,6 +91,36 @@ fn the_environment_can_start_her_engaged() {
     assert_eq!(daemon.post("/api/chat", json!({"message": "hi"})).status, 503);
     alice.run(&["resume"]).ok();
     assert_eq!(daemon.chat("hi")["text"], "echo: hi");
+}
+
+#[test]
+fn a_start_without_the_variable_is_a_release_and_answers_no_backlog() {
+    let mut alice = Alice::new();
+    let telegram = alice.join_telegram(json!({}));
+    alice.model.push(Reply::hang());
+    let daemon = alice.start();
+    let unfinished = daemon.send("default", "from before");
+    wait_until("the model hangs", || alice.model.open_streams() == 1);
+    drop(daemon);
+
+    alice.env.push(("DRIVER_KILL_SWITCH".into(), "1".into()));
+    let daemon = alice.start();
+    telegram.say(OWNER, "while she was stopped");
+    daemon.stop();
+    alice.env.pop();
+    alice.run(&["status"]).ok();
+
+    let daemon = alice.start();
+    daemon.await_turn(&unfinished, "cancelled");
+    // Telegram dates a message to the second.
+    telegram.say_in(OWNER, OWNER, "afterwards", json!({"date": jiff::Timestamp::now().as_second() + 1}));
+    telegram.await_message(OWNER, "afterwards");
+    assert_eq!((telegram.texts(OWNER).len(), alice.model.requests().len()), (1, 2));
+    assert_has(alice.read("data/sessions/telegram/42.jsonl"), "while she was stopped");
+
+    daemon.stop();
+    let _daemon = alice.start();
+    assert_eq!(alice.events("kill.released").len(), 1, "an ordinary start releases nothing");
 }
 
 #[test]

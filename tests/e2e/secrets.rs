@@ -156,3 +156,26 @@ fn an_owners_token_reaches_neither_the_model_nor_another_instances_tools() {
     assert_has(read("home/workspace/notes.txt").ok(), "flowerpot");
     assert_has(read("home/data/owner-token").failure(), "denied");
 }
+
+#[test]
+fn a_workspace_cannot_be_a_folder_that_is_excluded() {
+    let alice = Alice::new();
+    for file in ["../project/.git/hooks/pre-commit", "../bare/HEAD", "../bare/objects/x", "../bare/refs/x"] {
+        alice.write(file, "the repository's own");
+    }
+    alice.write("workspace/.env/key", "hidden");
+    std::os::unix::fs::symlink("project/.git", alice.path("../link")).unwrap();
+    let list = |folder: &str| alice.run(&["call", "list_files", "{}", "--workspace", folder]);
+    for folder in ["project/.git", "project/.git/hooks", "link", "bare"] {
+        assert_has(list(folder).failure(), "would expose Git's own folder");
+    }
+    assert_has(list("home/workspace/.env").failure(), "is excluded from the workspace");
+    assert!(!list("project").ok().contains("pre-commit"));
+
+    alice.replace(
+        "alice.toml",
+        "workspace = \"workspace\"",
+        "workspace = { path = \"workspace\", exclude = [] }",
+    );
+    assert_has(list("project/.git/hooks").ok(), "pre-commit");
+}

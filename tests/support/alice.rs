@@ -233,12 +233,17 @@ impl Alice {
     }
 
     pub fn start_with(&self, flags: &[&str]) -> Daemon {
+        self.start_as(self.command(&[&["run", "--port", "0"], flags].concat()))
+    }
+
+    /// `command` runs the daemon, in its own process.
+    pub fn start_as(&self, mut command: Command) -> Daemon {
         let log = fs::File::options()
             .create(true)
             .append(true)
             .open(self.folder.path().join("daemon.log"))
             .unwrap();
-        let mut child = self.command(&[&["run", "--port", "0"], flags].concat()).stderr(log).spawn().unwrap();
+        let mut child = command.stderr(log).spawn().unwrap();
         let mut link = String::new();
         BufReader::new(child.stdout.take().unwrap()).read_line(&mut link).unwrap();
         let (_, token) = link

@@ -99,7 +99,7 @@ impl Agent {
         })?;
         let stopped = CancellationToken::new();
         let agent = Arc::new(Self {
-            kill: Kill::new(kill_file, kill_state, options.killed, sandbox.kill_switch()),
+            kill: Kill::new(kill_file, kill_state, &options, sandbox.kill_switch()),
             live: RwLock::new(Arc::new(Live::new(config, None, &options))),
             feeds: Arc::new(Feeds::new(stopped.clone())),
             registry: Registry::default(),
@@ -129,6 +129,9 @@ impl Agent {
 
     async fn recover(self: &Arc<Self>) -> Result<()> {
         self.recover_calls().await?;
+        if self.options.daemon {
+            self.settle_switch_at_start().await?;
+        }
         if self.options.daemon && !self.is_killed() {
             self.resume_turns()?;
         }

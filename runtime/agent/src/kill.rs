@@ -10,22 +10,22 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::watch;
 
-use crate::agent::Agent;
+use crate::agent::{Agent, Options};
 use crate::error::{AgentError, Result};
 
 const BY_THE_OPERATOR: &str = "stopped by the operator";
 
 pub(crate) struct Kill {
     file: Mutex<KillFile>,
-    /// What is on disk. `DRIVER_KILL_SWITCH` engages the sandbox's switch alone.
+    /// What is on disk.
     state: watch::Sender<KillState>,
     /// A release must not overtake the engagement before it.
     turning: tokio::sync::Mutex<()>,
 }
 
 impl Kill {
-    pub fn new(file: KillFile, state: KillState, engage: bool, switch: &KillSwitch) -> Self {
-        if engage || state.engaged {
+    pub fn new(file: KillFile, state: KillState, options: &Options, switch: &KillSwitch) -> Self {
+        if options.killed || state.engaged || options.daemon && state.started_engaged {
             switch.engage(None);
         }
         for addon in state.addons.keys() {
@@ -138,11 +138,24 @@ impl Agent {
             .collect())
     }
 
+    /// A start without `DRIVER_KILL_SWITCH`, after one with it, is a release like any other:
+    /// what was sent meanwhile is not answered.
+    pub(crate) async fn settle_switch_at_start(self: &Arc<Self>) -> Result<()> {
+        let KillState { engaged, started_engaged, .. } = *self.kill.state.borrow();
+        if self.options.killed {
+            self.kill.change(|state| state.started_engaged = true)?;
+        } else if started_engaged && !engaged {
+            self.release_kill_switch(None).await?;
+        }
+        Ok(())
+    }
+
     /// Returns whether the switch had been engaged.
     pub async fn release_kill_switch(self: &Arc<Self>, addon: Option<&str>) -> Result<bool> {
         let _turning = self.kill.turning.lock().await;
         let switch = self.sandbox.kill_switch();
-        if !switch.is_engaged(addon) {
+        let is_left_engaged = addon.is_none() && self.kill.state.borrow().started_engaged;
+        if !switch.is_engaged(addon) && !is_left_engaged {
             return addon.map_or(Ok(false), |addon| self.registry.require(addon).map(|_| false));
         }
         self.drop_unfinished(addon).await?;
@@ -152,7 +165,10 @@ impl Agent {
                 state.addons.remove(addon);
                 state.addons_released_at.insert(addon.to_owned(), now);
             }
-            None => (state.engaged, state.stopped, state.released_at) = (false, Vec::new(), Some(now)),
+            None => {
+                (state.engaged, state.started_engaged) = (false, false);
+                (state.stopped, state.released_at) = (Vec::new(), Some(now));
+            }
         })?;
         switch.release(addon);
         self.kill.state.send_modify(|_| {});

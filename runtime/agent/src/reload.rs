@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::agent::{Agent, Options};
-use crate::config::{Config, ConfigError, ModelConfig};
+use crate::config::{AddonConfig, Config, ConfigError, ModelConfig};
 use crate::home::Home;
 
 /// A config, and what is built from it.
@@ -109,12 +109,25 @@ impl Agent {
         seen.problem.clone().map_or(Ok(()), Err)
     }
 
+    /// A slip in a setting must not take down an addon that works.
+    fn check_against_running(&self, config: &Config) -> Result<(), ConfigError> {
+        for entry in self.registry.entries().iter() {
+            let is_same = |addon: &&AddonConfig| {
+                addon.enabled && addon.name == entry.config.name && addon.source == entry.config.source
+            };
+            if let (Some(addon), Some(running)) = (config.addons.iter().find(is_same), entry.component()) {
+                config.check_settings(addon, &running.addon.manifest)?;
+            }
+        }
+        Ok(())
+    }
+
     fn load_config(self: &Arc<Self>, seen: &mut Seen, now: Fingerprint) {
         seen.loaded = now;
         let earlier = self.live();
         let loaded = Config::load(&self.home).and_then(|config| {
             if config.identity.id == earlier.config.identity.id {
-                return Ok(config);
+                return self.check_against_running(&config).map(|()| config);
             }
             let message =
                 format!("identity.id cannot change: data/ belongs to \"{}\"", earlier.config.identity.id);
@@ -124,10 +137,12 @@ impl Agent {
             Ok(config) => {
                 seen.problem = None;
                 let old = &earlier.config;
-                if (config.port, config.gateway.bind, &config.sandbox)
-                    != (old.port, old.gateway.bind, &old.sandbox)
+                if (config.port, config.gateway.bind, config.gateway.max_connections, &config.sandbox)
+                    != (old.port, old.gateway.bind, old.gateway.max_connections, &old.sandbox)
                 {
-                    tracing::warn!("the port, gateway.bind and [sandbox] change at the next start");
+                    tracing::warn!(
+                        "the port, gateway.bind, gateway.max_connections and [sandbox] change at the next start"
+                    );
                 }
                 *self.live.write() = Arc::new(Live::new(config, Some(&earlier), &self.options));
                 self.log("config.loaded", json!({}));
@@ -139,7 +154,7 @@ impl Agent {
                 tracing::error!("the edit was not applied: {cause}");
                 self.log("config.rejected", json!({"cause": cause}));
                 self.tell_owner(format!(
-                    "Your edit to the config was not applied, and I would not start with it.\n\n{}",
+                    "Your edit to the config was not applied. Mend it before my next start.\n\n{}",
                     crate::text::fenced("", &cause)
                 ));
                 seen.problem = Some(problem);

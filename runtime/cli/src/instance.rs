@@ -9,7 +9,7 @@ use alice_agent::text::sha256;
 use alice_agent::{Agent, Home, Options};
 use alice_store::{DataDir, SystemClock, create_private_dir};
 use anyhow::{Result, anyhow, bail};
-use tokio::net::UnixListener;
+use tokio::net::{TcpListener, UnixListener};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -70,7 +70,10 @@ impl Instance {
         let listener =
             UnixListener::bind(&socket).map_err(|error| anyhow!("{}: {error}", socket.display()))?;
         let instance = Self { gateway: Arc::new(Gateway::new(agent)?), servers: TaskTracker::new(), socket };
-        instance.serve(listener, gateway::control_router(instance.gateway.clone()));
+        // It has none of the port's limits, so that `alice kill` always gets through.
+        let control = axum::serve(listener, gateway::control_router(instance.gateway.clone()));
+        let closing = instance.gateway.closing.clone().cancelled_owned();
+        instance.servers.spawn(control.with_graceful_shutdown(closing).into_future());
         Ok(instance)
     }
 
@@ -78,9 +81,8 @@ impl Instance {
         &self.gateway.agent
     }
 
-    pub fn serve<L: axum::serve::Listener<Addr: std::fmt::Debug>>(&self, listener: L, router: axum::Router) {
-        let closing = self.gateway.closing.clone().cancelled_owned();
-        self.servers.spawn(async { axum::serve(listener, router).with_graceful_shutdown(closing).await });
+    pub fn serve_port(&self, listener: TcpListener) {
+        self.servers.spawn(gateway::port::serve(self.gateway.clone(), listener));
     }
 
     /// Lets running work finish for `grace`, or until `hurry`, and then gives up the home.

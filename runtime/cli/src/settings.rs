@@ -1,15 +1,15 @@
-//! Edits the config on the owner's behalf. Comments are kept, and an edit that does not load is undone.
+//! Edits the config on the owner's behalf. Comments and line ends are kept, and an edit that does not load is undone.
 
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
 use alice_agent::Home;
-use alice_agent::config::{Config, MCP_ASK, WEB};
+use alice_agent::config::{Config, MCP_ASK, WEB, read_text};
 use anyhow::{Result, anyhow, bail};
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
-const BYTE_ORDER_MARK: char = '\u{feff}';
+const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// Two edits at once would lose one, so they take turns, also across processes.
 fn edit_file(home: &Home, path: &Path, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
@@ -20,26 +20,27 @@ fn edit_file(home: &Home, path: &Path, edit: impl FnOnce(&str) -> Result<String>
     // A link stays a link, and its target gets the edit.
     let path = path.canonicalize().map_err(failed)?;
     let folder = path.parent().unwrap_or(&path);
-    let replace = |text: &str| -> std::io::Result<()> {
+    let replace = |bytes: &[u8]| -> std::io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(text.as_bytes())?;
+        file.write_all(bytes)?;
         file.as_file().set_permissions(path.metadata()?.permissions())?;
         file.as_file().sync_all()?;
         file.persist(&path)?;
         File::open(folder)?.sync_all()
     };
-    let before = std::fs::read_to_string(&path).map_err(failed)?;
-    let mut after = edit(&plain(&before))?;
-    if before.contains("\r\n") {
-        after = after.replace('\n', "\r\n");
-    }
-    if before.starts_with(BYTE_ORDER_MARK) {
-        after.insert(0, BYTE_ORDER_MARK);
-    }
-    if after == before {
+    let text = read_text(&path)?;
+    let mut after = edit(&text)?;
+    if after == text {
         return Ok(());
     }
-    replace(&after).map_err(failed)?;
+    let before = std::fs::read(&path).map_err(failed)?;
+    if before.contains(&b'\r') {
+        after = after.replace('\n', "\r\n");
+    }
+    if before.starts_with(BYTE_ORDER_MARK.as_bytes()) {
+        after.insert_str(0, BYTE_ORDER_MARK);
+    }
+    replace(after.as_bytes()).map_err(failed)?;
     if let Err(problem) = Config::load(home) {
         replace(&before).map_err(failed)?;
         bail!("nothing was changed: {problem}");
@@ -47,15 +48,11 @@ fn edit_file(home: &Home, path: &Path, edit: impl FnOnce(&str) -> Result<String>
     Ok(())
 }
 
-fn plain(text: &str) -> String {
-    text.trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n")
-}
-
 pub fn read_document(home: &Home) -> Result<DocumentMut> {
     let path = home.config_file();
     let unreadable = |cause: &str| anyhow!("{} cannot be read: {cause}", path.display());
-    let text = std::fs::read_to_string(&path).map_err(|error| unreadable(&error.to_string()))?;
-    plain(&text).parse().map_err(|error: toml_edit::TomlError| unreadable(error.message()))
+    std::fs::metadata(&path).map_err(|error| unreadable(&error.to_string()))?;
+    read_text(&path)?.parse().map_err(|error: toml_edit::TomlError| unreadable(error.message()))
 }
 
 /// Edits `alice.toml`. An edit that would not load never reaches the disk.

@@ -44,11 +44,14 @@ pub struct Conversation {
     /// The folder that `--workspace` put in place of the mount `workspace`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workspace: Option<std::path::PathBuf>,
+    /// The chat that this is a topic or thread of.
+    #[serde(default, rename = "parentChat", skip_serializing_if = "Option::is_none")]
+    pub parent_chat: Option<String>,
 }
 
 impl Conversation {
     pub fn new(id: ChatId, owner: bool) -> Self {
-        Self { id, owner, workspace: None }
+        Self { id, owner, workspace: None, parent_chat: None }
     }
 
     /// Whose memory, and whose share of each tool's store, it uses.

@@ -154,6 +154,11 @@ impl Db<'_> {
         Ok(self.value(query, [&chat.connector, &chat.chat])?.unwrap_or(0))
     }
 
+    pub fn count_open_turns_on(&self, connector: &str) -> Result<u32> {
+        let query = "SELECT count(*) FROM inbox INDEXED BY inbox_open WHERE open AND connector = ?";
+        Ok(self.value(query, [connector])?.unwrap_or(0))
+    }
+
     pub fn all_open_turns(&self) -> Result<Vec<Turn>> {
         self.docs("SELECT doc FROM inbox INDEXED BY inbox_open WHERE open ORDER BY seq", [])
     }

@@ -18,6 +18,8 @@ const FILE_SIZE: usize = 16 * 1024;
 #[serde(rename_all = "camelCase", default)]
 pub struct KillState {
     pub engaged: bool,
+    /// The last daemon was started engaged, and not released. The next start releases it.
+    pub started_engaged: bool,
     /// What the engaged switch stopped.
     pub stopped: Vec<String>,
     /// Messages dated before this are recorded and never answered.

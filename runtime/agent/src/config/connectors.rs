@@ -62,10 +62,11 @@ pub(super) struct Connectors {
 impl Connectors {
     pub(super) fn parse(source: &Source) -> Result<Self, ConfigError> {
         let text = if source.text.trim().is_empty() { "{}" } else { &source.text };
-        let document: Value = json5::from_str(text).map_err(|error| ConfigError {
-            line: error.position().map(|position| position.line + 1),
-            ..source.error(None, error)
-        })?;
+        let document: Value =
+            super::shape::check(text).and_then(|()| json5::from_str(text)).map_err(|error| ConfigError {
+                line: error.position().map(|position| position.line + 1),
+                ..source.error(None, error)
+            })?;
         let mut entries: BTreeMap<String, ConnectorConfig> = serde_path_to_error::deserialize(document)
             .map_err(|error| {
                 let path = error.path().to_string();

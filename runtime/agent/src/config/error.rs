@@ -1,10 +1,13 @@
 //! A mistake in the config, with the file and line that it is on.
 
 use std::fmt;
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use crate::text::suggestion;
+
+const LARGEST_FILE: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub struct ConfigError {
@@ -20,6 +23,11 @@ impl fmt::Display for ConfigError {
     }
 }
 
+/// A config file's text as Alice reads it, whichever editor saved it. Empty if there is no such file.
+pub fn read_text(path: &Path) -> Result<String, ConfigError> {
+    Ok(Source::read(path)?.map(|source| source.text).unwrap_or_default())
+}
+
 /// A file's text, kept so that errors can name a line.
 pub(crate) struct Source {
     pub path: PathBuf,
@@ -31,10 +39,15 @@ impl Source {
     /// `None` when the file does not exist.
     pub fn read(path: &Path) -> Result<Option<Self>, ConfigError> {
         let problem = |message: String| ConfigError { file: path.to_owned(), line: None, message };
-        let bytes = match std::fs::read(path) {
+        let mut bytes = Vec::new();
+        let size = match File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
+        {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             read => read.map_err(|error| problem(error.to_string()))?,
         };
+        if size as u64 > LARGEST_FILE {
+            return Err(problem(format!("it is larger than {} MiB", LARGEST_FILE >> 20)));
+        }
         let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
             String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
         };
@@ -56,11 +69,20 @@ impl Source {
 
     /// An error at the place where these keys occur, one after the other.
     pub fn error_at_keys(&self, keys: &[&str], message: impl ToString) -> ConfigError {
-        let offset = keys.iter().try_fold(0, |from, key| {
+        self.error(self.find_keys(keys), message)
+    }
+
+    pub fn find_keys(&self, keys: &[&str]) -> Option<usize> {
+        keys.iter().try_fold(0, |from, key| {
             let found = self.text[from..].match_indices(key).map(|(at, _)| from + at);
-            found.into_iter().find(|&at| !self.is_comment(at))
-        });
-        self.error(offset, message)
+            let mut found = found.filter(|&at| !self.is_comment(at));
+            // `chatId` is not to be found in `chatIds`, unless it is nowhere else.
+            let is_whole = |at: &usize| {
+                let is_word = |c: char| c.is_alphanumeric() || c == '_';
+                !self.text[..*at].ends_with(is_word) && !self.text[at + key.len()..].starts_with(is_word)
+            };
+            found.clone().find(is_whole).or_else(|| found.next())
+        })
     }
 
     fn is_comment(&self, offset: usize) -> bool {

@@ -48,11 +48,18 @@ impl Default for Identity {
 pub struct Gateway {
     pub bind: IpAddr,
     pub public_url: Option<String>,
+    pub max_connections: u32,
+    pub client_timeout: Span,
 }
 
 impl Default for Gateway {
     fn default() -> Self {
-        Self { bind: Ipv4Addr::LOCALHOST.into(), public_url: None }
+        Self {
+            bind: Ipv4Addr::LOCALHOST.into(),
+            public_url: None,
+            max_connections: 2048,
+            client_timeout: Span(Duration::from_secs(30)),
+        }
     }
 }
 
@@ -69,6 +76,7 @@ pub struct Policy {
     pub max_upload: Size,
     pub max_stranger_change: Size,
     pub max_queued_per_chat: u32,
+    pub max_queued_per_connector: u32,
     pub messages_per_minute: u32,
 }
 
@@ -85,6 +93,7 @@ impl Default for Policy {
             max_upload: Size(20 << 20),
             max_stranger_change: Size(1 << 20),
             max_queued_per_chat: 32,
+            max_queued_per_connector: 1024,
             messages_per_minute: 30,
         }
     }

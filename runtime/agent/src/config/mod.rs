@@ -9,6 +9,8 @@ mod heartbeat;
 mod mcp;
 mod model;
 mod mounts;
+mod settings;
+mod shape;
 mod values;
 
 use std::collections::BTreeMap;
@@ -20,8 +22,8 @@ use toml::Spanned;
 
 pub use addons::{AddonConfig, AddonSource, ApprovalRule, OCI, SecretConfig};
 pub use connectors::{ConnectorConfig, Mention, WEB};
-pub use error::ConfigError;
 pub(crate) use error::Source;
+pub use error::{ConfigError, read_text};
 pub use file::{Budget, Gateway, Identity, Policy, Reach, SandboxConfig};
 pub use grant::{Grant, GrantError};
 pub use heartbeat::Heartbeat;
@@ -62,6 +64,8 @@ pub struct Config {
     strangers: Reach,
     chats: BTreeMap<String, Reach>,
     private: Vec<PathBuf>,
+    /// `alice.toml` and `connectors.json`, for mistakes that only an addon's manifest shows.
+    sources: [Source; 2],
 }
 
 impl Config {
@@ -139,10 +143,12 @@ impl Config {
             strangers: file.strangers,
             chats: file.chats,
             private,
+            sources: [toml, json],
         };
-        config.check_mount_names(&toml)?;
-        config.check_chat_tables(&toml)?;
-        check_slots(&config.sandbox, &toml)?;
+        let [toml, _] = &config.sources;
+        config.check_mount_names(toml)?;
+        config.check_chat_tables(toml)?;
+        config.check_counts(toml)?;
         Ok(config)
     }
 
@@ -189,6 +195,22 @@ impl Config {
         }
     }
 
+    fn check_counts(&self, toml: &Source) -> Result<(), ConfigError> {
+        let counts = [
+            ("sandbox", "connectors", self.sandbox.connectors, 1, 4096),
+            ("sandbox", "running", self.sandbox.running, 1, 4096),
+            ("sandbox", "waiting", self.sandbox.waiting, 1, 4096),
+            ("gateway", "max_connections", self.gateway.max_connections, 8, 100_000),
+        ];
+        match counts.into_iter().find(|(.., count, least, most)| count < least || count > most) {
+            Some((table, key, _, least, most)) => {
+                Err(toml
+                    .error_at_keys(&[table, key], format!("{table}.{key} must be from {least} to {most}")))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// What `alice secret set` can store.
     pub fn secret_names(&self) -> Vec<String> {
         let of_addon = |addon: &AddonConfig| {
@@ -211,10 +233,12 @@ impl Config {
         secrets.filter_map(|secret| secret.value.0.clone().ok()).chain(key).chain(token).collect()
     }
 
-    /// The most specific entry counts: the chat's, else its connector's, else `[strangers]`.
+    /// The most specific entry counts: the chat's, its parent's, its connector's, or else `[strangers]`.
     fn reach(&self, conversation: &Conversation) -> &Reach {
         let id = &conversation.id;
-        self.chats.get(&id.to_string()).or_else(|| self.chats.get(&id.connector)).unwrap_or(&self.strangers)
+        let mut chats = [&id.chat].into_iter().chain(&conversation.parent_chat);
+        let own = chats.find_map(|chat| self.chats.get(&format!("{}/{chat}", id.connector)));
+        own.or_else(|| self.chats.get(&id.connector)).unwrap_or(&self.strangers)
     }
 
     /// Whether some chat that is not the owner's is given an addon of this name.
@@ -260,7 +284,15 @@ impl Config {
         if !folder.is_dir() {
             return Err(AgentError::Invalid(format!("the workspace {} is not a folder", folder.display())));
         }
-        self.workspace.mount(WORKSPACE, real_path(folder), &self.private).map_err(AgentError::Invalid)
+        let root = real_path(folder);
+        let mut usual = self.mounts.iter().filter(|mount| mount.name == WORKSPACE);
+        if usual.any(|usual| root.strip_prefix(&usual.root).is_ok_and(|inside| usual.excludes(inside))) {
+            return Err(AgentError::Invalid(format!(
+                "{} is excluded from the workspace, under [mounts] in alice.toml",
+                root.display()
+            )));
+        }
+        self.workspace.mount(WORKSPACE, root, &self.private).map_err(AgentError::Invalid)
     }
 }
 
@@ -278,17 +310,6 @@ fn check_identity(file: &file::File, toml: &Source) -> Result<(), ConfigError> {
         return Err(toml.error_at_keys(&["public_url"], message));
     }
     Ok(())
-}
-
-fn check_slots(sandbox: &SandboxConfig, toml: &Source) -> Result<(), ConfigError> {
-    let slots =
-        [("connectors", sandbox.connectors), ("running", sandbox.running), ("waiting", sandbox.waiting)];
-    match slots.iter().find(|(_, count)| !(1..=4096).contains(count)) {
-        Some((key, _)) => {
-            Err(toml.error_at_keys(&["sandbox", key], format!("sandbox.{key} must be from 1 to 4096")))
-        }
-        None => Ok(()),
-    }
 }
 
 fn check_name(name: &Spanned<String>, toml: &Source) -> Result<(), ConfigError> {

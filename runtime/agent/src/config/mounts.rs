@@ -44,6 +44,14 @@ fn of_other_homes(root: &Path) -> Vec<PathBuf> {
     homes.flat_map(|home| Home::new(&home).private_paths()).collect()
 }
 
+/// The `.git` that a folder is or lies in, or the folder itself if it is a bare repository.
+/// Git runs what the hooks and the config there name.
+fn git_folder(root: &Path) -> Option<&Path> {
+    let is_named = |folder: &&Path| folder.file_name().is_some_and(|name| name.eq_ignore_ascii_case(".git"));
+    let is_bare = || ["HEAD", "objects", "refs"].iter().all(|part| root.join(part).exists());
+    root.ancestors().find(is_named).or_else(|| is_bare().then_some(root))
+}
+
 impl MountFile {
     /// A stranger's own workspace, which is inside `data/` and holds nothing of the host's.
     pub(super) fn of_stranger(root: PathBuf) -> Result<Mount, String> {
@@ -76,6 +84,13 @@ impl MountFile {
         let inside: Vec<_> =
             private.iter().filter_map(|path| path.strip_prefix(&root).ok()).map(Path::to_owned).collect();
         let exclude = Excludes::new(&self.exclude, &inside).map_err(|error| error.to_string())?;
-        Ok(Mount { name: name.to_owned(), root, writable: !self.read_only, exclude })
+        let mount = Mount { name: name.to_owned(), root, writable: !self.read_only, exclude };
+        match git_folder(&mount.root) {
+            Some(git) if mount.excludes(".git".as_ref()) => Err(format!(
+                "the mount `{name}` would expose Git's own folder {}; choose the project's folder, or leave \".git\" out of `exclude`",
+                git.display()
+            )),
+            _ => Ok(mount),
+        }
     }
 }

@@ -89,6 +89,17 @@ impl Admission {
         self.config.owner_ids.as_ref().unwrap_or(&self.config.chat_ids)
     }
 
+    /// Whether the owner wrote a message, in whatever chat.
+    pub(crate) fn is_from_owner(
+        &self,
+        db: &Db,
+        channel: &str,
+        message: &Inbound,
+    ) -> alice_store::Result<bool> {
+        let sender = message.sender.as_ref().filter(|sender| !sender.is_bot);
+        sender.map_or(Ok(false), |sender| self.is_pinned(db, channel, &sender.id))
+    }
+
     /// Whether a sender is the owner, wherever on this connector they speak.
     pub(crate) fn is_pinned(&self, db: &Db, channel: &str, sender: &str) -> alice_store::Result<bool> {
         let listed = self.listed_owners();

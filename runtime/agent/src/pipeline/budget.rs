@@ -109,7 +109,12 @@ impl Answering {
         };
         self.say_once(today, &limit)?;
         self.turn.over_budget = true;
-        self.fail(format!("{limit}. That lasts until midnight, and I will not say so again"));
+        self.fail(match self.spender() {
+            Spender::Owner => {
+                format!("{limit}. That lasts until midnight, or until you raise it in alice.toml")
+            }
+            _ => format!("{limit}. That lasts until midnight, and I will not say so again"),
+        });
         Ok(false)
     }
 
@@ -155,12 +160,12 @@ impl Answering {
         }))
     }
 
-    /// A chat hears of a limit once a day, and so does the owner.
+    /// A chat hears of a limit once a day, and so does the owner, whose own messages are always answered.
     fn say_once(&mut self, today: Date, limit: &str) -> Result<()> {
         let in_chat = format!("{}: {limit}", self.turn.chat());
         if self.agent.store.read(|db| Said::on(db, today))?.told.contains(&in_chat) {
             // Nothing more is sent. A caller who waits for the turn still gets the cause.
-            self.turn.message.subscribed = true;
+            self.turn.message.subscribed |= self.spender() != Spender::Owner;
             return Ok(());
         }
         let (agent, limit, spender) = (self.agent.clone(), limit.to_owned(), self.spender());

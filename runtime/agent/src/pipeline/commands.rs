@@ -76,7 +76,20 @@ impl Answering {
         Ok(())
     }
 
+    /// In a room, only the owner may act on what is everyone's.
+    fn commands_whole_chat(&self) -> Result<bool> {
+        let (message, channel) = (&self.turn.message, &self.turn.chat().connector);
+        if self.turn.conversation.owner || message.private || message.subscribed {
+            return Ok(true);
+        }
+        let Some(connector) = self.agent.center.get(channel) else { return Ok(false) };
+        Ok(self.agent.store.read(|db| connector.info().admission.is_from_owner(db, channel, message))?)
+    }
+
     async fn start_anew(&mut self) -> Result<String> {
+        if !self.commands_whole_chat()? {
+            return Ok("Only my owner can start a new conversation in a room.".into());
+        }
         let chat = self.turn.chat().clone();
         // A turn that still waits would otherwise go on in a conversation that knows nothing of it.
         for waiting in self
@@ -94,7 +107,21 @@ impl Answering {
     }
 
     async fn stop_others(&self) -> Result<String> {
-        Ok(match self.agent.cancel_turns(self.turn.chat(), None, Some(self.turn.id.clone())).await? {
+        let (chat, is_whole_chat) = (self.turn.chat(), self.commands_whole_chat()?);
+        let mut stopped = 0;
+        if is_whole_chat {
+            stopped = self.agent.cancel_turns(chat, None, Some(self.turn.id.clone())).await?;
+        } else if let Some(asker) = &self.turn.message.sender {
+            let is_theirs =
+                |turn: &Turn| turn.message.sender.as_ref().is_some_and(|sender| sender.id == asker.id);
+            let open = self.agent.store.read(|db| db.open_turns(chat))?;
+            // The last first, so that none starts when the one before it ends.
+            for turn in open.into_iter().rev().filter(|turn| turn.id != self.turn.id && is_theirs(turn)) {
+                stopped += self.agent.cancel_turns(chat, Some(turn.id), None).await?;
+            }
+        }
+        Ok(match stopped {
+            0 if !is_whole_chat => "There was nothing of yours to stop.".into(),
             0 => "There was nothing to stop.".into(),
             1 => "I stopped 1 turn.".into(),
             many => format!("I stopped {many} turns."),

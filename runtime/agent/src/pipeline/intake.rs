@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::mention::{after_mention, is_mentioned};
+use super::queues::check_queues;
 use super::rates::Traffic;
 use super::{commands, message_record};
 use crate::agent::Agent;
@@ -92,7 +93,7 @@ fn bot_turns_key(chat: &ChatId) -> String {
 
 impl<'a> Intake<'a> {
     pub fn new(agent: &'a Arc<Agent>, origin: Origin, mut message: Inbound) -> Result<Self> {
-        check_chat_id(&message.chat)?;
+        [&message.chat].into_iter().chain(&message.parent_chat).try_for_each(|chat| check_chat_id(chat))?;
         let reply_address = message.reply_to.as_ref().map_or(0, |address| {
             if alice_store::is_too_deep(address) { usize::MAX } else { address.to_string().len() }
         });
@@ -223,6 +224,13 @@ impl<'a> Intake<'a> {
             if !self.owner && !agent.has_room_for_strangers_files(&self.chat.connector)? {
                 self.unanswered.get_or_insert_with(|| "no more files are taken from this chat today".into());
             }
+            let (_, counted, traffic) = self.counted_as();
+            if !self.owner
+                && agent.center.rates.so_far(&counted, traffic, agent.now()) >= policy.messages_per_minute
+            {
+                self.unanswered
+                    .get_or_insert_with(|| "no more messages are taken from this chat this minute".into());
+            }
             let accepted = || Dispatched::Accepted { turn: None, cursor: agent.feeds.cursor(&self.chat) };
             return Ok(Break(
                 self.unanswered.take().map_or_else(accepted, |reason| Dispatched::Ignored { reason }),
@@ -240,6 +248,11 @@ impl<'a> Intake<'a> {
                 Continue(())
             });
         }
+        if !self.owner
+            && let ignored @ Break(_) = self.rate()?
+        {
+            return Ok(ignored);
+        }
         if self.message.text.trim().is_empty() && self.message.attachments.is_empty() {
             return Err(AgentError::Invalid("the message is empty".into()));
         }
@@ -256,44 +269,63 @@ impl<'a> Intake<'a> {
             *attachment =
                 stored.ok_or_else(|| AgentError::Invalid("an attachment has not been uploaded".into()))?;
         }
-        // Whoever has a named token makes their own chats, so a count for each chat would not hold them.
-        let (who, counted, traffic) = match self.origin.caller.as_deref().filter(|name| *name != "owner") {
+        agent.store.read(|db| check_queues(db, policy, &self.chat, self.owner, &self.message))??;
+        Ok(Continue(()))
+    }
+
+    /// Whoever has a named token makes their own chats, so a count for each chat would not hold them.
+    fn counted_as(&self) -> (&'static str, ChatId, Traffic) {
+        match self.origin.caller.as_deref().filter(|name| *name != "owner") {
             Some(name) => ("caller", ChatId::new(&self.chat.connector, name), Traffic::Called),
             None => ("chat", self.chat.clone(), Traffic::Answered),
-        };
-        if !self.owner
-            && agent.center.rates.count(&counted, traffic, agent.now()) > policy.messages_per_minute
+        }
+    }
+
+    /// Counts a stranger's message, whatever else is wrong with it.
+    fn rate(&self) -> Result<Step> {
+        let (agent, most) = (self.agent, self.config.policy.messages_per_minute);
+        let (who, counted, traffic) = self.counted_as();
+        let excess = agent.center.rates.count(&counted, traffic, agent.now()).saturating_sub(most);
+        // A flood in a room must not keep the owner from stopping it.
+        if excess == 0
+            || commands::is_urgent(&self.message.text)
+                && agent
+                    .store
+                    .read(|db| self.origin.admission.is_from_owner(db, &self.chat.connector, &self.message))?
         {
-            let most = policy.messages_per_minute;
-            return Err(AgentError::Quota(format!(
-                "this {who} can send {most} messages a minute (policy.messages_per_minute)"
-            )));
+            return Ok(Continue(()));
         }
-        let queued = agent.store.read(|db| db.count_open_turns(&self.chat))?;
-        // The owner's jobs share a chat, and each has only one run at a time.
-        let is_own_job = self.owner && self.message.job.is_some();
-        if queued >= policy.max_queued_per_chat && !is_own_job && !commands::is_urgent(&self.message.text) {
-            return Err(AgentError::Quota(format!(
-                "{queued} messages of this chat are waiting already (policy.max_queued_per_chat)"
-            )));
+        let reason = format!("this {who} can send {most} messages a minute (policy.messages_per_minute)");
+        if excess == 1 {
+            agent.log(
+                "message.refused",
+                json!({"connector": self.chat.connector, "chat": self.chat.chat, "cause": reason}),
+            );
+        } else if self.origin.caller.is_none() && !self.message.subscribed {
+            // A connector posts each refusal from its one receive loop, which the other chats wait for.
+            return Ok(Break(Dispatched::Ignored { reason }));
         }
-        Ok(Continue(()))
+        Err(AgentError::Quota(reason))
     }
 
     pub async fn store(self) -> Result<Dispatched> {
         let is_from_bot = self.is_from_bot();
-        let Self { agent, origin, chat, message, owner, unanswered, .. } = self;
+        let Self { agent, config, origin, chat, message, owner, unanswered } = self;
         let cursor = agent.feeds.cursor(&chat);
-        let conversation = Conversation { id: chat.clone(), owner, workspace: origin.workspace };
+        let parent_chat = message.parent_chat.clone();
+        let conversation = Conversation { id: chat.clone(), owner, workspace: origin.workspace, parent_chat };
         let (mut turn, agent_in_tx) = (Turn::new(conversation, message, agent.now()), agent.clone());
         let stored = agent.store.write_synced(move |tx| {
             let agent = agent_in_tx;
-            // Looked at again, since two copies of a message, or the kill switch, may have raced it here.
+            // Looked at again, since a copy of the message, a burst of others or the kill switch may have raced it here.
             if let Some(first) = turn.message.id.as_ref().map(|id| tx.turn_of_message(&chat, id)).transpose()?.flatten() {
                 return Ok(Ok(Dispatched::Duplicate { turn: first, cursor }));
             }
             if agent.is_killed() {
                 return Ok(Err(AgentError::Killed));
+            }
+            if unanswered.is_none() && let Err(full) = check_queues(tx, &config.policy, &chat, owner, &turn.message)? {
+                return Ok(Err(full));
             }
             let Inbound { text, sender, .. } = &turn.message;
             let event = json!({"connector": chat.connector, "chat": chat.chat, "turn": turn.id, "sender": sender, "bytes": text.len(), "unanswered": unanswered});

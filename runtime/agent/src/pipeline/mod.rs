@@ -13,6 +13,7 @@ mod history;
 mod intake;
 mod mention;
 mod prompt;
+mod queues;
 mod rates;
 mod reply;
 mod sizes;

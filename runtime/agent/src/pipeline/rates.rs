@@ -33,6 +33,12 @@ impl Rates {
         *count
     }
 
+    /// As [`count`](Self::count), without adding one.
+    pub fn so_far(&self, chat: &ChatId, traffic: Traffic, now: Timestamp) -> u32 {
+        let window = self.0.lock().get(&(chat.clone(), traffic)).copied();
+        window.filter(|(start, _)| now.duration_since(*start).abs() < WINDOW).map_or(0, |(_, count)| count)
+    }
+
     pub fn forget_idle(&self, now: Timestamp) {
         self.0.lock().retain(|_, (start, _)| now.duration_since(*start).abs() < WINDOW);
     }

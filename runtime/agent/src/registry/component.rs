@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Offered;
 use crate::agent::Agent;
-use crate::config::{AddonConfig, AddonSource, ConnectorConfig};
+use crate::config::{AddonConfig, AddonSource};
 use crate::text::suggestion;
 
 pub(crate) struct Component {
@@ -59,6 +59,7 @@ impl Component {
         if pin.is_some() && addon.ordinary.is_none() {
             super::schema::check_schemas(&addon)?;
         }
+        agent.config().check_settings(config, &addon.manifest).map_err(|error| error.to_string())?;
         Self::bind(addon, config)
     }
 
@@ -160,19 +161,8 @@ fn settings(manifest: &Manifest, config: &AddonConfig) -> Result<Map<String, Val
         Some((channel, _)) => format!("\"{channel}\" in connectors.json"),
         None => format!("[addons.{}.settings] in alice.toml", config.name),
     };
-    let declared = manifest.settings.iter().map(|setting| setting.name.as_str());
-    if let Some(unknown) = config.settings.keys().find(|key| !declared.clone().any(|name| name == *key)) {
-        if manifest.secrets.iter().any(|secret| secret.name == *unknown) {
-            return Err(format!(
-                "`{unknown}` is a secret; pin it to a host under [addons.{}.secrets]",
-                config.name
-            ));
-        }
-        let host_keys =
-            ConnectorConfig::KEYS.into_iter().chain(["port"]).filter(|_| config.connector.is_some());
-        let secrets = manifest.secrets.iter().map(|secret| secret.name.as_str());
-        let hint = suggestion(unknown, declared.chain(host_keys).chain(secrets));
-        return Err(format!("unknown key `{unknown}` under {place}.{hint}"));
+    if let Some((_, mistake)) = config.unknown_setting(manifest) {
+        return Err(mistake);
     }
     // A connector that must join its chats can ask for the list that the host admits.
     let chat_ids =

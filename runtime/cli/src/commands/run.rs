@@ -7,7 +7,6 @@ use std::time::Duration;
 use alice_agent::config::Config;
 use alice_store::{DataDir, StoreError};
 use anyhow::{Result, anyhow, bail};
-use axum::serve::ListenerExt;
 use reqwest::Method;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -25,7 +24,7 @@ const GRACE: Duration = Duration::from_secs(20);
 pub async fn run(link: &Link, args: Run) -> Result<()> {
     let config = Config::load(&link.home)?;
     let data = take_home(link).await?;
-    let listener = listen(SocketAddr::new(config.gateway.bind, args.port.unwrap_or(config.port))).await?;
+    let listener = listen(SocketAddr::new(config.gateway.bind, args.port.unwrap_or(config.port)))?;
     let mut address = listener.local_addr()?;
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
@@ -40,11 +39,7 @@ pub async fn run(link: &Link, args: Run) -> Result<()> {
 
     let instance = Instance::start(&link.home, data, true, false, args.workspace.path()?).await?;
     instance.gateway.url.get_or_init(|| url.clone());
-    // Without this, streamed text waits for acknowledgements. A socket that refuses it is only slower.
-    instance.serve(
-        listener.tap_io(|socket| drop(socket.set_nodelay(true))),
-        gateway::public_router(instance.gateway.clone()),
-    );
+    instance.serve_port(listener);
     tell!(
         "{} is listening on {address}, from {}. This link signs you in:",
         paint(STRONG, &config.identity.id),
@@ -89,8 +84,8 @@ async fn take_home(link: &Link) -> Result<DataDir> {
     }
 }
 
-async fn listen(address: SocketAddr) -> Result<TcpListener> {
-    TcpListener::bind(address).await.map_err(|error| match error.kind() {
+fn listen(address: SocketAddr) -> Result<TcpListener> {
+    gateway::port::bind(address).map_err(|error| match error.kind() {
         ErrorKind::AddrInUse => anyhow!(
             "port {} is in use. Stop what is listening there, or choose another with --port or with web.port in connectors.json",
             address.port()

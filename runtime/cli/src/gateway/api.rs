@@ -53,7 +53,7 @@ async fn status(State(gateway): Shared, Query(query): Query<StatusQuery>) -> Jso
 }
 
 fn operator(workspace: Option<PathBuf>) -> Conversation {
-    Conversation { id: ChatId::new(TERMINAL, "call"), owner: true, workspace }
+    Conversation { workspace, ..Conversation::new(ChatId::new(TERMINAL, "call"), true) }
 }
 
 async fn tools(State(gateway): Shared) -> Json<Vec<ToolView>> {

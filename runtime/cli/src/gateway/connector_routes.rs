@@ -8,21 +8,20 @@ use alice_agent::AgentError;
 use alice_sandbox::Access;
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderValue, header};
 use axum::response::Response;
-use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Shared;
+use super::body::keeping;
 use super::error::ApiError;
 
 const CALLER: &str = "x-alice-caller";
 /// WASI takes `Host` out of the headers.
 const HOST: &str = "x-alice-host";
-const LARGEST_PUBLIC_BODY: usize = 1 << 20;
+const LARGEST_PUBLIC_BODY: u64 = 1 << 20;
 const TIME_TO_ENTER: Duration = Duration::from_secs(2);
-const TIME_TO_UPLOAD: Duration = Duration::from_secs(120);
 
 /// Each open request holds a connector's instance. Those that can stay open for long get a
 /// quarter of the slots each, so that they cannot crowd out deliveries or the owner's messages.
@@ -81,13 +80,11 @@ pub async fn serve(State(gateway): Shared, request: Request) -> Result<Response,
     let token = caller.as_deref().filter(|name| *name != "owner");
     let share = token.map(|name| gateway.lanes.take_share(route.channel(), name)).transpose()?;
 
-    let largest =
-        if caller.is_some() { agent.config().policy.max_upload.0 as usize } else { LARGEST_PUBLIC_BODY };
-    let body = tokio::time::timeout(TIME_TO_UPLOAD, axum::body::to_bytes(body, largest)).await;
-    let body =
-        body.map_err(|_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "invalid", "the body came too slowly"))?;
-    let too_large = format!("a body can have at most {largest} bytes (policy.max_upload)");
-    let body = body.map_err(|_| ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "invalid", too_large))?;
+    let (largest, limit) = match caller {
+        Some(_) => (agent.config().policy.max_upload.0, "policy.max_upload"),
+        None => (LARGEST_PUBLIC_BODY, "the limit without a token"),
+    };
+    let body = gateway.read_body(body, largest, limit).await?;
 
     for credential in [header::AUTHORIZATION, header::PROXY_AUTHORIZATION, header::COOKIE] {
         head.headers.remove(credential);
@@ -103,12 +100,7 @@ pub async fn serve(State(gateway): Shared, request: Request) -> Result<Response,
         .enter(caller.as_deref() == Some("owner"), head.method == axum::http::Method::GET)
         .await?;
     let response = route.serve(caller, axum::http::Request::from_parts(head, body)).await?;
-    let mut response = response.map(|body| {
-        Body::new(body.map_frame(move |frame| {
-            let _kept_while_the_body_lasts = (&place, &share);
-            frame
-        }))
-    });
+    let mut response = response.map(|body| keeping(Body::new(body), (place, share)));
     // Whatever a connector serves shares the console's origin, so none of it may run or keep state there.
     let headers = response.headers_mut();
     headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox; default-src 'none'"));

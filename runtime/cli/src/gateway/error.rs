@@ -65,6 +65,10 @@ pub async fn as_json(response: Response) -> Response {
     if !status.is_client_error() || !is_text {
         return response;
     }
+    if status == StatusCode::PAYLOAD_TOO_LARGE {
+        return super::body::too_large(super::LARGEST_API_BODY as u64, "the limit of the operator API")
+            .into_response();
+    }
     let body = axum::body::to_bytes(response.into_body(), 4096).await.unwrap_or_default();
     ApiError::new(status, "invalid", String::from_utf8_lossy(&body)).into_response()
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod auth;
+mod body;
 mod connector_routes;
 mod console;
 mod conversations;
@@ -10,6 +11,9 @@ mod events;
 mod markdown;
 mod operations;
 mod page;
+pub mod port;
+mod seats;
+mod stall;
 
 use std::sync::{Arc, OnceLock};
 
@@ -71,7 +75,7 @@ fn operator_routes() -> Router<Arc<Gateway>> {
         .route_layer(middleware::map_response(error::as_json))
 }
 
-pub fn public_router(gateway: Arc<Gateway>) -> Router {
+fn public_router(gateway: Arc<Gateway>) -> Router {
     operator_routes()
         .route_layer(middleware::from_fn_with_state(gateway.clone(), auth::require_owner))
         .route("/health", get(health))

@@ -53,6 +53,10 @@ fn media_type(path: &str) -> &'static str {
     }
 }
 
+pub fn serves(path: &str) -> bool {
+    FILES.iter().any(|(served, _)| *served == path)
+}
+
 pub fn routes() -> Router<Arc<Gateway>> {
     FILES.iter().fold(Router::new(), |router, &(path, body)| {
         let headers = [

@@ -67,7 +67,7 @@ struct Collect {
 impl Desk<'_> {
     fn conversation(&self, workspace: Option<PathBuf>) -> Conversation {
         let owner = self.gateway.agent.config().mcp_is_owner;
-        Conversation { id: ChatId::new(MCP, self.chat), owner, workspace }
+        Conversation { workspace, ..Conversation::new(ChatId::new(MCP, self.chat), owner) }
     }
 
     /// With `unlike`, it waits for a list with another digest, or until the gateway closes.

@@ -19,6 +19,7 @@ use serde_json::json;
 
 use super::ask::AskServer;
 use super::desk::{Desk, Listing, Order, STDIO};
+use super::sessions::{self, Sessions};
 use super::tools::ToolServer;
 use crate::gateway::{Answer, ApiError, Gateway, Shared};
 
@@ -53,10 +54,12 @@ fn surface(
         .disable_allowed_hosts()
         .with_max_request_body_bytes(LARGEST_BODY)
         .with_cancellation_token(gateway.closing.child_token());
-    let mut sessions = LocalSessionManager::default();
-    sessions.session_config.keep_alive = Some(IDLE_SESSION);
-    let service = StreamableHttpService::new(move || Ok(server.clone()), Arc::new(sessions), config);
-    any(move |State(gateway): Shared, mut request: Request| async move {
+    let mut manager = LocalSessionManager::default();
+    manager.session_config.keep_alive = Some(IDLE_SESSION);
+    let manager = Arc::new(manager);
+    let sessions = Arc::new(Sessions::new(manager.clone()));
+    let service = StreamableHttpService::new(move || Ok(server.clone()), manager, config);
+    any(move |State(gateway): Shared, request: Request| async move {
         let caller = gateway.admit(request.headers(), Some(channel))?;
         if gateway.agent.is_killed() {
             return Err(ApiError::from(AgentError::Killed));
@@ -64,8 +67,15 @@ fn surface(
         if channel == MCP_ASK {
             gateway.agent.native_origin(channel)?;
         }
-        request.extensions_mut().insert(Caller(caller));
-        Ok(service.handle(request).await.map(Body::new))
+        let (mut head, body) = request.into_parts();
+        let body = gateway.read_body(body, LARGEST_BODY as u64, "the limit of MCP").await?;
+        let session = sessions::named_in(&head.headers);
+        head.extensions.insert(Caller(caller.clone()));
+        let response = service.handle(Request::from_parts(head, Body::from(body))).await;
+        if let Some(id) = session.or_else(|| sessions::named_in(response.headers())) {
+            sessions.touch(caller, id).await;
+        }
+        Ok(response.map(Body::new))
     })
 }
 

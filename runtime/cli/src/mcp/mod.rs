@@ -4,6 +4,7 @@ mod accept;
 mod ask;
 mod desk;
 mod http;
+mod sessions;
 mod stdio;
 mod tools;
 

@@ -8,7 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufReader, Read, Seek, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
@@ -17,6 +17,7 @@ use wasmtime::component::Component;
 
 use super::blocking;
 use super::describe::Description;
+use super::prune::prune;
 use crate::LoadError;
 
 const CHECKSUM_BYTES: usize = 32;
@@ -70,6 +71,7 @@ impl Cache {
         let (cache, name) = (self.clone(), format!("{digest}.code"));
         let component = blocking(move || {
             cache.intact(&name)?;
+            cache.note_use(&name);
             #[allow(unsafe_code)]
             // SAFETY: only this user can write the file, its checksum shows that it is what our compiler
             // wrote, and entries are replaced by a rename and never changed in place.
@@ -80,7 +82,17 @@ impl Cache {
 
     pub(super) async fn keep_component(&self, digest: &str, draft: NamedTempFile) -> Result<(), LoadError> {
         let (cache, name) = (self.clone(), format!("{digest}.code"));
-        blocking(move || cache.keep(&name, draft)).await?.map_err(self.error())
+        let kept = blocking(move || {
+            cache.folder.parent().into_iter().for_each(prune);
+            cache.keep(&name, draft)
+        });
+        kept.await?.map_err(self.error())
+    }
+
+    /// If this fails, the entry is only pruned sooner.
+    fn note_use(&self, name: &str) {
+        let lock = File::create(self.folder.join(name).with_extension("lock"));
+        let _ = lock.and_then(|lock| lock.set_modified(SystemTime::now()));
     }
 
     pub(super) async fn description(&self, digest: &str) -> Result<Option<Description>, LoadError> {

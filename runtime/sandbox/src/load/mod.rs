@@ -5,6 +5,7 @@ mod compile;
 mod describe;
 mod exports;
 mod sections;
+mod prune;
 
 use std::borrow::Cow;
 use std::fmt;

@@ -35,7 +35,7 @@ pub fn remember(home: &Home, name: &str, pin: &Pin) -> Result<()> {
 
 /// Deletes the components that no pin needs. Files that Alice did not name are not hers to delete.
 pub fn tidy(home: &Home, name: &str) -> Result<()> {
-    let config = fs::read_to_string(home.config_file())?;
+    let config = alice_agent::config::read_text(&home.config_file())?;
     let previous = previous(home, name)?.and_then(|pin| pin.sha256);
     for entry in fs::read_dir(home.addon_folder(name)).into_iter().flatten().flatten() {
         let file = entry.file_name();
