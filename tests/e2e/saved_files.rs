@@ -81,6 +81,25 @@ fn a_form_that_could_be_misread_is_refused_at_its_line() {
 }
 
 #[test]
+fn what_pasting_leaves_behind_is_named() {
+    let alice = Alice::new();
+    for (file, text, cause) in [
+        ("alice.toml", "[identity]\nid\u{a0}= \"a\"", "the invisible character U+00A0"),
+        ("alice.toml", "[identity]\nid = “a”", "the curly quote “"),
+        ("alice.toml", "\n```toml\n[identity]\n```", "a Markdown code fence"),
+        ("connectors.json", "{\n“web”: {}}", "the curly quote “"),
+        ("connectors.json", "{\n\"web\"：{}}", "the full-width ："),
+    ] {
+        let good = alice.read(file);
+        alice.write(file, text);
+        let complaint = alice.run(&["status"]).failure();
+        assert_has(&complaint, &format!("{file}:2: "));
+        assert_has(&complaint, cause);
+        alice.write(file, good);
+    }
+}
+
+#[test]
 fn her_own_edits_work_on_a_file_from_windows_and_keep_its_line_ends() {
     let alice = Alice::new();
     let daemon = alice.start();

@@ -79,7 +79,7 @@ fn deep_nesting_is_refused_on_every_surface() {
         daemon.exchange(request.header("content-type", "application/json").body(body)).text
     };
     let call = |depth| format!(r#"{{"tool": "time_now", "arguments": {{"a": {}}}}}"#, nested(depth));
-    assert_has(post("/api/calls", call(64)), "64");
+    assert_has(post("/api/calls", call(64)), "nested more than 64 deep");
     assert_has(post("/api/calls", call(100_000)), "recursion limit");
     let rpc =
         format!(r#"{{"jsonrpc": "2.0", "id": 1, "method": "ping", "params": {{"a": {}}}}}"#, nested(100_000));
@@ -115,7 +115,7 @@ fn a_component_and_a_skills_file_have_a_size() {
     alice.configure("[addons.huge]\nsource = \"addons/huge.wasm\"\nsha256 = \"00\"");
     alice.write("skills/long/SKILL.md", format!("---\ndescription: Long\n---\n{}", "x".repeat(1 << 20)));
     let problems = alice.start().get("/api/status").ok()["problems"].to_string();
-    assert_has(&problems, "128 MiB");
+    assert_has(&problems, "a component may have 134217728");
     assert_has(&problems, "`SKILL.md` is larger than 1 MiB");
 }
 

@@ -62,11 +62,13 @@ pub(super) struct Connectors {
 impl Connectors {
     pub(super) fn parse(source: &Source) -> Result<Self, ConfigError> {
         let text = if source.text.trim().is_empty() { "{}" } else { &source.text };
-        let document: Value =
-            super::shape::check(text).and_then(|()| json5::from_str(text)).map_err(|error| ConfigError {
+        let document: Value = super::shape::check(text)
+            .and_then(|()| json5::from_str(text))
+            .map_err(|error| ConfigError {
                 line: error.position().map(|position| position.line + 1),
                 ..source.error(None, error)
-            })?;
+            })
+            .map_err(|error| source.blame_pasting(error))?;
         let mut entries: BTreeMap<String, ConnectorConfig> = serde_path_to_error::deserialize(document)
             .map_err(|error| {
                 let path = error.path().to_string();

@@ -67,6 +67,24 @@ impl Source {
         ConfigError { file: self.path.clone(), line, message: with_suggestion(message.to_string()) }
     }
 
+    /// Adds to a parser's error what pasting has left on its line, which the eye passes over.
+    pub fn blame_pasting(&self, mut error: ConfigError) -> ConfigError {
+        let line = error.line.and_then(|line| self.text.lines().nth(line - 1)).unwrap_or_default();
+        let stray = line.chars().find_map(|c| match c {
+            '“' | '”' | '„' | '‘' | '’' => Some(format!("the curly quote {c}; use a straight one")),
+            '：' | '，' | '＝' => Some(format!("the full-width {c}; use the plain one")),
+            _ if c.is_whitespace() && !c.is_ascii() || matches!(c, '\u{200B}' | '\u{FEFF}') => {
+                Some(format!("the invisible character U+{:04X}; type it again", c as u32))
+            }
+            _ => None,
+        });
+        let fence = line.starts_with("```").then(|| "a Markdown code fence; remove it".to_owned());
+        if let Some(cause) = fence.or(stray) {
+            error.message = format!("{}. This line has {cause}", error.message.trim_end_matches('.'));
+        }
+        error
+    }
+
     /// An error at the place where these keys occur, one after the other.
     pub fn error_at_keys(&self, keys: &[&str], message: impl ToString) -> ConfigError {
         self.error(self.find_keys(keys), message)

@@ -88,7 +88,8 @@ impl Config {
             |path: PathBuf| Ok(Source::read(&path)?.unwrap_or(Source { path, text: String::new() }));
         let json = read_or_empty(home.connectors_file())?;
         let mut file: file::File = toml::from_str(&toml.text)
-            .map_err(|error| toml.error(error.span().map(|at| at.start), error.message()))?;
+            .map_err(|error| toml.error(error.span().map(|at| at.start), error.message()))
+            .map_err(|error| toml.blame_pasting(error))?;
         let mut connectors = Connectors::parse(&json)?;
         let own_servers = mcp::OwnServers::take(&mut connectors.entries, &json)?;
         check_identity(&file, &toml)?;

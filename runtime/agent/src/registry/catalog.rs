@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 use alice_sandbox::ToolSpec;
-use alice_store::Conversation;
+use alice_store::{Conversation, DEEPEST_DOCUMENT, is_too_deep};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -99,6 +99,11 @@ impl Tool {
 
     /// The error names each mistake and repeats the schema, so that a model can mend its call.
     pub(crate) fn check(&self, arguments: &mut Value) -> Result<()> {
+        if is_too_deep(arguments) {
+            return Err(AgentError::Invalid(format!(
+                "The arguments are nested more than {DEEPEST_DOCUMENT} deep."
+            )));
+        }
         let schema = &self.spec().input_schema;
         let validator = self.offered.validator.get_or_init(|| super::schema::validator(schema));
         let validator = validator.as_ref().map_err(|cause| {
