@@ -51,7 +51,6 @@ fn edit_file(home: &Home, path: &Path, edit: impl FnOnce(&str) -> Result<String>
 pub fn read_document(home: &Home) -> Result<DocumentMut> {
     let path = home.config_file();
     let unreadable = |cause: &str| anyhow!("{} cannot be read: {cause}", path.display());
-    std::fs::metadata(&path).map_err(|error| unreadable(&error.to_string()))?;
     read_text(&path)?.parse().map_err(|error: toml_edit::TomlError| unreadable(error.message()))
 }
 

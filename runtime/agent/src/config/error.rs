@@ -23,9 +23,11 @@ impl fmt::Display for ConfigError {
     }
 }
 
-/// A config file's text as Alice reads it, whichever editor saved it. Empty if there is no such file.
+/// A config file's text as Alice reads it, whichever editor saved it.
 pub fn read_text(path: &Path) -> Result<String, ConfigError> {
-    Ok(Source::read(path)?.map(|source| source.text).unwrap_or_default())
+    let missing =
+        || ConfigError { file: path.to_owned(), line: None, message: "there is no such file".into() };
+    Ok(Source::read(path)?.ok_or_else(missing)?.text)
 }
 
 /// A file's text, kept so that errors can name a line.

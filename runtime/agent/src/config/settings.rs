@@ -12,7 +12,10 @@ impl AddonConfig {
         let key = self.settings.keys().find(|key| !declared.clone().any(|name| name == *key))?;
         let (addon, secrets) = (&self.name, manifest.secrets.iter().map(|secret| secret.name.as_str()));
         if secrets.clone().any(|name| name == key) {
-            return Some((key, format!("`{key}` is a secret; pin it to a host under [addons.{addon}.secrets]")));
+            return Some((
+                key,
+                format!("`{key}` is a secret; pin it to a host under [addons.{addon}.secrets]"),
+            ));
         }
         let host_keys = ConnectorConfig::KEYS.into_iter().filter(|_| self.connector.is_some());
         let hint = suggestion(key, declared.chain(host_keys).chain(secrets));

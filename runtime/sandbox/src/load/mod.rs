@@ -4,8 +4,8 @@ mod cache;
 mod compile;
 mod describe;
 mod exports;
-mod sections;
 mod prune;
+mod sections;
 
 use std::borrow::Cow;
 use std::fmt;
