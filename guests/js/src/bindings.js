@@ -1,4 +1,5 @@
 // The component's imports. The build's entry point hands them over, so the SDK also loads in Node.
+// The generated bindings run in a realm of their own, so `instanceof` does not know what they make.
 import { Failure } from "./failure.js";
 
 /** @import { Imports } from "./imports.js" */
@@ -32,8 +33,30 @@ export function imported(name) {
  * @returns {unknown}
  */
 export function payloadOf(error) {
-  if (error instanceof Error && "payload" in error) return error.payload;
+  if (isError(error) && "payload" in error) return error.payload;
   throw error;
+}
+
+/**
+ * @param {unknown} value
+ * @returns {value is Error}
+ */
+export function isError(value) {
+  return value instanceof Error || Object.prototype.toString.call(value) === "[object Error]";
+}
+
+/**
+ * Makes bytes or an array from the bindings into the addon's own kind, which packages may test for.
+ * @template T
+ * @param {T} value
+ * @returns {T}
+ */
+export function adopt(value) {
+  if (ArrayBuffer.isView(value)) {
+    const bytes = new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+    return /** @type {T} */ (new Uint8Array(bytes));
+  }
+  return Array.isArray(value) ? /** @type {T} */ (Array.from(value, adopt)) : value;
 }
 
 /**
@@ -44,7 +67,7 @@ export function payloadOf(error) {
  */
 export function attempt(call) {
   try {
-    return call();
+    return adopt(call());
   } catch (error) {
     const { message, code } = /** @type {Failure} */ (payloadOf(error));
     throw new Failure(message, code);

@@ -1,4 +1,5 @@
 // Stack traces in terms of the author's files, rather than of the bundle that the engine runs.
+import { isError } from "./bindings.js";
 
 export const BUNDLE = "bundle.js";
 
@@ -27,13 +28,13 @@ export function sourceOf(line, { files, runs }) {
  * @returns {string}
  */
 export function describeCrash(thrown, lines) {
-  if (!(thrown instanceof Error)) return `Uncaught ${typeof thrown === "object" ? JSON.stringify(thrown) : String(thrown)}`;
+  if (!isError(thrown)) return `Uncaught ${typeof thrown === "object" ? JSON.stringify(thrown) : String(thrown)}`;
   const frames = (thrown.stack ?? "").split("\n").flatMap((frame) => {
     const [, name, file, line] = /^(?:async\*)?(.*?)@(.*):(\d+):\d+$/.exec(frame) ?? [];
     const source = file?.endsWith(BUNDLE) && sourceOf(Number(line), lines);
     return source ? [name ? `    at ${name} (${source})` : `    at ${source}`] : [];
   });
   const { cause } = thrown;
-  const because = cause instanceof Error ? [`Caused by ${cause.name}: ${cause.message}`] : [];
+  const because = isError(cause) ? [`Caused by ${cause.name}: ${cause.message}`] : [];
   return [`${thrown.name}: ${thrown.message}`, ...frames.slice(0, MOST_FRAMES), ...because].join("\n");
 }

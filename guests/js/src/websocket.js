@@ -1,4 +1,4 @@
-import { attempt, drop, imported, millis } from "./bindings.js";
+import { adopt, attempt, drop, imported, millis } from "./bindings.js";
 import { Failure } from "./failure.js";
 
 /** @import { RawFrame, RawSocket } from "./imports.js" */
@@ -34,7 +34,7 @@ export class Socket {
     const frame = attempt(() => this.#open().receive(millis(timeoutMs)));
     if (frame?.tag === "close") return { type: "close", ...frame.val };
     if (frame?.tag === "text") return { type: "text", data: frame.val };
-    return frame && { type: "binary", data: frame.val };
+    return frame && { type: "binary", data: adopt(frame.val) };
   }
 
   /**

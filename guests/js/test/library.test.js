@@ -3,6 +3,8 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
+import { runInNewContext } from "node:vm";
+import { bind } from "../src/bindings.js";
 import { exportsOf } from "../src/exports.js";
 import { completeFetch, NetworkError } from "../src/fetch.js";
 import { config, defineSettings, Failure, Output, store } from "../src/index.js";
@@ -40,6 +42,18 @@ test("a failure is a result, and any other error is logged and aborts", async (t
   assert.deepEqual([failed, log.mock.callCount()], [{ code: "quota", message: "No tea." }, 0]);
   await assert.rejects(call(() => Promise.reject(new RangeError("empty"))), /aborted/);
   assert.deepEqual(log.mock.calls[0].arguments, ["RangeError: empty"]);
+});
+
+test("what the bindings return and throw comes from another realm", (t) => {
+  t.after(() => bind({}));
+  bind({
+    store: runInNewContext(`({
+      get: () => new Uint8Array([1, 2]),
+      set() { throw Object.assign(new Error(), { payload: { code: "quota", message: "Full." } }); },
+    })`),
+  });
+  assert.deepEqual(store.get("key"), new Uint8Array([1, 2]));
+  assert.throws(() => store.set("key", store.get("key")), new Failure("Full.", "quota"));
 });
 
 test("a connector's failure becomes a status, or its health", async () => {

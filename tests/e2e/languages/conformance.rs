@@ -46,7 +46,8 @@ fn it_reads_a_file(alice: &Alice) {
         assert_eq!(alice.call("probe_read", json!({"path": path})).ok(), TEXT, "{path}");
     }
     for path in ["missing.txt", "../alice.toml"] {
-        alice.call("probe_read", json!({"path": path})).failure();
+        let said = alice.call("probe_read", json!({"path": path})).failure();
+        assert!(said.contains(path) && !said.contains("crashed"), "{said}");
     }
 }
 

@@ -70,7 +70,7 @@ impl Project {
         finish(self.command(line).spawn().unwrap())
     }
 
-    /// Runs the project's own test, as its README says to.
+    /// Runs the project's own test, as its README says to. Rust can be linted only in a project.
     pub fn test(&self) {
         let line = match self.lang {
             "rust" => "cargo test",
@@ -80,6 +80,9 @@ impl Project {
         };
         assert_has(fs::read_to_string(self.dir.join("README.md")).unwrap(), line);
         self.sh(line).ok();
+        if self.lang == "rust" {
+            self.sh("cargo clippy --all-targets -- -D warnings").ok();
+        }
     }
 
     /// Returns the component's path.
