@@ -161,6 +161,10 @@ fn an_ordinary_component_is_named_after_its_file_and_starts_with_no_grants() {
     assert_has(addon(&alice, "add adder.wasm --yes").ok(), "add(a, b), may change things");
     assert_eq!(listed(&alice, "adder")["granted"], json!({}));
     assert_has(alice.call("add", json!({"a": 40, "b": 2})).ok(), "42");
+    assert_refused(&alice, "update adder --yes --grant read=workspace", "no grant can allow it");
+    addon(&alice, "update adder --yes --secret-env key=K --secret-place key={host='sum.example',query='k'}")
+        .ok();
+    assert_has(alice.read("alice.toml"), r#"secrets.key = { env = "K", host = "sum.example", query = "k" }"#);
 
     Tiny::new("1.0").save(&alice);
     addon(&alice, "add weather.wasm --yes").ok();

@@ -26,7 +26,10 @@ fn bad_components() -> Vec<(Vec<u8>, &'static str)> {
         (secret(json!({"host": "*", "header": "X-Key"})), "its manifest is not valid"),
         (good().offering(&["twin", "twin"]), "two tools are named `twin`"),
         (with_schema(json!("text")), "is not an object"),
-        (with_schema(json!({"type": "objekt"})), "its tool `odd` is not valid"),
+        (
+            with_schema(json!({"type": "object", "properties": {"a": {"type": "strng"}}})),
+            "its tool `odd` is not valid",
+        ),
         (
             with_schema(json!({"type": "object", "properties": {"a": {"$ref": "#/$defs/gone"}}})),
             "its tool `odd` is not valid",
@@ -36,7 +39,7 @@ fn bad_components() -> Vec<(Vec<u8>, &'static str)> {
     ];
     let whole = good().bytes();
     let files = [
-        (Vec::new(), "not a WebAssembly component"),
+        (Vec::new(), "is empty"),
         (b"<html>Sign in</html>".to_vec(), "not a WebAssembly component"),
         (wat::parse_str("(module)").unwrap(), "core WebAssembly module"),
         (whole[..whole.len() / 3].to_vec(), "cut short"),
@@ -48,6 +51,8 @@ fn bad_components() -> Vec<(Vec<u8>, &'static str)> {
 fn each_kind_of_bad_component_is_refused_by_add_and_by_update() {
     let alice = small_home();
     alice.replace("alice.toml", "\ncache_dir =", "\n# cache_dir =");
+    fs::write(alice.folder.path().join("empty.wasm"), "").unwrap();
+    assert_refused(&alice, "update reason empty.wasm --yes", "empty");
     Tiny::new("1.0").offering(&[]).save(&alice);
     addon(&alice, "add weather.wasm --yes").ok();
     assert!(files_under(&alice.path("cache")).len() > 1, "what was compiled to look at it is kept");

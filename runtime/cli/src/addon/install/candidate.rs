@@ -13,7 +13,8 @@ use anyhow::{Result, anyhow};
 use tempfile::{NamedTempFile, TempDir};
 use wasmparser::{Parser, Payload};
 
-use super::source::Component;
+use super::pin::Pin;
+use super::source::{self, Component};
 use crate::instance::own_executable;
 
 /// Above this, compiling takes long enough to be mentioned.
@@ -29,13 +30,23 @@ pub struct Candidate {
 }
 
 /// One that only loads, and compiles as the home's own does.
-pub fn sandbox(config: &SandboxConfig, cache: &Path) -> Result<Sandbox> {
+fn sandbox(config: &SandboxConfig, cache: &Path) -> Result<Sandbox> {
     Ok(Sandbox::new(SandboxOptions {
         cache_dir: cache.to_owned(),
         compiler: vec![own_executable()?.into(), "compile".into()],
         slots: Slots { connectors: 1, running: 1, waiting: 1, ..Slots::default() },
         max_memory: config.max_memory.0,
     })?)
+}
+
+/// One on the home's own cache, which it makes if need be.
+pub fn home_sandbox(config: &Config) -> Result<Sandbox> {
+    sandbox(&config.sandbox, &config.sandbox.cache_dir)
+}
+
+/// An installed addon's component, unless it is broken.
+pub async fn load_pinned(home: &Home, sandbox: &Sandbox, name: &str, pin: &Pin) -> Option<Arc<Addon>> {
+    sandbox.load(source::pinned(home, name, pin).ok()?.bytes, None).await.ok()
 }
 
 impl Candidate {

@@ -1,16 +1,17 @@
 //! One change to one addon's pin: worked out in memory, checked, and only then written.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use alice_agent::config::{AddonConfig, Config, Grant, WEB, WORKSPACE};
 use alice_agent::text::visible_line;
 use alice_agent::{Home, vet};
-use alice_sandbox::{Addon, Manifest, Sandbox};
+use alice_sandbox::{Addon, Manifest};
 use anyhow::{Result, anyhow, bail};
 use futures_util::future::join_all;
 use serde_json::{Map, Value, json};
 
-use super::candidate::Candidate;
+use super::candidate::{Candidate, home_sandbox, load_pinned};
 use super::choices::Choices;
 use super::pin::Pin;
 use super::source::{self, BUNDLED};
@@ -20,9 +21,9 @@ use crate::settings;
 
 pub struct Change<'a> {
     pub home: &'a Home,
-    /// The home's config as it is, and a sandbox on its cache.
+    /// The home's config as it is.
     pub config: &'a Config,
-    pub sandbox: &'a Sandbox,
+
     pub name: &'a str,
     pub candidate: &'a Candidate,
     /// The pin that is replaced, and its component if that still loads.
@@ -35,11 +36,6 @@ pub struct Change<'a> {
 
 fn note(text: &str) {
     tell!("{}", paint(NOTICE, visible_line(text)));
-}
-
-/// An installed addon's component, unless it is broken.
-pub async fn load_pinned(home: &Home, sandbox: &Sandbox, name: &str, pin: &Pin) -> Option<Arc<Addon>> {
-    sandbox.load(source::pinned(home, name, pin).ok()?.bytes, None).await.ok()
 }
 
 impl Change<'_> {
@@ -196,13 +192,19 @@ impl Change<'_> {
         if new.is_empty() {
             return Ok(());
         }
-        let (home, sandbox, document) = (self.home, self.sandbox, &settings::read_document(self.home)?);
+        let (home, sandbox, document) =
+            (self.home, &home_sandbox(self.config)?, &settings::read_document(self.home)?);
         let others = self.config.addons.iter().filter(|other| other.name != self.name);
         let loaded = join_all(others.map(|other| async move {
             let pin = Pin::in_document(document, &other.name).ok()??;
             Some((other, load_pinned(home, sandbox, &other.name, &pin).await?))
         }));
+        let excuse = tokio::spawn(async {
+            tokio::time::sleep(Duration::from_secs(2)).await;
+            tell!("Compiling the other addons, once, to compare their tools' names...");
+        });
         let loaded: Vec<_> = loaded.await.into_iter().flatten().collect();
+        excuse.abort();
         for tool in new {
             let has_it = |(other, addon): &&(&AddonConfig, Arc<Addon>)| {
                 !other.prefixed.contains(tool) && addon.tools.iter().any(|theirs| theirs.name == *tool)

@@ -35,13 +35,14 @@ pub fn remember(home: &Home, name: &str, pin: &Pin) -> Result<()> {
 
 /// Deletes the components that no pin needs. Files that Alice did not name are not hers to delete.
 pub fn tidy(home: &Home, name: &str) -> Result<()> {
-    let config = alice_agent::config::read_text(&home.config_file())?;
+    let _turn = crate::settings::take_turn(home)?;
+    let config = alice_agent::config::read_text(&home.config_file())?.to_lowercase();
     let previous = previous(home, name)?.and_then(|pin| pin.sha256);
     for entry in fs::read_dir(home.addon_folder(name)).into_iter().flatten().flatten() {
         let file = entry.file_name();
         let digest = file.to_str().and_then(|file| super::parse_digest(file.strip_suffix(".wasm")?).ok());
         // Another addon's table may point into this folder.
-        if digest.is_some_and(|digest| !config.to_lowercase().contains(&digest) && Some(digest) != previous) {
+        if digest.is_some_and(|digest| !config.contains(&digest) && Some(digest) != previous) {
             delete(&entry.path())?;
         }
     }

@@ -9,9 +9,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item};
 
-use super::change::load_pinned;
+use super::candidate::{home_sandbox, load_pinned};
 use super::pin::{self, Pin};
-use super::{candidate, kept, show, skill};
+use super::{kept, show, skill};
 use crate::commands::paint_state;
 use crate::link::Link;
 use crate::output::{FAINT, NOTICE, STRONG, paint};
@@ -102,7 +102,7 @@ async fn unlisted_channel(config: &Config, addon: &AddonConfig) -> Result<Option
     if pin.channel.is_some() || !addon.enabled {
         return Ok(pin.channel);
     }
-    let sandbox = candidate::sandbox(&config.sandbox, &config.sandbox.cache_dir)?;
+    let sandbox = home_sandbox(config)?;
     let loaded = load_pinned(&config.home, &sandbox, &addon.name, &pin).await;
     Ok(loaded.filter(|loaded| loaded.exports.sender).map(|_| addon.name.clone()))
 }

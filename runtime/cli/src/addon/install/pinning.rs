@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use alice_agent::Home;
 use alice_agent::config::{Config, Grant, OCI};
-use alice_sandbox::{Addon, Sandbox};
+use alice_sandbox::Addon;
 use anyhow::{Result, anyhow, bail};
 
-use super::candidate::{self, Candidate, requests};
-use super::change::{Change, load_pinned};
+use super::candidate::{Candidate, home_sandbox, load_pinned, requests};
+use super::change::Change;
 use super::choices::Choices;
 use super::pin::Pin;
 use super::source::{self, BUNDLED, Component, Fetched};
@@ -58,7 +58,7 @@ pub async fn add(
             "`{name}` is installed already. `alice addon update {name}` replaces it, and --name adds this beside it"
         );
     }
-    let sandbox = &candidate::sandbox(&config.sandbox, &config.sandbox.cache_dir)?;
+
     let mut pin = Pin::default();
     pin.point_at(&candidate.component, home, name);
     let offered = if candidate.is_ordinary() {
@@ -66,8 +66,7 @@ pub async fn add(
     } else {
         tried.unwrap_or_else(|| requests(&candidate.addon))
     };
-    let change =
-        Change { home, config, sandbox, name, candidate: &candidate, old_pin: None, old: None, pin, offered };
+    let change = Change { home, config, name, candidate: &candidate, old_pin: None, old: None, pin, offered };
     change.apply(choices).await?;
     tell!("Added `{name}`.");
     Ok(())
@@ -78,7 +77,7 @@ struct Installed<'a> {
     home: &'a Home,
     name: &'a str,
     config: Config,
-    sandbox: Sandbox,
+
     pin: Pin,
 }
 
@@ -89,8 +88,8 @@ impl<'a> Installed<'a> {
         if pin.source.is_empty() {
             bail!("`{name}` is an MCP server; `alice mcp accept {name}` shows what changed in its tools");
         }
-        let sandbox = candidate::sandbox(&config.sandbox, &config.sandbox.cache_dir)?;
-        Ok(Self { home, name, config, sandbox, pin })
+
+        Ok(Self { home, name, config, pin })
     }
 
     fn has_pinned(&self, component: &Component) -> bool {
@@ -105,12 +104,12 @@ impl<'a> Installed<'a> {
     /// Examines a component, and finds the one that it would replace.
     async fn compare(&self, component: Component) -> Result<(Candidate, Option<Arc<Addon>>)> {
         if self.has_pinned(&component) {
-            let candidate = Candidate::load(component, &self.sandbox).await?;
+            let candidate = Candidate::load(component, &home_sandbox(&self.config)?).await?;
             let addon = candidate.addon.clone();
             return Ok((candidate, Some(addon)));
         }
         let candidate = Candidate::examine(component, Some(self.home)).await?;
-        let old = load_pinned(self.home, &self.sandbox, self.name, &self.pin).await;
+        let old = load_pinned(self.home, &home_sandbox(&self.config)?, self.name, &self.pin).await;
         // The wrong file must not come by this addon's grants and secrets.
         let new_name = &candidate.addon.manifest.name;
         if let Some(old) = old.as_ref().filter(|old| old.manifest.name != *new_name) {
@@ -126,15 +125,20 @@ impl<'a> Installed<'a> {
 
     /// The change that pins `candidate`, and offers what it did not ask for before.
     fn change<'b>(&'b self, candidate: &'b Candidate, old: Option<&'b Addon>) -> Change<'b> {
-        let (Self { home, name, config, sandbox, .. }, mut pin) = (self, self.pin.clone());
+        let (Self { home, name, config, .. }, mut pin) = (self, self.pin.clone());
         if !self.has_pinned(&candidate.component) || candidate.component.origin.as_deref() != pin.origin() {
             pin.point_at(&candidate.component, home, name);
         }
         let asked_before = old.map(requests).unwrap_or_default();
         let mut offered = requests(&candidate.addon);
         offered.retain(|grant| !asked_before.contains(grant));
-        Change { home, config, sandbox, name, candidate, old_pin: Some(&self.pin), old, pin, offered }
+        Change { home, config, name, candidate, old_pin: Some(&self.pin), old, pin, offered }
     }
+}
+
+/// The flag that an error asks for goes to the new version only if that is named too.
+fn by_hand(error: anyhow::Error, name: &str, candidate: &Candidate) -> anyhow::Error {
+    anyhow!("{error}\nTo pin this version, name it: alice addon update {name} {}", candidate.component.label)
 }
 
 fn show_change(candidate: &Candidate, old: Option<&Addon>) {
@@ -166,9 +170,13 @@ pub async fn update(
     }
     let installed = Installed::open(home, name)?;
     let pin = &installed.pin;
+    let is_unnamed = named.is_none();
     let component = match (named, pin.origin()) {
         (Some(fetched), _) => fetched.component()?,
-        (None, _) if choices.has_any() && digest.is_none() => source::pinned(home, name, pin)?,
+        (None, _) if choices.has_any() && digest.is_none() => {
+            tell!("Its component stays as it is, since no source is named.");
+            source::pinned(home, name, pin)?
+        }
         (None, Some(origin)) => source::fetch(origin, digest).await?.component()?,
         (None, None) => {
             bail!("`{name}` has no `origin` to look at; name its new version, or pass --from-home")
@@ -186,7 +194,10 @@ pub async fn update(
     }
     let (candidate, old) = installed.compare(component).await?;
     show_change(&candidate, old.as_deref());
-    let is_changed = installed.change(&candidate, old.as_deref()).apply(choices).await?;
+    let applied = installed.change(&candidate, old.as_deref()).apply(choices).await;
+    let needs_naming = is_unnamed && choices.yes && !installed.has_pinned(&candidate.component);
+    let is_changed =
+        applied.map_err(|error| if needs_naming { by_hand(error, name, &candidate) } else { error })?;
     tell!("`{name}` is {}.", if is_changed { "updated" } else { "up to date" });
     Ok(())
 }
@@ -198,8 +209,9 @@ pub async fn rollback(home: &Home, name: &str) -> Result<()> {
     let installed = Installed::open(home, name)?;
     let previous =
         kept::previous(home, name)?.ok_or_else(|| anyhow!("`{name}` has no earlier version here"))?;
-    let candidate = Candidate::load(source::pinned(home, name, &previous)?, &installed.sandbox).await?;
-    let old = load_pinned(home, &installed.sandbox, name, &installed.pin).await;
+    let sandbox = &home_sandbox(&installed.config)?;
+    let candidate = Candidate::load(source::pinned(home, name, &previous)?, sandbox).await?;
+    let old = load_pinned(home, sandbox, name, &installed.pin).await;
     show_change(&candidate, old.as_deref());
 
     let mut change = installed.change(&candidate, old.as_deref());
@@ -234,7 +246,8 @@ pub async fn repin(home: Option<PathBuf>, built: &Path) -> Result<()> {
     for name in names {
         let installed = Installed::open(home, name)?;
         let (candidate, old) = installed.compare(source::fetch(&built, None).await?.component()?).await?;
-        let is_changed = installed.change(&candidate, old.as_deref()).apply(&Choices::unasked()).await?;
+        let applied = installed.change(&candidate, old.as_deref()).apply(&Choices::unasked()).await;
+        let is_changed = applied.map_err(|error| by_hand(error, name, &candidate))?;
         tell!("`{name}` is {}.", if is_changed { "pinned to this build" } else { "up to date" });
     }
     Ok(())
