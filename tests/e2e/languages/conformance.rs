@@ -1,4 +1,5 @@
-//! The same tool in every language, `tests/languages/conformance/`, under the default limits.
+//! The same tool in every language, `tests/languages/conformance/`. Until it is to run out of fuel,
+//! it has the default limits.
 
 use serde_json::json;
 
@@ -35,8 +36,8 @@ fn conforms(lang: &'static str) {
     its_write_is_staged(&alice, &daemon);
     it_fetches_from_the_granted_server_alone(&alice, &granted);
     its_trap_shows_its_message_and_backtrace(&alice);
-    assert_has(alice.call("probe_spin", json!({})).failure(), "out-of-fuel");
     it_is_killed(&alice, &daemon);
+    it_runs_out_of_fuel(&alice, &daemon);
     it_reads_a_file(&alice);
 }
 
@@ -83,4 +84,11 @@ fn it_is_killed(alice: &Alice, daemon: &Daemon) {
     assert_eq!(daemon.post("/api/kill", json!({})).ok()["stopped"], json!(["probe: probe_spin"]));
     assert_has(finish(spinning).failure(), "kill switch");
     alice.run(&["resume"]).ok();
+}
+
+/// On a busy machine, the default fuel would outlast the default timeout.
+fn it_runs_out_of_fuel(alice: &Alice, daemon: &Daemon) {
+    alice.set("addons.probe", "limits = { fuel = 300_000_000 }");
+    daemon.reload();
+    assert_has(alice.call("probe_spin", json!({})).failure(), "out-of-fuel");
 }

@@ -8,6 +8,7 @@ use alice_agent::text::visible;
 use anyhow::Result;
 
 use super::{build, sources};
+use crate::addon::install::repin;
 use crate::output::{BAD, FAINT, paint};
 
 /// Looking at a project's few files is cheap, and also works on a shared or mounted folder.
@@ -34,8 +35,7 @@ pub async fn watch(home: Option<PathBuf>, dir: &Path) -> Result<()> {
 async fn round(home: Option<PathBuf>, dir: &Path) -> Result<()> {
     let component = build::build(dir).await?;
     say!("{}", component.display());
-    let _ = home;
-    Ok(())
+    repin(home, &component).await
 }
 
 /// An editor or a checkout writes in several steps, so this waits for a quiet moment after a change.
