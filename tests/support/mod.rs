@@ -6,6 +6,8 @@ mod alice;
 pub mod chats;
 pub mod discord;
 mod discord_gateway;
+#[path = "../../runtime/cli/src/embedded.rs"]
+mod embedded;
 pub mod http;
 pub mod mcp;
 pub mod model;

@@ -1,8 +1,5 @@
 //! A home's agent inside the test's own process, so that a test can speak as any stranger.
 
-#[path = "../../runtime/cli/src/embedded.rs"]
-mod embedded;
-
 use std::sync::Arc;
 
 use alice_agent::{Agent, Answer, CallRequest, CallState, Dispatched, Home, Options, Origin};
@@ -10,7 +7,7 @@ use alice_store::{ChatId, Conversation, DataDir, Inbound, Outcome, SystemClock};
 use serde_json::Value;
 
 use super::http::RUNTIME;
-use super::{Alice, BINARY, eventually};
+use super::{Alice, BINARY, embedded, eventually};
 
 const CONNECTOR: &str = "room";
 /// The one chat that is the owner's. Any other name is a stranger's.

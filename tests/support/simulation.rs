@@ -1,11 +1,12 @@
 //! An agent in the test's own process, on a clock that the test moves, with two chat services.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use alice_agent::config::{ConnectorConfig, Id};
 use alice_agent::{
-    Admission, Agent, Connector, ConnectorInfo, Dispatched, Home, Options, Origin, Receipt, Registration,
+    Admission, Agent, Bundled, Connector, ConnectorInfo, Dispatched, Home, Options, Origin, Receipt,
+    Registration,
 };
 use alice_sandbox::Failure;
 use alice_store::{ChatId, Clock, Conversation, DataDir, Delivery, Inbound, Sender, TurnState};
@@ -21,11 +22,10 @@ pub const OWNER: &str = "42";
 pub const GROUP: &str = "group";
 pub const OTHER_GROUP: &str = "other";
 
-const BUNDLED: &[(&str, &[u8])] = &[
-    ("web-chat", include_bytes!("../../guests/bundled/web-chat.wasm")),
-    ("files", include_bytes!("../../guests/bundled/files.wasm")),
-    ("schedule", include_bytes!("../../guests/bundled/schedule.wasm")),
-];
+static BUNDLED: LazyLock<Vec<Bundled>> = LazyLock::new(|| {
+    let is_needed = |bundled: &&Bundled| ["web-chat", "files", "schedule"].contains(&bundled.name);
+    super::embedded::COMPONENTS.iter().filter(is_needed).copied().collect()
+});
 
 pub const FILES: &str = "[addons.files]\nsource = \"bundled:files\"\ngrants = { read = [\"workspace\"], write = [\"workspace\"] }\n";
 pub const SCHEDULE: &str = "[addons.schedule]\nsource = \"bundled:schedule\"\ngrants.schedule = true\n";
@@ -79,7 +79,7 @@ fn start_agent(alice: &Alice, clock: &Arc<ManualClock>) -> Arc<Agent> {
     let home = Home::new(&alice.home());
     let data = eventually("the home is free", || DataDir::lock(&home.data()).ok());
     let options = Options {
-        bundled: BUNDLED,
+        bundled: &BUNDLED,
         executable: BINARY.into(),
         daemon: true,
         clock: clock.clone(),

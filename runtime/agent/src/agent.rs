@@ -30,9 +30,17 @@ const TICKS_BETWEEN_SWEEPS: u32 = 300;
 /// How long finished turns are remembered, and so how long a duplicate is recognised.
 const REMEMBERED: SignedDuration = SignedDuration::from_hours(14 * 24);
 
+/// A component inside the binary, which `bundled:NAME` names.
+#[derive(Clone, Copy)]
+pub struct Bundled {
+    pub name: &'static str,
+    pub bytes: &'static [u8],
+    /// Their SHA-256, in hex.
+    pub digest: &'static str,
+}
+
 pub struct Options {
-    /// The components that `bundled:NAME` can name.
-    pub bundled: &'static [(&'static str, &'static [u8])],
+    pub bundled: &'static [Bundled],
     /// The binary whose hidden `compile` and `model-worker` commands run as children.
     pub executable: PathBuf,
     /// Listen to the connectors and take up unfinished work. A single command does neither.

@@ -23,7 +23,7 @@ mod status;
 pub mod text;
 mod turns;
 
-pub use agent::{Agent, Options};
+pub use agent::{Agent, Bundled, Options};
 pub use calls::{Answer, CallRequest, CallState};
 pub use connectors::{Admission, Connector, ConnectorInfo, Receipt, Registration, RouteMatch, TERMINAL};
 pub use doctor::{Finding, Level};

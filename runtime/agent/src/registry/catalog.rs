@@ -182,9 +182,24 @@ impl Agent {
         tools
     }
 
+    async fn tool_named(&self, name: &str) -> Option<Tool> {
+        if name.contains("__") {
+            return self.tools_until(Some(name)).await.into_iter().find(|tool| tool.name == name);
+        }
+        // No tool is renamed to such a name, so the rest of the catalogue need not be built.
+        for entry in self.registry.entries().iter() {
+            self.loaded(entry).await;
+            let gives_way = entry.config.prefixed.iter().any(|own| own == name);
+            let Some(provider) = entry.provider().filter(|_| !gives_way) else { continue };
+            if let Some(offered) = provider.tools().iter().find(|tool| tool.spec.name == name).cloned() {
+                return Some(Tool { name: name.to_owned(), entry: entry.clone(), provider, offered });
+            }
+        }
+        None
+    }
+
     pub(crate) async fn find_tool(&self, conversation: &Conversation, name: &str) -> Result<Tool> {
-        let found = self.tools_until(Some(name)).await.into_iter().find(|tool| tool.name == name);
-        match found {
+        match self.tool_named(name).await {
             Some(tool) if self.config().allows_addon(conversation, tool.entry.name()) => Ok(tool),
             Some(tool) => Err(AgentError::Denied(format!(
                 "This chat may not use `{name}`. The operator can add \"{}\" to `addons` under [chats.\"{}\"] in alice.toml.",

@@ -1,6 +1,5 @@
 //! A component bound to its config: settings filled in, secrets pinned, authority decided.
 
-use std::borrow::Cow;
 use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -33,16 +32,16 @@ pub(crate) struct Component {
 impl Component {
     /// The error says what the operator can do about it.
     pub async fn load(agent: &Agent, config: &AddonConfig) -> Result<Self, String> {
-        let (bytes, pin) = match &config.source {
+        let addon = match &config.source {
             AddonSource::Bundled(name) => {
-                let bundled = agent.options.bundled;
-                let (_, bytes) = bundled.iter().find(|(known, _)| known == name).ok_or_else(|| {
-                    format!(
-                        "nothing is bundled as `{name}`.{}",
-                        suggestion(name, bundled.iter().map(|(name, _)| *name))
-                    )
+                let all = agent.options.bundled;
+                let bundled = all.iter().find(|bundled| bundled.name == name).ok_or_else(|| {
+                    let hint = suggestion(name, all.iter().map(|bundled| bundled.name));
+                    format!("nothing is bundled as `{name}`.{hint}")
                 })?;
-                (Cow::Borrowed(*bytes), None)
+                // Checking their schemas would slow every start, and the tests call each bundled tool.
+                let loaded = agent.sandbox.load_embedded(bundled.bytes, bundled.digest).await;
+                loaded.map_err(|error| error.to_string())?
             }
             AddonSource::File { path, sha256 } => {
                 let bytes = read_component(path)?;
@@ -50,15 +49,15 @@ impl Component {
                     let digest = crate::text::sha256(&bytes);
                     format!("it is not pinned. If you trust this file, add sha256 = \"{digest}\" under [addons.{}]", config.name)
                 })?;
-                (Cow::Owned(bytes), Some(pin))
+                let addon =
+                    agent.sandbox.load(bytes.into(), Some(pin)).await.map_err(|error| error.to_string())?;
+                if addon.ordinary.is_none() {
+                    super::schema::check_schemas(&addon)?;
+                }
+                addon
             }
             AddonSource::Mcp(_) | AddonSource::Native => return Err("it is not a component".into()),
         };
-        let addon = agent.sandbox.load(bytes, pin).await.map_err(|error| error.to_string())?;
-        // It would slow every start, and the tests call each bundled tool.
-        if pin.is_some() && addon.ordinary.is_none() {
-            super::schema::check_schemas(&addon)?;
-        }
         agent.config().check_settings(config, &addon.manifest).map_err(|error| error.to_string())?;
         Self::bind(addon, config)
     }

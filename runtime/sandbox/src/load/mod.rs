@@ -104,11 +104,29 @@ impl Sandbox {
         if let Some(pinned) = pin.filter(|pinned| !pinned.eq_ignore_ascii_case(&digest)) {
             return Err(LoadError::WrongDigest { pinned: pinned.to_owned(), actual: digest });
         }
-        let sections = Sections::read(&bytes)?;
+        // This refuses what is no component before a compiler is started.
+        Sections::read(&bytes)?;
+        let component = self.0.loader.component(&bytes, &digest).await?;
+        self.link(component, &bytes, digest).await
+    }
 
-        let loader = &self.0.loader;
-        let component = loader.component(&bytes, &digest).await?;
-        let program = loader.linker.instantiate_pre(&component).map_err(|cause| missing_import(&cause))?;
+    /// For bytes inside the program, which cannot have changed since `digest` was taken. Once they are
+    /// compiled they are not read again, so they never take up memory.
+    pub async fn load_embedded(&self, bytes: &'static [u8], digest: &str) -> Result<Arc<Addon>, LoadError> {
+        match self.0.loader.cache.component(digest).await? {
+            Some(component) => self.link(component, bytes, digest.to_owned()).await,
+            None => self.load(bytes.into(), Some(digest)).await,
+        }
+    }
+
+    async fn link(
+        &self,
+        component: Component,
+        bytes: &[u8],
+        digest: String,
+    ) -> Result<Arc<Addon>, LoadError> {
+        let program =
+            self.0.loader.linker.instantiate_pre(&component).map_err(|cause| missing_import(&cause))?;
         let entries = Entries::bind(&program)?;
         let (world, engine) = (component.component_type(), &self.0.engine);
         let is_interface = |item: &ComponentItem| !matches!(item, ComponentItem::Type(_));
@@ -122,7 +140,7 @@ impl Sandbox {
             .chain(world.exports(engine))
             .any(|(name, _)| name.starts_with("alice:addon/"));
         if !knows_alice {
-            let (manifest, tools, ordinary) = ordinary::survey(&program, &sections, &imports)?;
+            let (manifest, tools, ordinary) = ordinary::survey(&program, &Sections::read(bytes)?, &imports)?;
             let (exports, ordinary) = (Exports { tools: true, ..Exports::default() }, Some(ordinary));
             let addon =
                 Addon { digest, manifest, tools, instructions: None, exports, imports, ordinary, entries };

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use alice_agent::Bundled;
 use alice_agent::Home;
 use alice_agent::config::OCI;
 use alice_agent::text::{sha256, suggestion};
@@ -110,8 +111,8 @@ fn is_local(source: &str) -> bool {
 }
 
 fn bundled(name: &str) -> Result<Fetched> {
-    let (_, bytes) = COMPONENTS.iter().find(|(known, _)| *known == name).ok_or_else(|| {
-        let hint = suggestion(name, COMPONENTS.iter().map(|(name, _)| *name));
+    let Bundled { bytes, .. } = COMPONENTS.iter().find(|bundled| bundled.name == name).ok_or_else(|| {
+        let hint = suggestion(name, COMPONENTS.iter().map(|bundled| bundled.name));
         anyhow!("`{name}` is not a file, a SKILL.md folder or a bundled addon.{hint}")
     })?;
     let source = format!("{BUNDLED}{name}");
