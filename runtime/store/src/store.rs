@@ -72,6 +72,11 @@ impl Store {
         drop(self.submit(change, Wait::Never));
     }
 
+    /// Waits until what has been posted so far is committed.
+    pub async fn flush(&self) -> Result<()> {
+        self.write(|_| Ok(())).await
+    }
+
     fn submit<T, F>(&self, change: F, wait: Wait) -> impl Future<Output = Result<T>> + use<T, F>
     where
         T: Send + 'static,

@@ -99,6 +99,8 @@ impl Answering {
             self.ending = Some(Ending::Answered { draft, content });
         } else if std::mem::replace(was_empty, true) {
             self.fail("the model gave no answer, twice");
+        } else {
+            self.agent.store.flush().await?;
         }
         Ok(())
     }

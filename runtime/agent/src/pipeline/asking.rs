@@ -149,9 +149,9 @@ impl Answering {
             let size = sizes::of_messages(&self.request.messages);
             self.reserve(choice, preamble + size)?;
             match self.think(&*choice.model).await {
-                None => return Err(self.cancelled_after_sending(choice, preamble + size).await),
+                None => return Err(self.cancelled_after_sending(choice, preamble + size)),
                 Some(Ok((draft, response))) => {
-                    self.pay(choice, preamble + size, &response).await?;
+                    self.pay(choice, preamble + size, &response);
                     return Ok((draft, response));
                 }
                 Some(Err(error)) if error.is_context_too_long() && may_retry => {
@@ -166,7 +166,7 @@ impl Answering {
                 }
                 Some(Err(error)) => {
                     if matches!(error, ModelError::Timeout { .. } | ModelError::Filtered) {
-                        self.spend(choice.spent((preamble + size) as u64, 0)).await?;
+                        self.spend(choice.spent((preamble + size) as u64, 0));
                     }
                     return Err(Halt::Model(error));
                 }
@@ -175,9 +175,10 @@ impl Answering {
     }
 
     /// The provider charges for the prompt all the same, so stopping a request must not make it free.
-    pub async fn cancelled_after_sending(&mut self, choice: &Choice, size: usize) -> Halt {
+    pub fn cancelled_after_sending(&mut self, choice: &Choice, size: usize) -> Halt {
         self.ending = Some(Ending::Cancelled);
-        self.spend(choice.spent(size as u64, 0)).await.map_or_else(Halt::Store, |()| Halt::Ended)
+        self.spend(choice.spent(size as u64, 0));
+        Halt::Ended
     }
 
     pub fn reserve(&mut self, choice: &Choice, size: usize) -> Result<(), Halt> {
@@ -185,12 +186,12 @@ impl Answering {
     }
 
     /// Where the provider reports no use, the estimate counts.
-    pub async fn pay(&mut self, choice: &Choice, size: usize, response: &Response) -> Result<()> {
+    pub fn pay(&mut self, choice: &Choice, size: usize, response: &Response) {
         let or_estimate =
             |reported: u64, estimate: usize| if reported > 0 { reported } else { estimate as u64 };
         let input = or_estimate(response.usage.input_tokens, size);
         let output =
             or_estimate(response.usage.output_tokens, response.content.iter().map(sizes::of_block).sum());
-        self.spend(choice.spent(input, output)).await
+        self.spend(choice.spent(input, output));
     }
 }

@@ -183,9 +183,10 @@ impl Answering {
         Ok(())
     }
 
-    pub async fn spend(&mut self, spent: Spent) -> Result<()> {
+    /// It commits with the turn's next write. Whoever asks the model again before that must flush the store.
+    pub fn spend(&mut self, spent: Spent) {
         self.turn.tokens = self.turn.tokens.saturating_add(spent.tokens());
         let (day, spender, chat) = (self.agent.today(), self.spender(), self.turn.chat().clone());
-        Ok(self.agent.store.write(move |tx| tx.spend(day, spender, &chat, spent)).await?)
+        self.agent.store.post(move |tx| tx.spend(day, spender, &chat, spent));
     }
 }

@@ -7,6 +7,7 @@ use super::asking::{Choice, Halt};
 use super::history::{messages, text_of};
 use super::sizes::{self, BYTES_PER_TOKEN};
 use super::turn::Answering;
+use crate::error::AgentError;
 use crate::text::head;
 
 const INSTRUCTIONS: &str = "You keep the notes of an assistant, which will go on with a conversation from \
@@ -88,10 +89,11 @@ impl Answering {
         self.reserve(choice, size)?;
         let request = Request { system: INSTRUCTIONS.into(), messages, tools: Vec::new() };
         let Some(response) = self.unless_cancelled(choice.model.complete(&request, &|_| {})).await else {
-            return Err(self.cancelled_after_sending(choice, size).await);
+            return Err(self.cancelled_after_sending(choice, size));
         };
         let response = response.map_err(Halt::Model)?;
-        self.pay(choice, size, &response).await?;
+        self.pay(choice, size, &response);
+        self.agent.store.flush().await.map_err(AgentError::from)?;
         Ok(text_of(&response.content))
     }
 }
