@@ -35,6 +35,13 @@ impl Raw {
         ))
     }
 
+    /// Up to the end of the code.
+    fn status_line(&mut self) -> String {
+        let mut start = [0; 12];
+        self.0.read_exact(&mut start).unwrap();
+        String::from_utf8_lossy(&start).into_owned()
+    }
+
     /// All that comes until she closes the connection.
     #[track_caller]
     fn answer(mut self) -> String {

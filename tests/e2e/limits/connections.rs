@@ -32,9 +32,7 @@ fn sit(daemon: &Daemon, request: &str, token: Option<&str>) -> Result<Raw, Strin
         "{request} HTTP/1.1\r\nHost: localhost\r\n{token}Expect: 100-continue\r\nContent-Length: 9\r\n\r\n"
     );
     let mut client = Raw::connect(daemon).send(head);
-    let mut start = [0; 12];
-    client.0.read_exact(&mut start).unwrap();
-    let start = String::from_utf8_lossy(&start);
+    let start = client.status_line();
     if start.ends_with("100") { Ok(client) } else { Err(format!("{start}{}", client.answer())) }
 }
 
@@ -84,27 +82,46 @@ fn silent_connections_give_way_and_cannot_use_up_her_open_files() {
 }
 
 #[test]
-fn a_thousand_chats_at_once_are_answered_under_the_usual_limit_on_open_files() {
+fn a_thousand_chats_run_at_once_under_the_usual_limit_on_open_files() {
     let alice = Alice::new();
-    alice.write(
-        "alice.toml",
-        alice
-            .read("alice.toml")
-            .replace("source = \"bundled:", "enabled = false\nsource = \"bundled:")
-            .replacen("enabled = false\n", "", 1),
-    );
+    // The web chat alone, with time for a development build to take them all in.
+    let config = alice.read("alice.toml");
+    let (start, rest) = config.split_once("[addons.telegram]").unwrap();
+    let sandbox = &rest[rest.find("\n[sandbox]").unwrap()..];
+    alice.write("alice.toml", format!("{start}limits.timeout = \"5m\"\n{sandbox}"));
+    alice.write("connectors.json", "{}");
+    alice.model.respond_with(|_| Reply::hang());
     let daemon = start_under(&alice, "-S -n 1024");
-    let body = |chat: usize| {
-        json!({"channelId": format!("c{chat:04}"), "message": format!("m{chat:04}")}).to_string()
-    };
-    let seated: Vec<_> = (0..1000)
-        .map(|chat| Raw::begin(&daemon, "POST /api/chat", daemon.token.as_deref(), body(chat).len()))
-        .collect();
-    let sent: Vec<_> = seated.into_iter().enumerate().map(|(chat, client)| client.send(body(chat))).collect();
-    for (chat, client) in sent.into_iter().enumerate() {
+
+    let body = |chat| json!({"channelId": format!("c{chat:04}"), "message": "hi", "wait": false}).to_string();
+    let begin = |_| Raw::begin(&daemon, "POST /api/chat", daemon.token.as_deref(), body(0).len());
+    let seated: Vec<_> = (0..1000).map(begin).collect();
+    let mut sent: Vec<_> =
+        seated.into_iter().enumerate().map(|(chat, client)| client.send(body(chat))).collect();
+    for client in &mut sent {
         client.0.set_read_timeout(Some(Duration::from_secs(200))).unwrap();
-        assert_has(client.answer(), &format!("echo: m{chat:04}"));
+        assert_eq!(client.status_line(), "HTTP/1.1 202");
     }
+    wait_until("each has a request at the model", || alice.model.open_streams() == 1000);
+    let stopped = daemon.post("/api/kill", json!({})).ok();
+    assert_eq!(stopped["stopped"].to_string().matches("a turn in web/").count(), 1000);
+}
+
+#[test]
+fn a_request_that_finds_no_instance_in_time_is_told_which_limit_that_is() {
+    let alice = Alice::new();
+    alice.write("connectors.json", "{}");
+    alice.set("sandbox", "connectors = 1");
+    alice.set("addons.web-chat", "limits.timeout = \"2s\"");
+    alice.model.respond_with(|_| Reply::hang());
+    let daemon = alice.start();
+    let post = |chat: u8| {
+        let body = json!({"channelId": chat.to_string(), "message": "hi"}).to_string();
+        Raw::begin(&daemon, "POST /api/chat", daemon.token.as_deref(), body.len()).send(body)
+    };
+    let _waiting: Vec<_> = (0..5).map(post).collect();
+    wait_until("the owner's four are in use too", || alice.model.open_streams() == 5);
+    assert_refused(post(5).answer(), 503, "sandbox.connectors");
 }
 
 #[test]

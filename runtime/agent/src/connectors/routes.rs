@@ -70,6 +70,10 @@ impl RouteMatch {
         };
         agent.sandbox.handle_http(&component.addon, invocation, request).await.map_err(|error| match error {
             CallError::Killed => AgentError::Killed,
+            CallError::Busy { .. } => AgentError::Unavailable(format!(
+                "all {} instances for connectors are in use (sandbox.connectors); try again in a moment",
+                agent.config().sandbox.connectors
+            )),
             other => {
                 tracing::warn!(addon = entry.name(), "a request failed: {other}");
                 AgentError::Unavailable(format!(
