@@ -104,6 +104,9 @@ fn it_uses_the_services(alice: &Alice) {
         "tools": ["read_file"],
         "failures": ["not-found", "denied"],
     });
-    assert_eq!(alice.call("serve", json!({})).json(), expected);
+    let printed = alice.call("serve", json!({})).ok();
+    let (result, note) = printed.split_once('\n').unwrap();
+    assert_eq!(serde_json::from_str::<serde_json::Value>(result).unwrap(), expected);
+    assert_has(note, "bash");
     assert_has(alice.run(&["cron", "list"]).ok(), "Boil.");
 }

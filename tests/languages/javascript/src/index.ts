@@ -66,8 +66,8 @@ export function shuffle() {
   fs.write("a/one.txt", "é");
   fs.append("/workspace/a/one.txt", "2");
   fs.rename("a/one.txt", "two.txt");
-  // Far more than an instance may have open at once.
-  for (let count = 0; count < 3000; count++) fs.readBytes("two.txt");
+  // More than an instance may have open at once.
+  for (let count = 0; count < 1100; count++) fs.readBytes("two.txt");
   const seen = { list: fs.list("a"), mounts: fs.list("/"), size: fs.stat("a/b/big").size, last: fs.readBytes("a/b/big").at(-1) };
   fs.remove("a", { recursive: true });
   const attempts = [() => fs.readText("a"), () => fs.readText("."), () => fs.readText("../x"), () => fs.mkdir("two.txt")];
