@@ -285,7 +285,9 @@ impl Config {
         if !folder.is_dir() {
             return Err(AgentError::Invalid(format!("the workspace {} is not a folder", folder.display())));
         }
-        let root = real_path(folder);
+        let moved =
+            self.workspace.mount(WORKSPACE, real_path(folder), &self.private).map_err(AgentError::Invalid)?;
+        let root = &moved.root;
         let mut usual = self.mounts.iter().filter(|mount| mount.name == WORKSPACE);
         if usual.any(|usual| root.strip_prefix(&usual.root).is_ok_and(|inside| usual.excludes(inside))) {
             return Err(AgentError::Invalid(format!(
@@ -293,7 +295,7 @@ impl Config {
                 root.display()
             )));
         }
-        self.workspace.mount(WORKSPACE, root, &self.private).map_err(AgentError::Invalid)
+        Ok(moved)
     }
 }
 
