@@ -21,6 +21,9 @@ impl Run {
     /// `tool` is the one that sends, which may be nested in this call's.
     pub(super) async fn hold(&self, tool: &Tool, held: Held) -> Result<()> {
         let mut approved_origins = self.holding.lock().await;
+        if tool.entry.withdrawn.is_cancelled() || self.tool.entry.withdrawn.is_cancelled() {
+            return Err(withdrawn());
+        }
         self.held.store(true, Ordering::SeqCst);
         let always_ask = self.agent.config().policy.always_ask;
         let effect = serde_json::to_string(&held)?;
@@ -81,7 +84,13 @@ impl Run {
         self.tell_caller(CallState::Waiting { approval: Box::new(approval) });
         // A daemon that is stopping takes no more answers, so it need not wait for this one.
         let leaving = if self.agent.is_daemon() { &self.agent.draining } else { &self.agent.stopped };
-        match leaving.run_until_cancelled(answered).await.ok_or(AgentError::Stopping)? {
+        let answered = tokio::select! {
+            biased;
+            () = tool.entry.withdrawn.cancelled() => return Err(withdrawn()),
+            () = self.tool.entry.withdrawn.cancelled() => return Err(withdrawn()),
+            answered = leaving.run_until_cancelled(answered) => answered,
+        };
+        match answered.ok_or(AgentError::Stopping)? {
             Ok(approval) if approval.state == ApprovalState::Approved => Ok(()),
             Ok(approval) => {
                 Err(AgentError::Denied(format!("{} `{}` was not sent.", refusal(&approval), approval.title)))
@@ -130,6 +139,10 @@ impl Drop for Withdrawal<'_> {
             });
         }
     }
+}
+
+fn withdrawn() -> AgentError {
+    AgentError::Denied("It was not sent, because the operator has disabled or removed the addon.".into())
 }
 
 pub(super) fn denied_by_rule(addon: &str) -> AgentError {

@@ -97,12 +97,6 @@ impl Component {
         })
     }
 
-    pub fn kinds(&self) -> Vec<&'static str> {
-        let exports = self.addon.exports;
-        let kinds = [("tool", exports.tools), ("skill", exports.instructions), ("connector", exports.sender)];
-        kinds.into_iter().filter(|(_, exported)| *exported).map(|(kind, _)| kind).collect()
-    }
-
     /// An instance's terms, with no mounts. Callers fill in what differs.
     pub fn invocation(
         &self,

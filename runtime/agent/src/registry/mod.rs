@@ -43,6 +43,8 @@ pub(crate) struct Entry {
     pub retired: CancellationToken,
     /// Something that it was granted has been taken away, so calls in flight stop too.
     pub revoked: CancellationToken,
+    /// It is disabled or gone. Calls in flight finish, but send nothing more that changes something.
+    pub withdrawn: CancellationToken,
 }
 
 impl Entry {
@@ -135,6 +137,11 @@ impl Agent {
             if let (Some(old), None) = (old, &revoked) {
                 old.revoked.cancel();
             }
+            let withdrawn =
+                old.filter(|old| old.config.enabled).map(|old| old.withdrawn.clone()).unwrap_or_default();
+            if !config.enabled {
+                withdrawn.cancel();
+            }
             let entry = Arc::new(Entry {
                 config: config.clone(),
                 first_try: OnceCell::new(),
@@ -147,6 +154,7 @@ impl Agent {
                 crashes: AtomicU32::new(0),
                 retired: self.stopped.child_token(),
                 revoked: revoked.unwrap_or_default(),
+                withdrawn,
             });
             started.push(entry.clone());
             entry
@@ -155,6 +163,9 @@ impl Agent {
         *self.registry.entries.write() = entries.clone();
         for old in earlier.iter().filter(|old| !entries.iter().any(|entry| Arc::ptr_eq(entry, old))) {
             old.retired.cancel();
+            if !entries.iter().any(|entry| entry.name() == old.name()) {
+                old.withdrawn.cancel();
+            }
             self.log("addon.stopped", json!({"addon": old.name()}));
         }
         for entry in started.into_iter().filter(|entry| entry.config.enabled) {
@@ -185,7 +196,7 @@ impl Agent {
         let addon = component.as_ref().map(|component| &component.addon);
         let offer = entry.mcp.as_ref().map(Server::offer);
         let (kinds, is_loading) = match (&component, &offer) {
-            (Some(component), _) => (component.kinds(), false),
+            (Some(component), _) => (component.addon.exports.kinds(), false),
             // Only a daemon connects to a server before its first call.
             (_, Some(offer)) => (
                 vec!["mcp"],

@@ -22,6 +22,13 @@ pub struct Exports {
     pub http: bool,
 }
 
+impl Exports {
+    pub fn kinds(self) -> Vec<&'static str> {
+        let kinds = [("tool", self.tools), ("skill", self.instructions), ("connector", self.sender)];
+        kinds.into_iter().filter(|(_, exported)| *exported).map(|(kind, _)| kind).collect()
+    }
+}
+
 /// A function that an addon may export, checked to take `P` and return `R`.
 pub(crate) struct Entry<P, R> {
     interface: &'static str,

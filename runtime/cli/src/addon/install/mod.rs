@@ -52,6 +52,7 @@ pub enum Command {
         With no SOURCE it looks where the addon came from, unless a grant, setting or secret is given: \
         then the component stays as it is.")]
     Update {
+        /// The addon, as `alice addon list` names it
         name: String,
         /// A component, a SKILL.md folder, a URL, oci://REF or bundled:NAME
         #[arg(conflicts_with = "from_home")]

@@ -177,7 +177,10 @@ pub async fn update(
             tell!("Its component stays as it is, since no source is named.");
             source::pinned(home, name, pin)?
         }
-        (None, Some(origin)) => source::fetch(origin, digest).await?.component()?,
+        (None, Some(origin)) if origin.contains(':') => source::fetch(origin, digest).await?.component()?,
+        (None, Some(path)) => {
+            source::fetch(&home.resolve(path.as_ref()).to_string_lossy(), digest).await?.component()?
+        }
         (None, None) => {
             bail!("`{name}` has no `origin` to look at; name its new version, or pass --from-home")
         }

@@ -28,7 +28,7 @@ pub async fn inspect(home: Option<&Home>, source: &str, as_json: bool) -> Result
                 "name": candidate.name(),
                 "sha256": addon.digest,
                 "bytes": candidate.component.bytes.len(),
-                "kinds": kinds(addon),
+                "kinds": addon.exports.kinds(),
                 "ordinary": candidate.is_ordinary(),
                 "manifest": addon.manifest,
                 "tools": addon.tools,
@@ -56,19 +56,13 @@ pub fn section(title: &str, lines: impl IntoIterator<Item = String>) -> String {
     if lines.is_empty() { lines } else { format!("\n\n{}{lines}", paint(STRONG, title)) }
 }
 
-fn kinds(addon: &Addon) -> Vec<&'static str> {
-    let exports = addon.exports;
-    let kinds = [(exports.tools, "tool"), (exports.instructions, "skill"), (exports.sender, "connector")];
-    kinds.into_iter().filter_map(|(is, kind)| is.then_some(kind)).collect()
-}
-
 pub fn summary(candidate: &Candidate) -> String {
     let (addon, manifest) = (&candidate.addon, &candidate.addon.manifest);
     let title = format!("{} {}", candidate.name(), brief(&manifest.version));
     let mut text = format!(
         "{} ({}, {} KiB)\n{}\nsha256 {}",
         paint(STRONG, title.trim_end()),
-        kinds(addon).join(", "),
+        addon.exports.kinds().join(", "),
         candidate.component.bytes.len().div_ceil(1024),
         brief(&manifest.description),
         addon.digest
@@ -101,7 +95,7 @@ pub fn difference(old: &Addon, new: &Addon) -> String {
     let title = |addon: &Addon| format!("{} ({})", brief(&addon.manifest.version), &addon.digest[..12]);
     let of = |addon: &Addon| -> [Vec<String>; 7] {
         [
-            kinds(addon).into_iter().map(str::to_owned).collect(),
+            addon.exports.kinds().into_iter().map(str::to_owned).collect(),
             addon.tools.iter().map(tool).collect(),
             requests(addon).iter().map(request).collect(),
             addon.manifest.settings.iter().map(setting).collect(),
