@@ -7,7 +7,7 @@ TEST := cargo test --locked --workspace
 JQ := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/alice/jq
 export PATH := $(PATH):$(JQ)/bin
 
-.PHONY: help run kill demo-room test test-tools test-model test-languages test-console lint guests golden
+.PHONY: help run kill demo-room test test-tools test-crash fuzz freeze test-model test-languages test-console lint guests golden
 
 .PHONY: test-install bench dist
 
@@ -40,6 +40,15 @@ test-tools:
 	scripts/telegram-test-api
 	scripts/test-registry
 	command -v jq || micromamba create --yes --quiet --prefix $(JQ) --override-channels --channel conda-forge jq
+
+test-crash: ## Kill her 200 times under load, and audit the home
+	$(TEST) --test e2e crash_storm:: -- --ignored --nocapture
+
+fuzz: export ALICE_FUZZ_SECONDS ?= 30
+fuzz: export ALICE_FUZZ_SEED ?= $(shell date +%s)
+fuzz: ## Run every fuzzer for 30 seconds, from a new seed
+	$(TEST) --lib --bins --no-fail-fast fuzz:: -- --nocapture
+	scripts/guest-cargo test --locked --workspace --test fuzz --no-fail-fast fuzz_ -- --nocapture
 
 test-model: ## Run the main job on the starter model (downloads 3.4 GB)
 	$(TEST) --test e2e real_model:: -- --ignored --nocapture
@@ -79,6 +88,9 @@ lint: ## Check the format and run the linters, on both workspaces and all tests
 
 guests: ## Rebuild the components that the binary embeds
 	scripts/guest-bundle
+
+freeze: ## Record this version's home, addons and interfaces in tests/frozen
+	scripts/freeze-release
 
 golden: ## Rewrite the golden prompt and docs/tools.md
 	ALICE_REWRITE_GOLDEN=1 $(TEST) --test e2e golden::

@@ -54,12 +54,12 @@ fn a_few_kills_lose_nothing_and_the_audit_would_have_noticed() {
     database[4096..16384].fill(0x55);
 
     for (file, damaged, fault) in [
-        (&*session, without(&session, &said.text()).into_bytes(), "is in the sessions 0 times"),
-        (&session, without(&session, &said.answer()).into(), "has 0 replies"),
-        (&session, read(&session).repeat(2).into(), "is in the sessions 2 times"),
-        (&session, (read(&session) + "{\"type\":\"us").into(), "does not open"),
-        (made, read(made).repeat(2).into(), "by half"),
-        (made, Vec::new(), "by half"),
+        (&*session, without(&*session, &said.text()).into_bytes(), "is in the sessions 0 times"),
+        (&*session, without(&session, &said.answer()).into(), "has 0 replies"),
+        (&*session, read(&session).repeat(2).into(), "is in the sessions 2 times"),
+        (&*session, (read(&session) + "{\"type\":\"us").into(), "does not open"),
+        (made.as_str(), read(made).repeat(2).into(), "by half"),
+        (made.as_str(), Vec::new(), "by half"),
         (log, without(log, "{\"seq\":3,").into(), "skips or repeats"),
         ("data/state.db", database, "state.db"),
     ] {

@@ -172,7 +172,7 @@ pub fn fuzz(cases: usize, examples: &[&str], words: &[&str], property: impl Fn(&
                     pool.extend((input.len() < 256 + 2 * random.pick(examples).len()).then_some(input));
                 }
                 Err(failure) => {
-                    drop(failures.entry(failure.0.clone()).or_insert_with(|| shrink(run, input, failure)))
+                    failures.entry(failure.0.clone()).or_insert_with(|| shrink(run, input, failure));
                 }
             }
         }

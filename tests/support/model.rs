@@ -216,6 +216,11 @@ impl FakeModel {
         self.script.lock().requests.clone()
     }
 
+    /// For a long run, which would otherwise fill the memory. Call ids then start again.
+    pub fn forget_requests(&self) {
+        self.script.lock().requests.clear();
+    }
+
     /// Why each request that is not in `requests` was refused.
     pub fn refusals(&self) -> Vec<String> {
         self.script.lock().refusals.clone()

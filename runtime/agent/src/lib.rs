@@ -9,6 +9,9 @@ mod connectors;
 mod doctor;
 mod error;
 mod feed;
+#[cfg(test)]
+#[path = "../../../tests/fuzz/fuzzer.rs"]
+mod fuzzer;
 mod home;
 mod key_value;
 mod kill;

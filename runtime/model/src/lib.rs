@@ -2,6 +2,11 @@
 
 mod embedded;
 mod error;
+#[cfg(test)]
+mod fuzz;
+#[cfg(test)]
+#[path = "../../../tests/fuzz/fuzzer.rs"]
+mod fuzzer;
 mod hosted;
 mod http;
 mod markup;

@@ -11,6 +11,11 @@ mod denial;
 mod engine;
 mod error;
 mod files;
+#[cfg(test)]
+mod fuzz;
+#[cfg(test)]
+#[path = "../../../tests/fuzz/fuzzer.rs"]
+mod fuzzer;
 mod grants;
 mod host;
 mod imports;

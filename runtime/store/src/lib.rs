@@ -11,6 +11,11 @@ mod data_dir;
 mod db;
 mod error;
 mod events;
+#[cfg(test)]
+mod fuzz;
+#[cfg(test)]
+#[path = "../../../tests/fuzz/fuzzer.rs"]
+mod fuzzer;
 mod inbox;
 mod jobs;
 mod jsonl;

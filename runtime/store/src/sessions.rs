@@ -82,7 +82,7 @@ impl Record {
     }
 
     /// A torn or foreign line is passed over, so that the rest opens.
-    fn parse(line: &[u8]) -> Option<Self> {
+    pub(crate) fn parse(line: &[u8]) -> Option<Self> {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         // Our own lines skip the detour through a `Value`, which takes as long again.
         let is_ours = ["user", "assistant"].iter().any(|kind| {

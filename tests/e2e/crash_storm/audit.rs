@@ -142,16 +142,16 @@ fn check_events(alice: &Alice, faults: &mut Vec<String>) {
     };
     for (kinds, key) in [
         (&["cron.fire"][..], "key"),
-        (&["cron.done", "cron.error"], "key"),
-        (&["effect.applied", "effect.refused"], "call"),
-        (&["approval.approved", "approval.denied", "approval.cancelled"], "id"),
+        (&["cron.done", "cron.error"][..], "key"),
+        (&["effect.applied", "effect.refused"][..], "call"),
+        (&["approval.approved", "approval.denied", "approval.cancelled"][..], "id"),
     ] {
         let mut seen = HashSet::new();
         let repeated = keys(kinds, key).into_iter().filter(|key| !seen.insert(key.clone()));
         faults.extend(repeated.map(|key| format!("{kinds:?} is logged twice for {key}")));
     }
     // A job's last firing is dropped if the job is removed first.
-    let (fired, ended) = (keys(&["cron.fire"], "key"), keys(&["cron.done", "cron.error"], "key"));
+    let (fired, ended) = (keys(&["cron.fire"][..], "key"), keys(&["cron.done", "cron.error"], "key"));
     let job = |key: &str| key.split('@').next().map(str::to_owned);
     for (index, key) in fired.iter().enumerate().filter(|(_, key)| !ended.contains(key)) {
         if fired[index + 1..].iter().any(|later| job(later) == job(key)) {

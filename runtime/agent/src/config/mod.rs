@@ -4,6 +4,8 @@ mod addons;
 mod connectors;
 mod error;
 mod file;
+#[cfg(test)]
+mod fuzz;
 mod grant;
 mod heartbeat;
 mod mcp;

@@ -9,6 +9,8 @@ mod asking;
 mod budget;
 mod commands;
 mod compaction;
+#[cfg(test)]
+mod fuzz;
 mod history;
 mod intake;
 mod mention;

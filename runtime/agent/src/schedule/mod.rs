@@ -1,6 +1,8 @@
 //! Work that the clock starts: jobs and the heartbeat.
 
 mod firing;
+#[cfg(test)]
+mod fuzz;
 mod heartbeat;
 mod jobs;
 mod reporting;

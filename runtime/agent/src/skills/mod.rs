@@ -2,6 +2,8 @@
 
 mod folders;
 mod front_matter;
+#[cfg(test)]
+mod fuzz;
 mod learned;
 mod program;
 

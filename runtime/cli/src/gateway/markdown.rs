@@ -2,6 +2,9 @@
 //!
 //! Only the tags named here can come out. HTML stays text, and an image becomes a link to it.
 
+#[cfg(test)]
+mod fuzz;
+
 use axum::Json;
 use pulldown_cmark::{Alignment, CodeBlockKind, Event, Options, Parser, Tag};
 use serde_json::{Value, json};

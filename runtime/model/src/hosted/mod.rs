@@ -2,6 +2,8 @@
 
 mod convert;
 mod failure;
+#[cfg(test)]
+mod fuzz;
 mod tools;
 
 use std::time::Duration;

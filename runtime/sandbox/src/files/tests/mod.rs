@@ -4,6 +4,7 @@ mod applying;
 mod boundaries;
 mod diffs;
 mod equivalence;
+mod fuzz;
 mod guest;
 mod quotas;
 mod usage;

@@ -3,6 +3,7 @@
 
 mod approval;
 mod caps;
+mod fuzz;
 mod requests;
 mod rig;
 mod rules;
