@@ -114,6 +114,26 @@ fn an_approved_effect_happens_once_wherever_the_kill_falls() {
 }
 
 #[test]
+fn a_turn_that_was_cut_off_goes_on_before_an_earlier_one_that_has_its_approval() {
+    let alice = Alice::new();
+    let daemon = alice.start();
+    alice.model.push(Reply::call("memory_save", json!({"text": "A note."})));
+    let earlier = daemon.chat("remember");
+    alice.model.push(Reply::hang());
+    let later = daemon.send("default", "and then?");
+    wait_until("she is thinking", || alice.model.requests().len() == 2);
+    daemon.answer(&earlier["approvalId"], true);
+    drop(daemon);
+
+    let daemon = alice.start();
+    daemon.await_turn(later.as_str(), "done");
+    daemon.await_turn(earlier["turn"].as_str().unwrap(), "done");
+    let asked = alice.model.requests();
+    assert_eq!(asked[2].last_user_text, "and then?");
+    assert_has(&asked[3].last_user_text, "was approved and is done");
+}
+
+#[test]
 fn a_reply_is_delivered_wherever_the_kill_falls_after_it_is_recorded() {
     let mut life = Life::begin();
     let parts = ["a", "b", "c"].map(|letter| letter.repeat(4000));

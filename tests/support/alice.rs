@@ -32,7 +32,10 @@ pub fn files_under(folder: &Path) -> Vec<PathBuf> {
         let name = entry.file_name().into_string().unwrap();
         if entry.path().is_file() {
             files.push(name.into());
-        } else if !name.starts_with('.') && !["__pycache__", "node_modules"].contains(&&*name) {
+        } else if entry.path().is_dir()
+            && !name.starts_with('.')
+            && !["__pycache__", "node_modules"].contains(&&*name)
+        {
             files.extend(files_under(&entry.path()).into_iter().map(|file| Path::new(&name).join(file)));
         }
     }

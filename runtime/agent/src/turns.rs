@@ -120,8 +120,11 @@ impl Agent {
     /// Returns whether there was one.
     async fn take_next_turn(self: &Arc<Self>, chat: &ChatId) -> Result<bool> {
         let open = self.store.read(|db| db.open_turns(chat))?;
-        let next =
-            open.into_iter().find(|turn| turn.state != TurnState::Waiting && !pipeline::skips_queue(turn));
+        let ready =
+            open.into_iter().filter(|turn| turn.state != TurnState::Waiting && !pipeline::skips_queue(turn));
+        // One that a restart cut off goes first. An earlier one, woken by its approval, would otherwise
+        // answer its message and drop its calls.
+        let next = ready.min_by_key(|turn| turn.state != TurnState::Running);
         match next.filter(|_| !self.draining.is_cancelled() && !self.is_killed()) {
             Some(turn) => pipeline::answer(self, turn.id).await.map(|()| true),
             None => Ok(false),

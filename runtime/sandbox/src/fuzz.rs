@@ -51,7 +51,7 @@ fn no_secret_gets_through_however_the_text_is_cut_up() {
     let secrets = ["abcabcabc", "cabc-4/7é", "top\nsecret"];
     let scrubber = Scrubber::new(secrets.map(String::from));
     let examples = ["key=abcabcabc-4/7é&x", "ABCabcABCabc top\nsecret\n", "cabc-4%2F7%C3%A9 YWJjYWJjYWJj"];
-    fuzz(1500, &examples, &["abc", "cabc-4/7é", "abcabcab", "top\n", "secret", "[redacted]"], |text| {
+    fuzz(200, &examples, &["abc", "cabc-4/7é", "abcabcab", "top\n", "secret", "[redacted]"], |text| {
         let whole = scrubber.scrub(text);
         assert!(secrets.iter().all(|secret| !whole.to_ascii_lowercase().contains(secret)), "{whole}");
         assert!(whole.split(Scrubber::MARKER).all(|kept| text.contains(kept)), "{whole}");

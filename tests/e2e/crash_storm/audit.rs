@@ -229,6 +229,7 @@ impl Remains<'_> {
             return Ok("given up, and told so");
         }
         let is_shown = || self.storm.telegram.texts(errand.chat.parse().unwrap()).contains(&errand.answer());
+        let has_failed = story.contains(r#""is_error":true"#) || story.contains("did not succeed");
         let (fate, expected) = match errand.task {
             Task::Say if !reply.contains(&errand.answer()) => {
                 return Err(format!("has another's reply:\n{story}"));
@@ -240,15 +241,15 @@ impl Remains<'_> {
             Task::Store if story.contains("Already on the list") => {
                 return Err("was run again once applied".into());
             }
+            _ if errand.denied && story.contains("The owner denied it") => ("denied", 0),
             // Whether a request that was on its way has arrived, she cannot know.
             Task::Post if story.contains("had already been sent") => {
                 ("interrupted while sent, and told so", applied)
             }
-            Task::Post if story.contains("interrupted by a restart") => {
+            Task::Post if !story.contains("HTTP 200") && has_failed => {
                 ("interrupted while held, and told so", 0)
             }
             Task::Ledger if story.contains("could not be applied") => ("refused as stale", 0),
-            _ if errand.denied && story.contains("The owner denied it") => ("denied", 0),
             _ => ("applied once", 1),
         };
         match (applied, expected) {

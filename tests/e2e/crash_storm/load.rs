@@ -71,12 +71,12 @@ impl Book {
     }
 }
 
-/// `None` once she is dead.
+/// `None` once she is dead, or is stopping.
 pub fn ask(http: &Http, path: &str, body: Option<Value>) -> Option<(u16, String)> {
     let request =
         body.map_or_else(|| http.request("GET", path), |body| http.request("POST", path).json(&body));
     RUNTIME.block_on(async {
-        let response = request.send().await.ok()?;
+        let response = request.send().await.ok().filter(|response| response.status() != 503)?;
         Some((response.status().as_u16(), response.text().await.ok()?))
     })
 }
@@ -146,7 +146,8 @@ pub fn answer_one(http: &Http, book: &Mutex<Book>) -> Option<()> {
     let mut book = book.lock();
     if status == 200 {
         book.closed.insert(id.into());
-    } else {
+    } else if !text.contains("was dropped") {
+        // A stop drops a held request, which may have been listed just before.
         book.faults.push(format!("the answer to {id} was refused: {status} {text}"));
     }
     Some(())

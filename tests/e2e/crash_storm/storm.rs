@@ -29,6 +29,8 @@ enum Moment {
     Logged(u64),
     /// While a change to files is being applied.
     Applying,
+    /// This long after she is asked to stop, when she finishes her turns and syncs her files.
+    Stopping(Duration),
 }
 
 /// How many kills there were, and how many of them found such work under way.
@@ -36,6 +38,7 @@ enum Moment {
 pub struct Hits {
     kills: u64,
     starting: u64,
+    stopping: u64,
     turns: u64,
     approvals: u64,
     jobs: u64,
@@ -99,16 +102,19 @@ impl Storm {
             let moment = match self.random.random_range(0..10) {
                 0..2 => Moment::Starting(self.random.random_range(0.3..1.5)),
                 2..5 => Moment::Applying,
+                5 => Moment::Stopping(Duration::from_millis(self.random.random_range(0..400))),
                 _ => Moment::Logged(self.random.random_range(0..16_000)),
             };
             let delay = Duration::from_micros(1 << self.random.random_range(5..14));
-            self.live_until(&moment, delay);
-            self.look_at_remains();
+            if self.live_until(&moment, delay) {
+                self.look_at_remains(&moment);
+            }
             self.alice.model.forget_requests();
         }
     }
 
-    fn live_until(&mut self, moment: &Moment, delay: Duration) {
+    /// Returns whether she was killed, since a stop may be over first.
+    fn live_until(&mut self, moment: &Moment, delay: Duration) -> bool {
         let log = fs::File::options().append(true).open(self.alice.folder.path().join("daemon.log")).unwrap();
         let (began, logged) = (Instant::now(), self.log_size());
         let child = self.alice.command(&["run", "--port", "0"]).stderr(log).spawn().unwrap();
@@ -116,13 +122,13 @@ impl Storm {
         let kill = |mut daemon: Daemon| {
             daemon.child.kill().unwrap();
             let status = daemon.child.wait().unwrap();
-            assert_eq!(status.signal(), Some(9), "she ended by herself:\n{}", self.alice.log());
+            let has_stopped = status.success() && matches!(moment, Moment::Stopping(_));
+            assert!(has_stopped || status.signal() == Some(9), "she ended by herself:\n{}", self.alice.log());
+            !has_stopped
         };
         if let Moment::Starting(share) = moment {
             sleep(self.start_takes.mul_f64(*share));
-            kill(daemon);
-            self.hits.starting += 1;
-            return;
+            return kill(daemon);
         }
 
         let mut link = String::new();
@@ -130,21 +136,27 @@ impl Storm {
         let (url, token) =
             link.trim().split_once("/#token=").unwrap_or_else(|| panic!("{}", self.alice.log()));
         let (http, start_took) = (Http::new(url, Some(token)), began.elapsed());
-        scope(|threads| {
+        let was_killed = scope(|threads| {
             threads.spawn(|| load::send_errands(&http, &self.telegram, &self.book));
             threads.spawn(|| while load::answer_one(&http, &self.book).is_some() {});
             let has_come = || match moment {
                 Moment::Logged(bytes) => self.log_size().abs_diff(logged) > *bytes,
+                Moment::Stopping(_) => self.log_size().abs_diff(logged) > 6000,
                 _ => self.is_applying(),
             };
             while !has_come() && began.elapsed() < PATIENCE {
                 sleep(Duration::from_micros(500));
             }
+            if let Moment::Stopping(grace) = moment {
+                daemon.signal(rustix::process::Signal::TERM);
+                sleep(*grace);
+            }
             sleep(delay);
-            kill(daemon);
+            kill(daemon)
         });
         assert!(began.elapsed() < PATIENCE, "she is stuck before {moment:?}: {:?}", self.book.lock().faults);
         self.start_takes = start_took;
+        was_killed
     }
 
     fn log_size(&self) -> u64 {
@@ -156,8 +168,10 @@ impl Storm {
         journals.into_iter().any(|journal| journal.file_name() != "lock")
     }
 
-    fn look_at_remains(&mut self) {
+    fn look_at_remains(&mut self, moment: &Moment) {
         self.hits.kills += 1;
+        self.hits.starting += u64::from(matches!(moment, Moment::Starting(_)));
+        self.hits.stopping += u64::from(matches!(moment, Moment::Stopping(_)));
         let database = Database::copy_of(&self.alice).unwrap_or_else(|fault| panic!("{fault}"));
         let has = |rows: &str| u64::from(!database.texts(&format!("SELECT doc FROM {rows}")).is_empty());
         self.hits.turns += has("inbox WHERE open");

@@ -37,11 +37,12 @@ pub fn surface() -> Surface {
     let mut unread = listed(&complaint("NAME = 0", ""), "unknown key");
     while let Some(key) = unread.pop() {
         let with = |value: &str| complaint(&assignment(&key, value), "");
-        surface.extend(takes(&with).iter().map(|what| format!("alice.toml: {key} {what}")));
         let (in_table, in_list) = (with("{ NAME = 0 }"), with("[{ NAME = 0 }]"));
         let (fields, of_items) = (listed(&in_table, "unknown key"), listed(&in_list, "unknown key"));
         unread.extend(fields.iter().map(|field| format!("{key}.{field}")));
         // A table also reads from a list of its fields' values, which nobody means.
+        let promises = takes(&with).into_iter().filter(|what| fields.is_empty() || !what.contains('['));
+        surface.extend(promises.map(|what| format!("alice.toml: {key} {what}")));
         unread.extend(of_items.iter().filter(|_| fields.is_empty()).map(|field| format!("{key}[].{field}")));
         if fields.is_empty() && !is_mistyped(&with("{}")) && !key.ends_with(NAME) {
             unread.push(format!("{key}.{NAME}"));
@@ -72,7 +73,8 @@ fn assignment(key: &str, value: &str) -> String {
 }
 
 fn is_mistyped(complaint: &str) -> bool {
-    complaint.contains("expected") || complaint.contains("unknown key")
+    let signs = ["expected", "wanted", "invalid", "unknown key", "does not belong", "there is no time zone"];
+    signs.iter().any(|sign| complaint.contains(sign))
 }
 
 fn takes(with: &dyn Fn(&str) -> String) -> Vec<String> {

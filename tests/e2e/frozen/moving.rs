@@ -34,10 +34,11 @@ pub fn copy(from: &Path, to: &Path, replacements: &[(String, String)]) {
 
     // A change that waits names its folder, and its approval is bound to the change's hash.
     let sql = Connection::open(to.join("data/state.db")).unwrap();
-    let mut waiting = sql.prepare("SELECT effect FROM approvals WHERE pending").unwrap();
-    let effects: Vec<String> = waiting.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
-    for (old, new) in effects.into_iter().map(|effect| (effect.clone(), replace(effect))) {
-        let moved = "UPDATE approvals SET effect = ?2, doc = replace(doc, ?3, ?4) WHERE effect = ?1";
-        sql.execute(moved, [&old, &new, &sha256(&old), &sha256(&new)]).unwrap();
+    let mut query = sql.prepare("SELECT id, doc, effect FROM approvals WHERE pending").unwrap();
+    let waiting = query.query_map([], |row| <(String, String, String)>::try_from(row)).unwrap();
+    for (id, doc, effect) in waiting.map(Result::unwrap).collect::<Vec<_>>() {
+        let moved = replace(effect.clone());
+        let doc = replace(doc).replace(&sha256(effect), &sha256(&moved));
+        sql.execute("UPDATE approvals SET doc = ?2, effect = ?3 WHERE id = ?1", [id, doc, moved]).unwrap();
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Config, ConfigError, Id, Size, Span};
+use super::{Config, ConfigError, Grant, Id, Size, Span};
 use crate::fuzzer::fuzz;
 use crate::home::Home;
 
@@ -103,4 +103,16 @@ fn a_size_a_time_or_an_id_means_what_it_says() {
             size.is_some() || span.is_some()
         },
     );
+}
+
+#[test]
+fn a_typed_grant_gives_itself_and_nothing_else() {
+    let examples = ["store", "read=workspace", "http=GET api.example.com/v1=2", "tools=*"];
+    fuzz(1500, &examples, &["=", "owner", "write", "ask_hosts", "routes", "false"], |text| {
+        let Ok(grant) = text.parse::<Grant>() else { return false };
+        assert_eq!(grant.to_string(), text);
+        let Ok(grants) = Grant::gather(&[grant.clone(), grant.clone()]) else { return false };
+        assert_eq!(Grant::list(&grants), [grant]);
+        true
+    });
 }

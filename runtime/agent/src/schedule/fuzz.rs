@@ -90,6 +90,13 @@ fn an_interval_keeps_its_pace() {
 }
 
 #[test]
+fn an_interval_just_over_a_day_is_not_a_whole_day() {
+    let now = PLACES[0].1.parse().unwrap();
+    let runs = runs(Schedule::Every("24h 5ms".into()), &TimeZone::UTC, now);
+    assert_eq!(runs[0], now + Duration::from_millis(86_400_005));
+}
+
+#[test]
 fn a_cron_schedule_moves_on_and_keeps_its_minute() {
     let examples =
         ["0 9 * * 1-5", "30 2 * * *", "*/15 * * * *", "0 0 1,15 JAN-MAR *", "45 1 * * SUN", "@daily"];

@@ -107,7 +107,7 @@ pub(super) fn next_run(job: &Job, after: Timestamp) -> Option<Timestamp> {
             let start = job.created_at.to_zoned(zone_of(job));
             let run = |count: i64| match interval.as_secs() {
                 // Whole days keep their time of day when the clocks change.
-                seconds if seconds.is_multiple_of(DAY) => {
+                seconds if seconds.is_multiple_of(DAY) && interval.subsec_millis() == 0 => {
                     start.checked_add(Span::new().try_days(count * (seconds / DAY) as i64).ok()?).ok()
                 }
                 _ => start.checked_add(SignedDuration::from_millis(count * millis)).ok(),

@@ -83,7 +83,8 @@ impl Rule {
     }
 
     fn from_place(place: &str) -> Result<Self, &'static str> {
-        let (secure, rest) = match place.split_once("://") {
+        // A path can hold another address, as a web archive's does.
+        let (secure, rest) = match place.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) {
             None => (None, place),
             Some((scheme, rest)) => match scheme.to_ascii_lowercase().as_str() {
                 "https" | "wss" => (Some(true), rest),

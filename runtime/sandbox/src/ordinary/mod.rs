@@ -2,6 +2,8 @@
 
 mod docs;
 mod functions;
+#[cfg(test)]
+mod fuzz;
 mod schema;
 mod values;
 

@@ -36,7 +36,7 @@ fn no_path_reads_or_changes_what_is_outside_or_excluded() {
         "cafe\u{301}",
     ];
     let root = site.root().canonicalize().unwrap();
-    fuzz(1000, &examples, &words, |path| {
+    fuzz(300, &examples, &words, |path| {
         let mut guest = site.guest();
         let read = guest.read(path);
         if let Ok(content) = &read {

@@ -224,3 +224,9 @@ async fn the_resolver_hands_on_only_checked_addresses() {
     assert!(resolve("10.0.0.1 ::ffff:10.0.0.1", false).await.unwrap_err().is::<OnlyPrivate>());
     assert_eq!(resolve("10.0.0.1", true).await.unwrap(), ["10.0.0.1"]);
 }
+
+#[test]
+fn a_rules_path_can_hold_an_address() {
+    let rule = crate::net::Rule::parse("GET archive.example.com/web/https://example.org").unwrap();
+    assert_eq!(rule.path(), "/web/https://example.org");
+}
