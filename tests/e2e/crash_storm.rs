@@ -36,7 +36,8 @@ fn survive(seed: u64, kills: u64) -> Storm {
 #[test]
 #[ignore = "takes minutes; `make test-crash` runs it"]
 fn two_hundred_kills_lose_nothing() {
-    survive(rand::random::<u32>().into(), 200);
+    let storm = survive(rand::random::<u32>().into(), 200);
+    assert!(!storm.server.seen().is_empty(), "a request may be interrupted, but not every one");
 }
 
 #[test]
