@@ -14,6 +14,7 @@ macro_rules! rows {
 mod conformance;
 mod javascript;
 mod project;
+mod python;
 mod templates;
 mod tutorial;
 mod watch;

@@ -5,6 +5,7 @@ mod c;
 mod language;
 mod new;
 mod program;
+mod python;
 mod rust;
 mod script;
 mod sources;
@@ -22,6 +23,7 @@ use language::{Kind, Language};
 #[rustfmt::skip]
 static LANGUAGES: &[&dyn Language] = &[
     &rust::Rust,
+    &python::Python,
     &script::Script::Js,
     &script::Script::Ts,
     &c::C,
