@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 use std::fs;
+use std::sync::Arc;
 
 use alice_agent::Home;
 use alice_agent::config::{ApprovalRule, Config};
-use alice_sandbox::{Manifest, Sandbox, SandboxOptions, Slots};
+use alice_sandbox::{Addon, Manifest, Sandbox, SandboxOptions, Slots};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -62,8 +63,7 @@ fn arguments(schema: &Value) -> String {
     lines
 }
 
-#[tokio::test]
-async fn the_tool_reference_is_golden() {
+pub async fn bundled_addons() -> Vec<Arc<Addon>> {
     let sandbox = Sandbox::new(SandboxOptions {
         cache_dir: test_cache().join("compiled"),
         compiler: vec![BINARY.into(), "compile".into()],
@@ -71,17 +71,25 @@ async fn the_tool_reference_is_golden() {
         max_memory: 1 << 30,
     })
     .unwrap();
-    let mut page = String::from(
-        "# Tools\n\nThe bundled tools, generated from their manifests by `make golden`. `alice tools` lists what your\n\
-         instance offers. A tool that *reads* changes nothing. One that *changes* asks only if it did.\n",
-    );
     let mut files: Vec<_> = fs::read_dir(repository().join("guests/bundled"))
         .unwrap()
         .map(|entry| entry.unwrap().path())
         .collect();
     files.sort();
+    let mut addons = Vec::new();
     for file in files.iter().filter(|file| file.extension().is_some_and(|ending| ending == "wasm")) {
-        let addon = sandbox.load(fs::read(file).unwrap().into(), None).await.unwrap();
+        addons.push(sandbox.load(fs::read(file).unwrap().into(), None).await.unwrap());
+    }
+    addons
+}
+
+#[tokio::test]
+async fn the_tool_reference_is_golden() {
+    let mut page = String::from(
+        "# Tools\n\nThe bundled tools, generated from their manifests by `make golden`. `alice tools` lists what your\n\
+         instance offers. A tool that *reads* changes nothing. One that *changes* asks only if it did.\n",
+    );
+    for addon in bundled_addons().await {
         let Manifest { name, description, capabilities, .. } = &addon.manifest;
         if !addon.tools.is_empty() {
             write!(page, "\n## {name}\n\n{description} It requests `{}`.\n", json!(capabilities)).unwrap();

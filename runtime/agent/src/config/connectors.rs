@@ -38,7 +38,7 @@ pub struct ConnectorConfig {
 }
 
 impl ConnectorConfig {
-    pub(crate) const KEYS: [&str; 5] = ["enabled", "chatIds", "ownerIds", "mention", "to"];
+    pub const KEYS: [&str; 5] = ["enabled", "chatIds", "ownerIds", "mention", "to"];
 }
 
 impl Default for ConnectorConfig {
