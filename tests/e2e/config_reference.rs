@@ -93,8 +93,9 @@ async fn every_key_of_a_connector_or_a_bundled_addon_is_in_the_reference() {
 #[test]
 fn every_environment_variable_is_in_the_reference() {
     let (runtime, mut read) = (repository().join("runtime"), Keys::new());
-    let is_product =
-        |file: &String| file.contains("/src/") && file.ends_with(".rs") && !file.contains("test");
+    let is_product = |file: &String| {
+        file.contains("/src/") && file.ends_with(".rs") && !file.contains("test") && !file.contains("fuzz")
+    };
     for file in files_under(&runtime).iter().map(|file| file.display().to_string()).filter(is_product) {
         let source = fs::read_to_string(runtime.join(file)).unwrap();
         for (at, _) in source.match_indices('"') {

@@ -134,6 +134,7 @@ fn documents() -> String {
         for case in shape["oneOf"].as_array().into_iter().flatten() {
             match case["properties"]["type"].get("const") {
                 Some(tag) => write!(page, "\n**`\"type\": {tag}`** {}\n{}", meaning(case), fields(case)),
+                None if values(case).is_empty() => Ok(()),
                 None => writeln!(listed, "{}", format!("- {} {}", values(case), meaning(case)).trim_end()),
             }
             .unwrap();

@@ -24,8 +24,8 @@ pub(crate) fn config(layout: Layout) -> Config {
     let mut config = Config::new();
     config.consume_fuel(true).epoch_interruption(true);
     config.concurrency_support(false).wasm_gc(false).shared_memory(false);
-    // Host calls run on what the guest leaves of this stack.
-    config.max_wasm_stack(1 << 20).async_stack_size(3 << 20);
+    // Python's own limit on recursion needs more than 1 MiB. Host calls run on what the guest leaves.
+    config.max_wasm_stack(2 << 20).async_stack_size(4 << 20);
     if layout == Layout::OnDemand {
         config.memory_reservation(0).memory_guard_size(64 << 10);
     }

@@ -7,8 +7,10 @@ pub(crate) const MIB: u64 = 1 << 20;
 /// The defaults let a Python or JavaScript addon run untuned.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Limits {
-    /// About one unit an instruction. A long-lived instance gets this much every second.
+    /// About one unit an instruction. For a long-lived instance, the most that it can save up.
     pub fuel: u64,
+    /// What a long-lived instance gets back every second, and so what it can burn for ever. At most `fuel` counts.
+    pub fuel_per_second: u64,
     /// Bytes, summed over all memories and tables. It also scales what the host holds for the guest.
     pub memory: u64,
     /// Not counting the wait for an approval.
@@ -27,6 +29,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             fuel: 10_000_000_000,
+            fuel_per_second: 1_000_000_000,
             memory: 256 * MIB,
             timeout: Duration::from_secs(30),
             output: 4 * MIB,

@@ -1,6 +1,6 @@
 //! Holds a store to its limits on memory, handles and fuel.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
 
@@ -75,7 +75,7 @@ impl ResourceLimiter for MemoryMeter {
     }
 }
 
-/// Gives the store `fuel` in all. With `per_second`, it also may not burn its limit within one second.
+/// Gives the store `fuel` in all. With `per_second`, it also may not get more than its limit ahead of its rate.
 pub(crate) fn install(store: &mut Store<State>, fuel: u64, per_second: bool) -> wasmtime::Result<()> {
     let limits = store.data().call.limits.clone();
     store.limiter(|state| &mut state.memory);
@@ -86,16 +86,17 @@ pub(crate) fn install(store: &mut Store<State>, fuel: u64, per_second: bool) -> 
     store.set_fuel(fuel)?;
 
     // Refilling here would not work, as the guest's register would overwrite it.
-    let (mut second_began, mut fuel_then) = (Instant::now(), fuel);
+    let (mut then, mut fuel_then, mut ahead) = (Instant::now(), fuel, 0_u64);
+    let rate = limits.fuel_per_second.min(limits.fuel) as f64;
     store.set_epoch_deadline(1);
     store.epoch_deadline_callback(move |store| {
         if per_second {
-            let left = store.get_fuel()?;
-            if fuel_then.saturating_sub(left) > limits.fuel {
+            let (now, left) = (Instant::now(), store.get_fuel()?);
+            let earned = ((now - then).as_secs_f64() * rate) as u64;
+            ahead = ahead.saturating_sub(earned).saturating_add(fuel_then.saturating_sub(left));
+            (then, fuel_then) = (now, left);
+            if ahead > limits.fuel {
                 return Err(wasmtime::Trap::OutOfFuel.into());
-            }
-            if second_began.elapsed() >= Duration::from_secs(1) {
-                (second_began, fuel_then) = (Instant::now(), left);
             }
         }
         Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))

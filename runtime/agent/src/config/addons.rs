@@ -14,9 +14,6 @@ use super::mcp::McpConfig;
 use super::values::{SecretSource, SecretValue, Size, Span, secret_table};
 use crate::home::Home;
 
-/// A long-lived instance gets its fuel every second, and could spin for ever on a tool's.
-const CONNECTOR_FUEL: u64 = 1_000_000_000;
-
 /// The start of a source that lies in a registry.
 pub const OCI: &str = "oci://";
 
@@ -211,7 +208,8 @@ impl AddonFile {
         let (set, usual) = (self.limits, Limits::default());
         let bytes = |size: Option<Size>, usual: u64| size.map_or(usual, |size| size.0);
         let limits = Limits {
-            fuel: set.fuel.unwrap_or(if connector.is_some() { CONNECTOR_FUEL } else { usual.fuel }),
+            fuel: set.fuel.unwrap_or(usual.fuel),
+            fuel_per_second: set.fuel.unwrap_or(usual.fuel_per_second),
             memory: bytes(set.memory, usual.memory),
             timeout: set.timeout.map_or(usual.timeout, |span| span.0),
             output: bytes(set.output, usual.output),

@@ -151,6 +151,19 @@ async fn a_long_lived_instance_gets_its_fuel_every_second() {
 }
 
 #[tokio::test]
+async fn a_long_lived_instance_can_burn_what_it_has_saved_and_no_more() {
+    let rig = Rig::pack().await;
+    let bursts = |count| json!({ "rounds": 2_000_000, "bursts": count, "pauseMs": 1100 });
+    let burst = run(&rig, "spin", bursts(1)).await.usage.fuel;
+    let rig = rig.limited(|limits| (limits.fuel, limits.fuel_per_second) = (burst * 3 / 2, burst / 1000));
+    assert_eq!(run(&rig, "spin", bursts(1)).await.result, Ok(()));
+    assert_eq!(
+        run(&rig, "spin", bursts(4)).await.result,
+        Err(CallError::OutOfFuel { limit: rig.limits.fuel })
+    );
+}
+
+#[tokio::test]
 async fn a_request_is_answered_however_long_the_head_takes() {
     let rig = Rig::pack().await.limited(|limits| limits.timeout = Duration::from_millis(100));
     let response = post(&rig, "/rogue", order("sleep", json!({ "ms": 300 }))).await.unwrap();
