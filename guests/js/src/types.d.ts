@@ -60,7 +60,7 @@ type Awaitable<T> = T | Promise<T>;
 export interface Connector {
   /** The default is the addon's name. */
   channel?: string;
-  /** Whether it can deliver a message that nobody asked for. */
+  /** Whether it can deliver a message that nobody asked for. Without it, nothing is given to `send` or `sendStream`. */
   push?: boolean;
   /** Whether it carries attachments. */
   media?: boolean;

@@ -103,6 +103,7 @@ export function attach(): Output {
 }
 
 export const connector = defineConnector({
+  push: true,
   capabilities: { websocket: ["{socketUrl}"] },
   run() {
     const socket = alice.websocket.connect(settings.get().socketUrl ?? "");
