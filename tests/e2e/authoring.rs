@@ -64,22 +64,21 @@ fn a_new_project_replaces_no_folder_and_makes_no_home() {
 
 #[test]
 fn a_project_carries_the_whole_of_its_sdk_and_template() {
+    let js = [("js/src", "alice-sdk/src"), ("js/build", "alice-sdk/build")];
+    let rust = [("sdk/src", "alice-sdk/src"), ("sdk/macros/src", "alice-sdk/macros/src")];
+    let python = [("python/alice_sdk", "alice_sdk"), ("python/alice_build", "alice_build")];
     for (lang, kinds, sdk) in [
-        ("rust", "tool skill connector", &["sdk/src", "sdk/macros/src"][..]),
-        ("ts", "tool skill connector", &["js/src", "js/build"]),
-        ("js", "tool", &["js/src", "js/build"]),
+        ("rust", "tool skill connector", &rust[..]),
+        ("python", "tool skill connector", &python),
+        ("ts", "tool skill connector", &js),
+        ("js", "tool", &js),
         ("c", "tool", &[]),
     ] {
         for kind in kinds.split(' ') {
             let desk = Desk::new();
             desk.addon(&format!("new tide-tables --lang {lang} --kind {kind}")).ok();
             let project = desk.0.path().join("tide-tables");
-            let vendored = sdk.iter().map(|folder| {
-                (
-                    format!("guests/{folder}"),
-                    format!("vendor/alice-sdk/{}", folder.split_once('/').unwrap().1),
-                )
-            });
+            let vendored = sdk.iter().map(|(from, to)| (format!("guests/{from}"), format!("vendor/{to}")));
             for (from, to) in vendored.chain([(format!("guests/templates/{lang}/{kind}"), String::new())]) {
                 for file in files_under(&repository().join(&from)) {
                     let path = project.join(&to).join(file.to_str().unwrap().trim_end_matches(".in"));
