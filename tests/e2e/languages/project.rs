@@ -70,7 +70,7 @@ impl Project {
         finish(self.command(line).spawn().unwrap())
     }
 
-    /// Runs the project's own test, as its README says to. Rust can be linted only in a project.
+    /// Runs the project's own test, as its README says to, and the checks that need a whole project.
     pub fn test(&self) {
         let line = match self.lang {
             "rust" => "cargo test",
@@ -80,9 +80,12 @@ impl Project {
         };
         assert_has(fs::read_to_string(self.dir.join("README.md")).unwrap(), line);
         self.sh(line).ok();
-        if self.lang == "rust" {
-            self.sh("cargo clippy --all-targets -- -D warnings").ok();
-        }
+        let check = match self.lang {
+            "rust" => "cargo clippy --all-targets -- -D warnings",
+            "js" | "ts" => "npm run check",
+            _ => return,
+        };
+        self.sh(check).ok();
     }
 
     /// Returns the component's path.
