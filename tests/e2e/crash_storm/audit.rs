@@ -211,9 +211,17 @@ impl Remains<'_> {
         if applied == 1 && errand.task != Task::Store && (errand.denied || !was_answered) {
             return Err("was applied without approval".into());
         }
+        let was_given_up = |place: &usize| {
+            let turn = &self.records[*place].json["turn"];
+            self.records.iter().any(|record| record.json["turn"] == *turn && record.text.contains(GIVEN_UP))
+        };
         let turn = match self.places_of(errand)[..] {
             [] if !errand.acknowledged => return Ok("never acknowledged"),
             [place] => &self.records[place].json["turn"],
+            // A job's run that fails before any effect is tried again.
+            [ref earlier @ .., _] if errand.way == Way::Job && earlier.iter().all(was_given_up) => {
+                return Ok("given up, and tried again");
+            }
             ref places => return Err(format!("is in the sessions {} times", places.len())),
         };
         let own: Vec<_> = self.records.iter().filter(|record| record.json["turn"] == *turn).collect();

@@ -100,7 +100,10 @@ impl Storm {
         while self.hits.kills < kills || has_missed(&self.hits) {
             assert!(self.hits.kills < kills + 100, "some work is never hit: {:?}", self.hits);
             let moment = match self.random.random_range(0..10) {
-                0..2 => Moment::Starting(self.random.random_range(0.3..1.5)),
+                // Even the shortest run has one of these.
+                kind if kind < 2 || self.hits.kills == 5 => {
+                    Moment::Starting(self.random.random_range(0.3..1.5))
+                }
                 2..5 => Moment::Applying,
                 5 => Moment::Stopping(Duration::from_millis(self.random.random_range(0..400))),
                 _ => Moment::Logged(self.random.random_range(0..16_000)),
