@@ -3,7 +3,7 @@ use alice_sdk::{Capability, Result, export, fs, http, manifest, tool};
 /// Reads a file.
 #[tool(read_only)]
 fn probe_read(path: &str) -> Result<String> {
-    fs::read_to_string(path)
+    Ok(fs::read_to_string(path)?)
 }
 
 /// Writes a file.
