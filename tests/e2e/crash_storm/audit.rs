@@ -257,7 +257,7 @@ impl Remains<'_> {
             Task::Post if !story.contains("HTTP 200") && has_failed => {
                 ("interrupted while held, and told so", 0)
             }
-            Task::Ledger if story.contains("could not be applied") => ("refused as stale", 0),
+            Task::Ledger if story.contains("changed in the meantime") => ("refused as stale", 0),
             _ => ("applied once", 1),
         };
         match (applied, expected) {
