@@ -68,12 +68,13 @@ impl Drop for Server {
 pub fn against_wassette() {
     let [alone, served] = [(); 2].map(|()| {
         let alice = Alice::new();
-        alice.add_test_guest("plain", "plain", "");
+        alice.add_test_guest("ordinary", "ordinary", "");
         alice
     });
     let components = alone.folder.path().join("wassette");
     fs::create_dir(&components).unwrap();
-    fs::copy(repository().join("target/test-guests/plain.wasm"), components.join("plain.wasm")).unwrap();
+    fs::copy(repository().join("target/test-guests/ordinary.wasm"), components.join("ordinary.wasm"))
+        .unwrap();
     let mut wassette = Command::new(test_cache().join("wassette/run"));
     wassette.args(["run", "--disable-builtin-tools", "--component-dir"]).arg(components);
     wassette.env_clear().env("HOME", alone.folder.path());

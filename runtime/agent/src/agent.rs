@@ -20,6 +20,7 @@ use crate::error::{AgentError, Result};
 use crate::feed::Feeds;
 use crate::home::Home;
 use crate::kill::Kill;
+use crate::pipeline::Toolboxes;
 use crate::registry::Registry;
 use crate::reload::{Live, Watcher};
 use crate::skills::SkillProblems;
@@ -69,6 +70,7 @@ pub struct Agent {
     pub(crate) center: Center,
     pub(crate) feeds: Arc<Feeds>,
     pub(crate) turns: Turns,
+    pub(crate) toolboxes: Toolboxes,
     pub(crate) calls: Calls,
     pub(crate) kill: Kill,
     pub(crate) skill_problems: SkillProblems,
@@ -113,6 +115,7 @@ impl Agent {
             registry: Registry::default(),
             center: Center::default(),
             turns: Turns::default(),
+            toolboxes: Toolboxes::default(),
             calls: Calls::default(),
             skill_problems: SkillProblems::default(),
             scheduling: Default::default(),
@@ -197,6 +200,11 @@ impl Agent {
 
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    /// No turn, call or delivery is running.
+    pub fn is_idle(&self) -> bool {
+        self.work.is_empty()
     }
 
     pub fn is_daemon(&self) -> bool {

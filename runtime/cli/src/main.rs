@@ -8,6 +8,7 @@ mod args;
 mod commands;
 mod embedded;
 mod gateway;
+mod heap;
 mod home;
 mod instance;
 mod link;

@@ -13,6 +13,7 @@ mod markup;
 mod message;
 mod model;
 mod none;
+mod toolbox;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ pub use error::ModelError;
 pub use http::client as http_client;
 pub use message::{Block, Message, Request, Response, Role, Tool, Usage};
 pub use model::{Model, ModelInfo, ModelOptions, ModelStatus, Progress, Provider};
+pub use toolbox::Toolbox;
 
 /// Checks the options and returns their model. It touches no network and starts no download.
 pub fn connect(options: ModelOptions) -> Result<Arc<dyn Model>, ModelError> {

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Toolbox;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
@@ -60,7 +62,7 @@ pub struct Tool {
 pub struct Request {
     pub system: String,
     pub messages: Vec<Message>,
-    pub tools: Vec<Tool>,
+    pub tools: Toolbox,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

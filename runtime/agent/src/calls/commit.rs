@@ -24,7 +24,7 @@ fn failed(error: &AgentError, staged: &Outcome) -> Outcome {
 }
 
 impl Agent {
-    /// Takes over once the guest has ended.
+    /// Takes over once the guest has ended, if it staged something or a request of its was held.
     pub(super) async fn settle(
         self: &Arc<Self>,
         run: &Run,
@@ -46,10 +46,8 @@ impl Agent {
                 Ok(()) => self.finish(call, outcome, effects).await?,
                 Err(error) => self.finish(call, failed(&error, &outcome), Effects::default()).await?,
             }
-        } else if run.was_held() {
-            self.finish(call, outcome, effects).await?
         } else {
-            outcome
+            self.finish(call, outcome, effects).await?
         };
         Ok(CallState::Done { outcome })
     }

@@ -129,12 +129,15 @@ impl Run {
         // Whoever is not the owner could send arguments that crash it, to switch it off.
         match &report.result {
             Err(error) if error.is_crash() && self.call.conversation.owner => {
-                self.agent.note_crash(&self.tool.entry, &error.to_string()).await;
+                Box::pin(self.agent.note_crash(&self.tool.entry, &error.to_string())).await;
             }
             Ok(_) => self.agent.note_success(&self.tool.entry),
             Err(_) => {}
         }
-        let state = self.agent.settle(&self, outcome, effects).await;
+        if effects.is_empty() && !self.was_held() {
+            return self.tell_caller(CallState::Done { outcome });
+        }
+        let state = Box::pin(self.agent.settle(&self, outcome, effects)).await;
         self.tell_caller(
             state.unwrap_or_else(|error| CallState::Done { outcome: Outcome::failure(error.code(), error) }),
         );

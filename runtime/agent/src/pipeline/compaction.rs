@@ -77,7 +77,7 @@ impl Answering {
     /// Brings the loaded history to the form in which it was last sent.
     pub async fn recall_marks(&mut self) -> Result<()> {
         let marks = self.marks()?;
-        let preamble = sha256(serde_json::to_vec(&(&self.request.system, &self.request.tools))?);
+        let preamble = sha256([self.request.tools.digest(), &self.request.system].concat());
         if marks.preamble == preamble {
             self.apply_marks(&marks);
             return Ok(());

@@ -22,6 +22,7 @@ mod sizes;
 mod summary;
 mod think;
 mod tool_steps;
+mod toolboxes;
 mod turn;
 
 use std::ops::ControlFlow;
@@ -35,6 +36,7 @@ use intake::Intake;
 pub(crate) use intake::check_chat_id;
 pub use intake::{Dispatched, Origin};
 pub(crate) use rates::Rates;
+pub(crate) use toolboxes::Toolboxes;
 use turn::Answering;
 pub(crate) use turn::message_record;
 

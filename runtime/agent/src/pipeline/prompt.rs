@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use alice_model::{Block, Tool};
+use alice_model::Block;
 use alice_store::Attachment;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -39,15 +39,7 @@ impl Answering {
             return Ok(());
         };
         self.tools = tools;
-        let offer = |tool: &crate::registry::Tool| {
-            let spec = tool.spec();
-            Tool {
-                name: tool.name.clone(),
-                description: spec.description.clone(),
-                input_schema: spec.input_schema.clone(),
-            }
-        };
-        self.request.tools = self.tools.iter().map(offer).collect();
+        self.request.tools = self.agent.toolboxes.of(&self.tools);
         let skills = self.agent.skills_prompt(&self.turn.conversation, &self.tools).await?;
         self.request.system = self.agent.scrub(&self.system_prompt(skills));
         Ok(())

@@ -29,11 +29,7 @@ pub(super) fn of_messages(messages: &[Message]) -> usize {
 
 /// What comes ahead of the messages.
 pub(super) fn of_preamble(request: &Request, info: &ModelInfo) -> usize {
-    let tool = |tool: &alice_model::Tool| {
-        (tool.name.len() + tool.description.len() + tool.input_schema.to_string().len()) / BYTES_PER_TOKEN
-            + FRAMING
-    };
-    let tools: usize = request.tools.iter().map(tool).sum();
+    let tools = request.tools.bytes() / BYTES_PER_TOKEN + request.tools.len() * FRAMING;
     request.system.len() / BYTES_PER_TOKEN + if info.starter { tools.min(STARTER_TOOLS) } else { tools }
 }
 

@@ -87,7 +87,7 @@ impl Answering {
         let messages = vec![Message { role: Role::User, content: vec![Block::Text { text }] }];
         let size = INSTRUCTIONS.len() / BYTES_PER_TOKEN + sizes::of_messages(&messages);
         self.reserve(choice, size)?;
-        let request = Request { system: INSTRUCTIONS.into(), messages, tools: Vec::new() };
+        let request = Request { system: INSTRUCTIONS.into(), messages, ..Request::default() };
         let Some(response) = self.unless_cancelled(choice.model.complete(&request, &|_| {})).await else {
             return Err(self.cancelled_after_sending(choice, size));
         };

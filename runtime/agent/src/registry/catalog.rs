@@ -24,7 +24,7 @@ pub struct Tool {
     pub name: String,
     pub(crate) entry: Arc<Entry>,
     pub(crate) provider: Provider,
-    offered: Arc<Offered>,
+    pub(crate) offered: Arc<Offered>,
 }
 
 /// What runs a tool.

@@ -59,8 +59,9 @@ impl Agent {
 
     /// Waits for the first try at loading it. `None` if it is disabled, has failed or is no component.
     pub(crate) async fn loaded(&self, entry: &Entry) -> Option<Arc<Component>> {
-        if entry.config.enabled {
-            entry.first_try.get_or_init(|| self.try_load(entry)).await;
+        if entry.config.enabled && !entry.first_try.initialized() {
+            // Boxed, or every call's future would carry room for it, and be slow to move.
+            Box::pin(entry.first_try.get_or_init(|| self.try_load(entry))).await;
         }
         entry.component()
     }

@@ -38,6 +38,7 @@ pub async fn run(link: &Link, args: Run) -> Result<()> {
     let _too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
 
     let instance = Instance::start(&link.home, data, true, false, args.workspace.path()?).await?;
+    tokio::spawn(crate::heap::keep_small(instance.agent().clone()));
     instance.gateway.url.get_or_init(|| url.clone());
     instance.serve_port(listener);
     tell!(

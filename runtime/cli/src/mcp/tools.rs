@@ -65,7 +65,7 @@ impl ToolServer {
                         called => return Ok(called?),
                     }
                 }
-                link.post("/control/mcp/call", json!(order)).await
+                Box::pin(link.post("/control/mcp/call", json!(order))).await
             }
         }
     }
@@ -116,7 +116,12 @@ impl ServerHandler for ToolServer {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let chat = self.chat(&context.extensions)?;
-        let call = self.call(&chat, request.name.into_owned(), request.arguments.unwrap_or_default().into());
+        // Boxed, since rmcp moves this future several times.
+        let call = Box::pin(self.call(
+            &chat,
+            request.name.into_owned(),
+            request.arguments.unwrap_or_default().into(),
+        ));
         let called = context.ct.run_until_cancelled(call).await;
         Ok(called
             .map_or_else(|| failure("the call was cancelled"), |called| called.unwrap_or_else(failure))

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::tools::{real_name, repair_schema, wire_name};
-use crate::{Block, ModelInfo, Request, Response, Role, Usage, markup::Sieve};
+use crate::{Block, ModelInfo, Request, Response, Role, Tool, Usage, markup::Sieve};
 
 /// A provider's own data, and the model that it may go back to.
 #[derive(Serialize, Deserialize)]
@@ -22,7 +22,7 @@ struct Kept<T> {
     item: T,
 }
 
-/// With `replay` off, reasoning and signatures are left out.
+/// Without its tools. With `replay` off, reasoning and signatures are left out.
 pub fn request(request: &Request, info: &ModelInfo, replay: bool) -> CompletionRequest {
     let mut history = Vec::new();
     if !request.system.trim().is_empty() {
@@ -45,14 +45,18 @@ pub fn request(request: &Request, info: &ModelInfo, replay: bool) -> CompletionR
             }
         }
     }
-    let tools = request.tools.iter().filter_map(|tool| {
+    CompletionRequest::from(history).accept_unknown_finish_reasons(true)
+}
+
+pub fn tools(tools: &[Tool]) -> Vec<ToolDefinition> {
+    let define = |tool: &Tool| {
         Some(ToolDefinition::new(
             tool_name(&tool.name)?,
             &tool.description,
             repair_schema(&tool.input_schema),
         ))
-    });
-    CompletionRequest::from(history).tools(tools.collect()).accept_unknown_finish_reasons(true)
+    };
+    tools.iter().filter_map(define).collect()
 }
 
 fn tool_name(name: &str) -> Option<ToolName> {

@@ -1,47 +1,50 @@
 //! Hosted models: Anthropic, and any server that speaks OpenAI's chat completions.
 
+mod connection;
 mod convert;
 mod failure;
 #[cfg(test)]
 mod fuzz;
 mod tools;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::StreamExt;
+use parking_lot::Mutex;
 use rig_core::{
-    DynModel,
     catalog::{Catalog, ModelSpec},
     completion::{CompletionRequest, CompletionResponse, FinishReason},
-    operation::Completion,
-    providers::{
-        anthropic::wire::{ANTHROPIC, AnthropicConfig},
-        openai::wire::{self as openai, Auth, OpenAIConfig},
-    },
+    http_client::DynHttpClient,
+    providers::{anthropic::wire::ANTHROPIC, openai::wire as openai},
     streaming::{Item, StreamEvent},
 };
 use rig_reqwest::ReqwestClient;
 use tokio::sync::OnceCell;
 use url::Url;
 
+use self::connection::Connection;
 use self::failure::Failure;
 use crate::{
-    Model, ModelError, ModelInfo, ModelOptions, ModelStatus, Progress, Provider, Request, Response, http,
-    markup::Sieve,
+    Model, ModelError, ModelInfo, ModelOptions, ModelStatus, Progress, Provider, Request, Response, Toolbox,
+    http, markup::Sieve,
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// Keep-alives break a silence, but only this many time-outs in a row.
 const KEEP_ALIVE_TIMEOUTS: u32 = 5;
+const MOST_CONNECTIONS: usize = 8;
 
 pub struct Hosted {
     options: ModelOptions,
     info: ModelInfo,
     url: Url,
     key: String,
-    client: OnceCell<DynModel<Completion>>,
+    client: OnceCell<DynHttpClient>,
+    /// One for each list of tools that has been in use lately. They share `client`.
+    connections: Mutex<Vec<Arc<Connection>>>,
 }
 
 impl Hosted {
@@ -76,10 +79,10 @@ impl Hosted {
             images: options.images.or(spec.map(|spec| spec.input.image)).unwrap_or(true),
             starter: false,
         };
-        Ok(Self { options, info, url, key, client: OnceCell::new() })
+        Ok(Self { options, info, url, key, client: OnceCell::new(), connections: Mutex::default() })
     }
 
-    async fn build_client(&self) -> Result<DynModel<Completion>, ModelError> {
+    async fn build_client(&self) -> Result<DynHttpClient, ModelError> {
         // A redirect would carry the key to another host.
         let mut builder =
             http::client(&self.url, self.options.timeout).redirect(reqwest::redirect::Policy::none());
@@ -89,31 +92,31 @@ impl Hosted {
         }
         let client =
             builder.build().map_err(|error| ModelError::Unavailable { detail: http::root_cause(&error) })?;
-        let client = ReqwestClient::from(client);
-        let (key, name) = (self.key.as_str(), self.info.name.as_str());
-        let base_url = self.url.as_str().trim_end_matches('/');
-        if self.options.provider == Provider::Anthropic {
-            let mut model =
-                AnthropicConfig::new(key).with_base_url(base_url).connect(client).completion(name);
-            model.wire = model.wire.with_prompt_caching();
-            return Ok(model.erase());
+        Ok(DynHttpClient::new(ReqwestClient::from(client)))
+    }
+
+    async fn connection(&self, toolbox: &Toolbox) -> Result<Arc<Connection>, ModelError> {
+        let client = self.client.get_or_try_init(|| self.build_client()).await?;
+        let mut all = self.connections.lock();
+        if let Some(known) = all.iter().find(|known| known.toolbox.digest() == toolbox.digest()) {
+            return Ok(known.clone());
         }
-        let dialect = vendor(&self.url).and_then(openai::by_name).copied();
-        let dialect = dialect.unwrap_or(openai::Dialect::gateway("compatible", "", ""));
-        let mut config = OpenAIConfig::with_key(&dialect, key)
-            .with_base_url(base_url.trim_end_matches("/chat/completions"));
-        config.auth = Auth::OptionalBearer;
-        Ok(config.connect(client).chat(name).erase())
+        let connection = Arc::new(Connection::new(self, client.clone(), toolbox));
+        all.insert(0, connection.clone());
+        all.truncate(MOST_CONNECTIONS);
+        Ok(connection)
     }
 
     async fn attempt(
         &self,
         request: CompletionRequest,
+        toolbox: &Toolbox,
         sieve: &mut Sieve<'_>,
     ) -> Result<CompletionResponse, Failure> {
         let classify = |error| failure::classify(&error, &self.key, self.options.timeout);
-        let client = self.client.get_or_try_init(|| self.build_client()).await?;
-        let mut stream = client.stream(request.max_tokens(self.info.max_output_tokens)).map_err(classify)?;
+        let connection = self.connection(toolbox).await?;
+        let request = request.tools(connection.tools.clone()).max_tokens(self.info.max_output_tokens);
+        let mut stream = connection.model.stream(request).map_err(classify)?;
         let patience = self.options.timeout.saturating_mul(KEEP_ALIVE_TIMEOUTS);
         while let Some(item) = tokio::time::timeout(patience, stream.next())
             .await
@@ -154,11 +157,13 @@ impl Model for Hosted {
         let (mut retries, mut replay) = (0, true);
         loop {
             let mut sieve = Sieve::new(progress);
-            let Failure { error, retry_after } =
-                match self.attempt(convert::request(request, &self.info, replay), &mut sieve).await {
-                    Ok(reply) => return Ok(convert::response(reply, sieve, request, &self.info)),
-                    Err(failure) => failure,
-                };
+            let Failure { error, retry_after } = match self
+                .attempt(convert::request(request, &self.info, replay), &request.tools, &mut sieve)
+                .await
+            {
+                Ok(reply) => return Ok(convert::response(reply, sieve, request, &self.info)),
+                Err(failure) => failure,
+            };
             let backoff = (FIRST_PAUSE * (1 << retries.min(7))).min(LONGEST_PAUSE);
             let pause = retry_after.unwrap_or(backoff);
             match &error {

@@ -39,7 +39,7 @@ async fn parallel_calls_and_their_reasoning_make_a_round_trip() {
         assert!(replayed.contains(SIGNATURE) && replayed.contains("private"), "{replayed}");
 
         // A summary is asked for with no tools on offer.
-        request.tools.clear();
+        request.tools = Default::default();
         ask(&options, &request).await.result.unwrap();
     }
 }
@@ -104,13 +104,27 @@ async fn illegal_tool_names_are_mapped_and_mapped_back() {
     let names = ["notes.read", "notes/read", "notes_read", "2fa", &"long".repeat(30)];
     for (server, options) in both_wires() {
         let mut request =
-            Request { tools: names.map(|name| tool(name, "A tool.", &[])).into(), ..asking("go") };
+            Request { tools: names.map(|name| tool(name, "A tool.", &[])).to_vec().into(), ..asking("go") };
         server
             .respond_with(|seen| Reply::calls(seen.tools.iter().map(|name| (&**name, json!({}))).collect()));
         let response = ask(&options, &request).await.result.unwrap();
         assert_eq!(calls(&response), names.map(|name| (name, json!({}))));
         answer_calls(&mut request, &response, "done");
         ask(&options, &request).await.result.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn each_request_has_its_own_tools_however_many_lists_are_in_use() {
+    for (server, options) in both_wires() {
+        let model = alice_model::connect(options).unwrap();
+        for count in (0..12).chain((0..12).rev()) {
+            let names: Vec<_> = (0..count).map(|number| format!("tool{number}")).collect();
+            let tools: Vec<_> = names.iter().map(|name| tool(name, "A tool.", &["path"])).collect();
+            let request = Request { tools: tools.into(), ..asking(r#"say "tools": []"#) };
+            model.complete(&request, &|_| {}).await.unwrap();
+            assert_eq!(server.requests().last().unwrap().tools, names);
+        }
     }
 }
 
@@ -136,7 +150,7 @@ async fn odd_schemas_are_repaired() {
     ];
     let [(server, options), _] = both_wires();
     for (input_schema, repaired) in cases {
-        let tools = vec![Tool { input_schema, ..tool("odd", "A tool.", &[]) }];
+        let tools = vec![Tool { input_schema, ..tool("odd", "A tool.", &[]) }].into();
         ask(&options, &Request { tools, ..asking("go") }).await.result.unwrap();
         assert_eq!(server.requests().last().unwrap().body["tools"][0]["function"]["parameters"], repaired);
     }

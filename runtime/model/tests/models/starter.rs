@@ -69,7 +69,7 @@ async fn a_first_chat() {
         ("Write a two-line poem about the sea", &[], "sea"),
     ];
     let model = connect(ModelOptions { models_dir: cache(), ..embedded_options() }).unwrap();
-    let mut request = Request { tools: tools(), messages: Vec::new(), ..asking("") };
+    let mut request = Request { tools: tools().into(), messages: Vec::new(), ..asking("") };
     let mut wrong = Vec::new();
     for (message, wanted_calls, wanted_answer) in script {
         let start = Instant::now();
