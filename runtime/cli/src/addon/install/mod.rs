@@ -34,7 +34,7 @@ pub enum Command {
     },
     /// Install an addon: show it, ask what it may do, and pin it in alice.toml
     #[command(
-        after_help = "Example: alice addon add oci://ghcr.io/ada/weather:1.0 --secret-env key=WEATHER_KEY"
+        after_help = "Example: alice addon add oci://registry.example.com/team/weather:1.0 --secret-env key=WEATHER_KEY"
     )]
     Add {
         /// A component, a SKILL.md folder, a URL, oci://REF or bundled:NAME; with --from-home, its name there
@@ -77,7 +77,9 @@ pub enum Command {
     /// Uninstall an addon, and delete its components and stored secrets
     Remove { name: String },
     /// Publish a component to a registry, with Docker's stored credentials
-    #[command(after_help = "Example: alice addon push weather.wasm oci://ghcr.io/ada/weather:1.0")]
+    #[command(
+        after_help = "Example: alice addon push weather.wasm oci://registry.example.com/team/weather:1.0"
+    )]
     Push {
         /// A component, or an installed addon's name
         source: String,

@@ -34,7 +34,9 @@ pub struct Registry {
 
 fn parse(address: &str) -> Result<Reference> {
     let text = address.strip_prefix(OCI).unwrap_or(address);
-    text.parse().map_err(|error| anyhow!("{error}; a reference looks like {OCI}ghcr.io/ada/weather:1.0"))
+    text.parse().map_err(|error| {
+        anyhow!("{error}; a reference looks like {OCI}registry.example.com/team/weather:1.0")
+    })
 }
 
 /// Whether two sources name the same tag, however they spell it.
