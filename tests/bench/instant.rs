@@ -1,6 +1,7 @@
 //! A model that answers at once over HTTP, and a home that uses it.
 //!
-//! To a message that holds `<<TAG>>` it answers with one call of `read_file`, and then with the tag.
+//! It answers a message that holds `<<TAG>>` with that tag, after one call of `read_file` if the message
+//! asks about the notes.
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,6 +12,8 @@ use tokio::runtime::Runtime;
 
 use crate::support::alice::Alice;
 use crate::support::model::Wire;
+
+pub const NOTES: &str = "What do my notes say?";
 
 /// One thread for the model and the clients, since they share the cores with Alice.
 pub static LOAD: LazyLock<Runtime> =
@@ -36,10 +39,14 @@ pub fn home() -> Alice {
 fn answer(request: &str) -> String {
     static CALLS: AtomicU64 = AtomicU64::new(0);
     let after_last = |mark| request.rsplit_once(mark).map_or("", |(_, rest)| rest);
+    let latest = after_last(r#""role":""#);
     let (delta, end) = if !request.contains(r#""name":"read_file""#) {
         (json!({"content": "A summary: the user asked for the notes many times."}), "stop")
-    } else if after_last(r#""role":""#).starts_with("tool") {
-        assert!(request.contains("flowerpot"), "the tool did not read the file");
+    } else if !latest.contains(NOTES) {
+        assert!(
+            !latest.starts_with("tool") || latest.contains("flowerpot"),
+            "the tool did not read the file"
+        );
         let tag = after_last("<<").split_once(">>").unwrap().0;
         (json!({"content": format!("Done with {tag}")}), "stop")
     } else {

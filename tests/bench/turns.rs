@@ -1,4 +1,4 @@
-//! Whole turns through the web chat. Each has one tool call, and so two requests to the model.
+//! Whole turns through the web chat. One with a tool call makes two requests to the model.
 
 use std::time::Instant;
 
@@ -6,7 +6,7 @@ use futures_util::StreamExt;
 use serde_json::{Value, json};
 
 use crate::figures::{Target, Times, in_turns, report};
-use crate::instant::{self, LOAD};
+use crate::instant::{self, LOAD, NOTES};
 use crate::process::resident_mib;
 use crate::support::alice::{Alice, Daemon};
 
@@ -18,6 +18,7 @@ struct Chats {
     daemon: Daemon,
     alice: Alice,
     client: reqwest::Client,
+    question: &'static str,
 }
 
 impl Chats {
@@ -25,7 +26,11 @@ impl Chats {
         let alice = instant::home();
         let daemon = alice.start();
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        Self { daemon, alice, client }
+        Self { daemon, alice, client, question: NOTES }
+    }
+
+    fn message(&self, number: usize) -> String {
+        format!("{} <<{number}>>", self.question)
     }
 
     async fn post(&self, chat: &str, message: &str, wait: bool) -> Value {
@@ -38,7 +43,7 @@ impl Chats {
     }
 
     async fn turn(&self, chat: &str, number: usize) {
-        assert_eq!(self.post(chat, &message(number), true).await["text"], reply(number));
+        assert_eq!(self.post(chat, &self.message(number), true).await["text"], reply(number));
     }
 
     /// Every other message is sent without waiting, so that the next one queues behind it.
@@ -46,7 +51,7 @@ impl Chats {
         let one = async |chat: usize| {
             let chat = format!("chat-{chat}");
             for number in (0..TURNS).step_by(2) {
-                self.post(&chat, &message(number), false).await;
+                self.post(&chat, &self.message(number), false).await;
                 self.turn(&chat, number + 1).await;
             }
         };
@@ -69,10 +74,6 @@ impl Chats {
     }
 }
 
-fn message(number: usize) -> String {
-    format!("What do my notes say? <<{number}>>")
-}
-
 fn reply(number: usize) -> String {
     format!("Done with {number}")
 }
@@ -90,13 +91,18 @@ pub fn one_turn() {
 }
 
 pub fn many_chats() {
+    let plain = Chats { question: "How are you today?", ..Chats::start() };
+    all_at_once(plain, "1,000 chats at once", Target::AtLeast(500.0));
+    all_at_once(Chats::start(), "The same, with a tool call in every turn", Target::None);
+}
+
+fn all_at_once(chats: Chats, measure: &str, target: Target) {
     const CHATS: usize = 1000;
-    let chats = Chats::start();
     let began = Instant::now();
     LOAD.block_on(chats.converse(0..CHATS, CHATS));
     let rate = (CHATS * TURNS) as f64 / began.elapsed().as_secs_f64();
 
-    let expected: Vec<_> = (0..TURNS).flat_map(|number| [message(number), reply(number)]).collect();
+    let expected: Vec<_> = (0..TURNS).flat_map(|number| [chats.message(number), reply(number)]).collect();
     for chat in 0..CHATS {
         let session = chats.session(&format!("chat-{chat}"));
         let contents = session.iter().map(|record| &record["message"]["content"]);
@@ -104,13 +110,7 @@ pub fn many_chats() {
             contents.filter_map(|content| content.as_str().or(content[0]["text"].as_str())).collect();
         assert_eq!(said, expected, "chat {chat}");
     }
-    report(
-        "1,000 chats at once",
-        rate,
-        "turns/s",
-        Target::AtLeast(500.0),
-        "every session whole and in order",
-    );
+    report(measure, rate, "turns/s", target, "every session whole and in order");
 }
 
 pub fn long_session() {

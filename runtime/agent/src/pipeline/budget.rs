@@ -104,7 +104,7 @@ impl Answering {
             return Ok(false);
         }
         let today = self.agent.today();
-        let Some(limit) = self.agent.store.read(|db| self.daily_limit(db, today, need))? else {
+        let Some(limit) = self.agent.store.read_together(|db| self.daily_limit(db, today, need))? else {
             return Ok(true);
         };
         self.say_once(today, &limit)?;
