@@ -55,7 +55,7 @@ fn a_few_kills_lose_nothing_and_the_audit_would_have_noticed() {
     database[4096..16384].fill(0x55);
 
     for (file, damaged, fault) in [
-        (&session, without(&session, &said.text()).into_bytes(), "is in the sessions 0 times"),
+        (&*session, without(&session, &said.text()).into_bytes(), "is in the sessions 0 times"),
         (&*session, without(&session, &said.answer()).into(), "has 0 replies"),
         (&*session, read(&session).repeat(2).into(), "is in the sessions 2 times"),
         (&*session, (read(&session) + "{\"type\":\"us").into(), "does not open"),

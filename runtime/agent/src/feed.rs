@@ -141,9 +141,10 @@ impl Feeds {
     pub fn forget_idle(&self) {
         self.unswept.store(0, Ordering::Relaxed);
         let mut chats = self.chats.lock();
+        // In this order, since whoever follows a feed holds its sender until it has a receiver.
+        let is_unused = |feed: &watch::Sender<Feed>| feed.sender_count() == 1 && feed.receiver_count() == 0;
         let mut unused = Vec::new();
-        for (chat, feed) in chats.iter().filter(|(_, feed)| feed.receiver_count() + feed.sender_count() == 1)
-        {
+        for (chat, feed) in chats.iter().filter(|(_, feed)| is_unused(feed)) {
             let feed = feed.borrow();
             let age = feed.touched.elapsed();
             if feed.draft_start.is_none() || age >= KEPT_WHEN_IDLE {

@@ -122,6 +122,9 @@ impl Invocation {
         if message.contains("fuel allocated for hostcalls") {
             return CallError::OutOfMemory { limit: self.limits.memory };
         }
+        if let Some(wasmtime_wasi::I32Exit(status)) = error.downcast_ref() {
+            message = format!("it exited with status {status}");
+        }
         message = self.clean(&message, 500);
         let last_words = log[log.ceil_char_boundary(log.len().saturating_sub(LAST_WORDS_BYTES))..].trim();
         if !last_words.is_empty() {

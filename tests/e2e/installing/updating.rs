@@ -149,3 +149,18 @@ fn a_canary_promotes_its_exact_digest_and_nothing_of_its_own() {
     addon(&alice, "rollback weather").ok();
     assert_eq!(forecast(&alice), "1.0");
 }
+
+#[test]
+fn slips_are_named_and_what_is_not_granted_is_said_again() {
+    let alice = small_home();
+    Tiny::new("1.0").with("capabilities", json!({"store": true})).save(&alice);
+    addon(&alice, "add weather.wasm --yes --deny store").ok();
+    assert_has(addon(&alice, "update weather --yes").stderr, "alice addon update weather --grant store");
+    assert_refused(&alice, "update weather --from-home home --yes", "the home that would be changed");
+    assert_refused(&alice, "add home --yes", "alice addon build home");
+    assert_refused(&alice, "list --home hoem", "there is no home at");
+    assert!(!alice.folder.path().join("hoem").exists());
+
+    addon(&alice, "disable weather").ok();
+    assert_has(alice.call("forecast", json!({"city": "Oslo"})).failure(), "`weather` is off");
+}

@@ -10,6 +10,7 @@ mod run;
 mod skills;
 
 use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use alice_store::{Approval, ApprovalState, Call, Conversation, Outcome, Sender, Tx};
@@ -93,9 +94,12 @@ impl Agent {
         let mut execution = Box::pin(self.work.track_future(run.execute()));
         let has_ended = {
             let _entered = self.runtime.enter();
-            execution.as_mut().now_or_never().is_some()
+            // A panic must end the call alone, as it would in a task.
+            AssertUnwindSafe(execution.as_mut()).catch_unwind().now_or_never().is_some()
         };
-        if !has_ended {
+        if has_ended {
+            drop(execution);
+        } else {
             self.runtime.spawn(execution);
         }
         first_state

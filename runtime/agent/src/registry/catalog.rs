@@ -12,7 +12,7 @@ use alice_store::{Conversation, DEEPEST_DOCUMENT, is_too_deep};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{AddonStatus, Component, Entry};
+use super::{AddonState, AddonStatus, Component, Entry};
 use crate::agent::Agent;
 use crate::error::{AgentError, Result};
 use crate::mcp::Offer;
@@ -218,6 +218,9 @@ impl Agent {
                 let may_have_it =
                     |addon: &&AddonStatus| addon.tools.is_empty() || name.starts_with(&addon.name);
                 for addon in self.addon_statuses().iter().filter(may_have_it).filter(|_| conversation.owner) {
+                    if addon.state == AddonState::Disabled && addon.channel.is_none() {
+                        message += &format!("\nThe addon `{0}` is off: `alice addon enable {0}`", addon.name);
+                    }
                     message.extend(
                         addon
                             .cause

@@ -8,6 +8,7 @@ use alice_agent::Home;
 use anyhow::Result;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
+use rustix::fs::{fcntl_getfl, fcntl_setfl};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
@@ -23,6 +24,8 @@ pub async fn serve_stdio(home: &Home, workspace: Option<PathBuf>) -> Result<()> 
         alice_agent::config::Config::load(home)?.workspace_at(folder)?;
     }
     let link = Arc::new(Link::new(home)?);
+    let (input, output) = (std::io::stdin(), std::io::stdout());
+    let flags = [fcntl_getfl(&input), fcntl_getfl(&output)];
     // The client gets a thread to itself, on which a short call is read, run and answered without
     // waking another. The control socket, and with it the kill switch, stays on the main runtime.
     let (finish, finished) = tokio::sync::oneshot::channel();
@@ -33,7 +36,12 @@ pub async fn serve_stdio(home: &Home, workspace: Option<PathBuf>) -> Result<()> 
         // A thread may still be waiting for input.
         runtime.shutdown_background();
     })?;
-    finished.await?
+    let served = finished.await;
+    // Polling made the pipes non-blocking, also for whoever shares them.
+    for (stream, flags) in [input.as_fd(), output.as_fd()].into_iter().zip(flags) {
+        let _ = flags.and_then(|flags| fcntl_setfl(stream, flags));
+    }
+    served?
 }
 
 async fn serve_and_close(link: Arc<Link>, workspace: Option<PathBuf>) -> Result<()> {

@@ -11,7 +11,7 @@ use anyhow::{Result, anyhow, bail};
 use futures_util::future::join_all;
 use serde_json::{Map, Value, json};
 
-use super::candidate::{Candidate, home_sandbox, load_pinned};
+use super::candidate::{Candidate, home_sandbox, load_pinned, requests};
 use super::choices::Choices;
 use super::pin::Pin;
 use super::source::{self, BUNDLED};
@@ -264,8 +264,7 @@ impl Change<'_> {
         let is_wanting = |grant: &&Grant| {
             !granted.contains(grant) && !choices.denies(grant) && !self.is_for_no_mount(grant)
         };
-        let flags: String = self
-            .offered
+        let flags: String = requests(&self.candidate.addon)
             .iter()
             .filter(is_wanting)
             .map(|grant| format!(" --grant {}", show::quoted(grant)))

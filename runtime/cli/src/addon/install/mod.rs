@@ -115,9 +115,14 @@ fn parse_digest(text: &str) -> Result<String> {
 pub async fn run(home: Option<PathBuf>, command: Command) -> Result<ExitCode> {
     #[allow(deprecated, reason = "ring is our one TLS provider")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+    let is_named = home.is_some();
     let located = || crate::home::locate(home.clone());
     let filled = || -> Result<Home> {
         let home = located()?;
+        // Only `add` and a first use of the usual home make one: a named one may be a slip.
+        if is_named && !home.path().exists() {
+            bail!("there is no home at {0}; `alice init --home {0}` makes one", home.path().display());
+        }
         crate::home::ensure(&home).map(|()| home)
     };
     match command {

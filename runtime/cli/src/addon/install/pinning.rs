@@ -16,8 +16,16 @@ use super::source::{self, BUNDLED, Component, Fetched};
 use super::{Fetch, kept, manage, oci, show, skill};
 
 /// What another home has under this name, and the grants that it was tried with there.
-fn promote(from: &Path, name: &str, digest: Option<&str>) -> Result<(Fetched, Option<Vec<Grant>>)> {
+fn promote(
+    home: &Home,
+    from: &Path,
+    name: &str,
+    digest: Option<&str>,
+) -> Result<(Fetched, Option<Vec<Grant>>)> {
     let from = Home::new(from);
+    if from == *home {
+        bail!("--from-home names the home that would be changed; name that one with --home");
+    }
     let Some(pin) = Pin::read(&from, name)? else {
         let folder = skill::installed(&from, name);
         let folder = folder.ok_or_else(|| anyhow!("{} has no addon `{name}`", from.path().display()))?;
@@ -37,7 +45,7 @@ pub async fn add(
     choices: &Choices,
 ) -> Result<()> {
     let (fetched, tried) = match &fetch.from_home {
-        Some(from) => promote(from, source, fetch.sha256.as_deref())?,
+        Some(from) => promote(home, from, source, fetch.sha256.as_deref())?,
         None => (source::fetch(source, fetch.sha256.as_deref()).await?, None),
     };
     let component = match fetched {
@@ -47,15 +55,16 @@ pub async fn add(
         }
         Fetched::Skill(folder) => return skill::install(home, &folder, None, choices).await,
     };
+    // Before the compiler's wait, which a second try would repeat.
+    choices.require_someone()?;
     let candidate = Candidate::examine(component, Some(home)).await?;
     say!("{}\n", show::summary(&candidate));
     let name = &name.or(tried.as_ref().map(|_| source.to_owned())).unwrap_or_else(|| candidate.name());
-    choices.require_someone()?;
     crate::home::ensure(home)?;
     let config = &Config::load(home)?;
     if config.addons.iter().any(|addon| addon.name == *name) || skill::installed(home, name).is_some() {
         bail!(
-            "`{name}` is installed already. `alice addon update {name}` replaces it, and --name adds this beside it"
+            "`{name}` is installed already. Give this one another --name or, if it is a new version, run `alice addon update {name} {source}`"
         );
     }
 
@@ -138,7 +147,8 @@ impl<'a> Installed<'a> {
 
 /// The flag that an error asks for goes to the new version only if that is named too.
 fn by_hand(error: anyhow::Error, name: &str, candidate: &Candidate) -> anyhow::Error {
-    anyhow!("{error}\nTo pin this version, name it: alice addon update {name} {}", candidate.component.label)
+    let source = &candidate.component.label;
+    anyhow!("{error}\nTo pin this version, name it beside any such flag: alice addon update {name} {source}")
 }
 
 fn show_change(candidate: &Candidate, old: Option<&Addon>) {
@@ -158,7 +168,7 @@ pub async fn update(
 ) -> Result<()> {
     let digest = fetch.sha256.as_deref();
     let named = match (&fetch.from_home, source) {
-        (Some(from), _) => Some(promote(from, name, digest)?.0),
+        (Some(from), _) => Some(promote(home, from, name, digest)?.0),
         (_, Some(source)) => Some(source::fetch(source, digest).await?),
         (None, None) => None,
     };

@@ -112,6 +112,11 @@ fn is_local(source: &str) -> bool {
 
 fn bundled(name: &str) -> Result<Fetched> {
     let Bundled { bytes, .. } = COMPONENTS.iter().find(|bundled| bundled.name == name).ok_or_else(|| {
+        if Path::new(name).is_dir() {
+            return anyhow!(
+                "`{name}` is a folder with no SKILL.md. For a project, name the file that `alice addon build {name}` prints"
+            );
+        }
         let hint = suggestion(name, COMPONENTS.iter().map(|bundled| bundled.name));
         anyhow!("`{name}` is not a file, a SKILL.md folder or a bundled addon.{hint}")
     })?;
