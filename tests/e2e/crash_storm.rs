@@ -51,6 +51,10 @@ fn a_few_kills_lose_nothing_and_the_audit_would_have_noticed() {
         read(file).split_inclusive('\n').filter(|line| !line.contains(part)).collect()
     };
     let log = "data/event-log/events.jsonl";
+    // Otherwise the write-ahead log may have a good copy of the pages that are damaged here.
+    let sql = rusqlite::Connection::open(storm.alice.path("data/state.db")).unwrap();
+    sql.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    drop(sql);
     let mut database = fs::read(storm.alice.path("data/state.db")).unwrap();
     database[4096..16384].fill(0x55);
 
