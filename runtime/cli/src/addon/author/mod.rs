@@ -32,6 +32,7 @@ static LANGUAGES: &[&dyn Language] = &[
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Start a project for an addon, in a new folder
+    #[command(after_help = "Example: alice addon new weather --lang python")]
     New {
         /// The addon's name, which is also the folder's, such as weather
         name: PathBuf,
@@ -43,6 +44,7 @@ pub enum Command {
         kind: Kind,
     },
     /// Build a project into a component, and print the component's path
+    #[command(after_help = "Example: alice addon build weather --watch")]
     Build {
         /// The project's folder
         #[arg(default_value = ".")]

@@ -63,18 +63,23 @@ pub enum Command {
         choices: Choices,
     },
     /// Go back to the version that was pinned before
+    #[command(after_help = "Example: alice addon rollback weather")]
     Rollback { name: String },
     /// List the addons, with their states and grants
+    #[command(after_help = "Example: alice addon list --json")]
     List {
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
     /// Turn an addon on
+    #[command(after_help = "Example: alice addon enable weather")]
     Enable { name: String },
     /// Turn an addon off, and keep its pin and grants
+    #[command(after_help = "Example: alice addon disable weather")]
     Disable { name: String },
     /// Uninstall an addon, and delete its components and stored secrets
+    #[command(after_help = "Example: alice addon remove weather")]
     Remove { name: String },
     /// Publish a component to a registry, with Docker's stored credentials
     #[command(
