@@ -39,11 +39,13 @@ fn sit(daemon: &Daemon, request: &str, token: Option<&str>) -> Result<Raw, Strin
 #[test]
 fn each_kind_of_caller_has_a_share_and_the_kill_switch_needs_none() {
     let (alice, daemon) = with_gateway("max_connections = 16");
-    let token = alice.run(&["token", "mcp"]).ok();
+    let [tools, ask, peer] = ["mcp", "mcp-ask", "a2a"].map(|surface| alice.run(&["token", surface]).ok());
     let mut held = Vec::new();
     for (request, token, seats, whose) in [
         (CARD, None, 2, "the 2 connections for callers without a token"),
-        ("POST /mcp", Some(token.trim()), 4, "the 4 connections for callers with a token"),
+        ("POST /mcp", Some(tools.trim()), 2, "this token's 2 connections"),
+        ("POST /mcp-ask", Some(ask.trim()), 2, "this token's 2 connections"),
+        ("POST /a2a", Some(peer.trim()), 0, "the 4 connections for callers with a token"),
         ("POST /api/chat", daemon.token.as_deref(), 10, "16 connections"),
     ] {
         assert_eq!(daemon.chat("hi")["text"], "echo: hi");

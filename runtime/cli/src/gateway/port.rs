@@ -146,7 +146,7 @@ fn claim(gateway: &Gateway, request: &Request<Incoming>) -> Claim {
     match gateway.caller(request.headers()) {
         Some(Caller::Owner) if ["/api/kill", "/api/resume"].contains(&path) => Claim::Switch,
         Some(Caller::Owner) => Claim::Owner,
-        Some(Caller::Token { .. }) => Claim::Token,
+        Some(Caller::Token { surface, name }) => Claim::Token(format!("{surface}/{name}")),
         None => Claim::Anonymous,
     }
 }

@@ -3,7 +3,7 @@
 //! Only a request in progress holds a seat. A connection without one is idle, and is closed when a
 //! new connection needs its place.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -13,14 +13,15 @@ use tokio_util::sync::CancellationToken;
 /// Connections beyond the seats, on which a request can still be heard and refused.
 const STANDING_ROOM: usize = 128;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 pub(super) enum Claim {
     /// It is answered at once from memory, so its connection stays idle.
     Brief,
     /// The owner at the kill switch, who needs no seat.
     Switch,
     Owner,
-    Token,
+    /// By its surface and name.
+    Token(String),
     Anonymous,
 }
 
@@ -37,6 +38,8 @@ struct State {
     last_ticket: u64,
     seated: usize,
     with_token: usize,
+    /// Of the tokens that have a seat.
+    by_token: HashMap<String, usize>,
     anonymous: usize,
 }
 
@@ -47,12 +50,16 @@ impl State {
         self.last_ticket
     }
 
-    fn count(&mut self, claim: Claim, change: isize) {
+    fn count(&mut self, claim: &Claim, change: isize) {
         let add = |count: &mut usize| *count = count.saturating_add_signed(change);
         match claim {
             Claim::Brief | Claim::Switch => return,
             Claim::Owner => {}
-            Claim::Token => add(&mut self.with_token),
+            Claim::Token(token) => {
+                add(&mut self.with_token);
+                add(self.by_token.entry(token.clone()).or_default());
+                self.by_token.retain(|_, seats| *seats > 0);
+            }
             Claim::Anonymous => add(&mut self.anonymous),
         }
         add(&mut self.seated);
@@ -99,12 +106,15 @@ impl Place {
     /// The error says which limit is reached.
     pub fn sit(self: &Arc<Self>, claim: Claim) -> Result<Option<Seat>, String> {
         let (most, mut state) = (self.seats.most, self.seats.state.lock());
-        let full = match claim {
+        let full = match &claim {
             // A request must not start on a connection that is about to be dropped.
             _ if self.close.is_cancelled() => Some(format!("{most} connections")),
             Claim::Brief | Claim::Switch => None,
             _ if state.seated >= most => Some(format!("{most} connections")),
-            Claim::Token if state.with_token >= most / 4 => {
+            Claim::Token(token) if state.by_token.get(token).is_some_and(|seats| *seats >= most / 8) => {
+                Some(format!("this token's {} connections", most / 8))
+            }
+            Claim::Token(_) if state.with_token >= most / 4 => {
                 Some(format!("the {} connections for callers with a token", most / 4))
             }
             Claim::Anonymous if state.anonymous >= most / 8 => {
@@ -121,7 +131,7 @@ impl Place {
             *ticket = state.queue(&self.close);
             return Ok(None);
         }
-        state.count(claim, 1);
+        state.count(&claim, 1);
         Ok(Some(Seat { place: self.clone(), claim }))
     }
 }
@@ -141,7 +151,7 @@ pub(super) struct Seat {
 impl Drop for Seat {
     fn drop(&mut self) {
         let mut state = self.place.seats.state.lock();
-        state.count(self.claim, -1);
+        state.count(&self.claim, -1);
         let mut ticket = self.place.ticket.lock();
         state.idle.remove(&*ticket);
         *ticket = state.queue(&self.place.close);
