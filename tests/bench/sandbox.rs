@@ -107,7 +107,7 @@ impl Rig {
             limits: Limits { fuel: u64::MAX, ..Limits::default() },
             settings: Arc::new(json!({})),
             context: Arc::new(
-                json!({"instance": {"id": "a", "handle": "a", "version": "1"}, "timeZone": "UTC"}),
+                || json!({"instance": {"id": "a", "handle": "a", "version": "1"}, "timeZone": "UTC"}),
             ),
             mounts: vec![Mount { name: "workspace".into(), root: folder.into(), writable: true, exclude }],
             read_only: false,

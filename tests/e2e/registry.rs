@@ -75,6 +75,40 @@ fn a_second_addon_with_the_same_tool_does_not_take_it_over() {
 }
 
 #[test]
+fn a_tool_answers_to_the_name_that_it_is_listed_under_and_to_no_other() {
+    let alice = Alice::new();
+    alice.set("addons.files", "prefixed = [\"read_file\"]");
+    alice.configure("[addons.aaa]\nsource = \"bundled:files\"\nprefixed = [\"write_file\"]");
+    let _daemon = alice.start();
+    let listed = alice.run(&["tools", "--json"]).json();
+    for (name, addon) in [
+        ("read_file", Some("aaa")),
+        ("files__read_file", Some("files")),
+        ("aaa__read_file", None),
+        ("write_file", Some("files")),
+        ("aaa__write_file", Some("aaa")),
+        ("files__write_file", None),
+    ] {
+        let tool = listed.as_array().unwrap().iter().find(|tool| tool["name"] == name);
+        assert_eq!(tool.map(|tool| tool["addon"].as_str().unwrap()), addon, "{name}");
+        let arguments = if name.contains("read") {
+            json!({"path": "../a"})
+        } else {
+            json!({"path": "../a", "content": ""})
+        };
+        let refusal = alice.call(name, arguments).failure();
+        let Some(addon) = addon else {
+            assert_has(refusal, "There is no tool");
+            continue;
+        };
+        let call = eventually("it is logged", || {
+            alice.events("tool.call").into_iter().find(|call| call["tool"] == name)
+        });
+        assert_eq!(call["addon"], addon);
+    }
+}
+
+#[test]
 fn edits_apply_live_and_a_bad_one_leaves_the_last_good_config_running() {
     let alice = Alice::new();
     let daemon = alice.start();

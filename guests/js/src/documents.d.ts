@@ -160,7 +160,7 @@ export interface Inbound {
   attachments?: Attachment[];
   /** Comes back in the delivery. */
   replyTo?: Json;
-  /** The caller waits on a subscription, so the reply is not passed to `send`. */
+  /** The caller follows the chat or awaits the turn, so the reply is not passed to `send`. */
   subscribed?: boolean;
   /** Only asks whether the message would be accepted. */
   probe?: boolean;

@@ -61,6 +61,7 @@ export interface Imports {
     history(query: string): string;
     chats(): string;
     getTurn(id: string): string;
+    awaitTurn(id: string, timeoutMs: number): string;
     cancel(chat: string, turn: string | undefined): number;
     answerApproval(answer: string): string;
     putMedia(name: string, mediaType: string, data: Uint8Array): string;

@@ -64,6 +64,14 @@ export const runtime = {
   getTurn: (id) => JSON.parse(attempt(() => imported("runtime").getTurn(id))),
 
   /**
+   * The turn once it has ended or needs an approval, or as it stands when the time runs out.
+   * @param {string} id
+   * @param {number} timeoutMs
+   * @returns {Doc.Turn}
+   */
+  awaitTurn: (id, timeoutMs) => JSON.parse(attempt(() => imported("runtime").awaitTurn(id, millis(timeoutMs)))),
+
+  /**
    * Stops one turn of a chat, or all of them, and returns how many stopped.
    * @param {string} chat
    * @param {string} [turn]

@@ -171,7 +171,7 @@ class Inbound(TypedDict, total=False):
     attachments: list[Attachment]
     #: Comes back in the delivery.
     replyTo: Any
-    #: The caller waits on a subscription, so the reply is not passed to `send`.
+    #: The caller follows the chat or awaits the turn, so the reply is not passed to `send`.
     subscribed: bool
     #: Only asks whether the message would be accepted.
     probe: bool

@@ -59,6 +59,11 @@ def get_turn(turn_id: str) -> Turn:
     return cast("Turn", json.loads(attempt(interface("runtime").get_turn, turn_id)))
 
 
+def await_turn(turn_id: str, timeout: float) -> Turn:
+    """The turn once it has ended or needs an approval, or as it stands when the time runs out."""
+    return cast("Turn", json.loads(attempt(interface("runtime").await_turn, turn_id, milliseconds(timeout))))
+
+
 def cancel(chat: str, turn_id: str | None = None) -> int:
     """Stops one turn of a chat, or all of them, and returns how many stopped."""
     return int(attempt(interface("runtime").cancel, chat, turn_id))

@@ -56,6 +56,11 @@ pub fn get_turn(id: &str) -> Result<Turn> {
     decode(&runtime::get_turn(id)?)
 }
 
+/// The turn once it has ended or needs an approval, or as it stands when the time runs out.
+pub fn await_turn(id: &str, timeout: Duration) -> Result<Turn> {
+    decode(&runtime::await_turn(id, millis(timeout))?)
+}
+
 /// Stops one turn of a chat, or all of them, and returns how many stopped.
 pub fn cancel(chat: &str, turn: Option<&str>) -> Result<u32> {
     Ok(runtime::cancel(chat, turn)?)

@@ -23,7 +23,7 @@ use crate::kill::Kill;
 use crate::pipeline::Toolboxes;
 use crate::registry::Registry;
 use crate::reload::{Live, Watcher};
-use crate::skills::SkillProblems;
+use crate::skills::{Remembered, SkillProblems};
 use crate::turns::Turns;
 
 const TICK: Duration = Duration::from_millis(200);
@@ -73,6 +73,7 @@ pub struct Agent {
     pub(crate) toolboxes: Toolboxes,
     pub(crate) calls: Calls,
     pub(crate) kill: Kill,
+    pub(crate) shared_skills: Remembered,
     pub(crate) skill_problems: SkillProblems,
     /// Held while due work is started.
     pub(crate) scheduling: tokio::sync::Mutex<()>,
@@ -117,6 +118,7 @@ impl Agent {
             turns: Turns::default(),
             toolboxes: Toolboxes::default(),
             calls: Calls::default(),
+            shared_skills: Remembered::default(),
             skill_problems: SkillProblems::default(),
             scheduling: Default::default(),
             runtime: tokio::runtime::Handle::current(),
@@ -228,9 +230,15 @@ impl Agent {
     }
 
     /// Adds to the event log without waiting.
-    pub fn log(&self, kind: &'static str, mut payload: Value) {
+    pub fn log(&self, kind: &'static str, payload: Value) {
+        self.log_later(kind, || payload);
+    }
+
+    /// Likewise, and leaves even the making of the payload to the store's thread.
+    pub(crate) fn log_later(&self, kind: &'static str, payload: impl FnOnce() -> Value + Send + 'static) {
         let scrubber = self.live.read().scrubber.clone();
         self.store.post(move |tx| {
+            let mut payload = payload();
             scrubber.scrub_json(&mut payload);
             tx.log(kind, payload).map(drop)
         });

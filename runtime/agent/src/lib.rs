@@ -25,6 +25,7 @@ mod skills;
 mod status;
 pub mod text;
 mod turns;
+mod views;
 
 pub use agent::{Agent, Bundled, Options};
 pub use calls::{Answer, CallRequest, CallState};
@@ -39,4 +40,4 @@ pub use registry::{AddonState, AddonStatus, Tool, ToolView, vet};
 pub use schedule::{JobView, NewJob};
 pub use skills::Skill;
 pub use status::{Health, Status};
-pub use turns::{HistoryPage, HistoryQuery, TurnView};
+pub use views::{HistoryPage, HistoryQuery, TurnView};

@@ -83,11 +83,7 @@ impl Agent {
         let addons = self.addon_statuses();
         let problems = self.problems(&addons);
         let counts = self.store.read(|db| {
-            Ok((
-                db.pending_approval_origins()?.len(),
-                db.count_parcels()?,
-                db.spent(self.today(), None, None)?,
-            ))
+            Ok((db.pending_approval_origins()?.len(), db.count_parcels()?, db.spent(self.today(), None)?))
         });
         let (pending_approvals, undelivered, used_today) = counts.unwrap_or_default();
         Status {

@@ -5,15 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use alice_store::{ChatId, Record, RecordKind, Reply, Turn, TurnState, Tx};
-use jiff::Timestamp;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Agent;
-use crate::error::{AgentError, Result};
-use crate::feed::Follower;
+use crate::error::Result;
 use crate::pipeline;
 
 const RETRY_STALLED: Duration = Duration::from_secs(1);
@@ -24,6 +21,8 @@ pub(crate) struct Turns {
     workers: Mutex<HashMap<ChatId, bool>>,
     /// One for each open turn that has been taken up. It lasts while the turn waits.
     cancels: Mutex<HashMap<String, CancellationToken>>,
+    /// For each turn that someone waits for. It fires when the turn ends or needs an approval.
+    halts: Mutex<HashMap<String, CancellationToken>>,
     /// Chats whose worker could not read or write, as on a full disk: why, and when it last tried.
     stalled: Mutex<HashMap<ChatId, (String, Instant)>>,
 }
@@ -38,6 +37,14 @@ impl Turns {
         self.cancels.lock().contains_key(turn)
     }
 
+    pub fn next_halt(&self, turn: &str) -> CancellationToken {
+        self.halts.lock().entry(turn.to_owned()).or_default().clone()
+    }
+
+    pub fn announce_halt(&self, turn: &str) {
+        self.halts.lock().remove(turn).iter().for_each(CancellationToken::cancel);
+    }
+
     /// Why some chat is held up.
     pub fn problem(&self) -> Option<String> {
         self.stalled.lock().iter().next().map(|(chat, (cause, _))| format!("{chat} is held up: {cause}"))
@@ -46,37 +53,6 @@ impl Turns {
     pub fn cancel_all(&self) {
         self.cancels.lock().values().for_each(CancellationToken::cancel);
     }
-}
-
-/// The WIT's `turn`.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct TurnView {
-    pub id: String,
-    #[serde(flatten)]
-    pub chat: ChatId,
-    pub state: TurnState,
-    #[serde(flatten)]
-    pub reply: Reply,
-    pub created_at: Timestamp,
-    pub updated_at: Timestamp,
-}
-
-#[derive(Debug, Deserialize)]
-pub struct HistoryQuery {
-    pub chat: String,
-    pub before: Option<String>,
-    pub limit: Option<usize>,
-}
-
-/// The WIT's `history`.
-#[derive(Debug, Serialize)]
-pub struct HistoryPage {
-    pub records: Vec<Record>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub before: Option<String>,
-    pub cursor: String,
-    pub busy: bool,
 }
 
 impl Agent {
@@ -173,6 +149,10 @@ impl Agent {
         let Reply { text, approval_id, attachments } = &turn.reply;
         let event = json!({"type": "turn", "turn": turn.id, "state": turn.state, "text": text, "approvalId": approval_id, "attachments": attachments});
         self.publish(tx, turn.chat(), event);
+        if !turn.state.goes_on() {
+            let (agent, id) = (self.clone(), turn.id.clone());
+            tx.after_commit(move || agent.turns.announce_halt(&id));
+        }
         if !turn.state.is_open() {
             self.turns.cancels.lock().remove(&turn.id);
             self.end_run(tx, turn)?;
@@ -235,39 +215,5 @@ impl Agent {
     pub(crate) fn publish(&self, tx: &mut Tx, chat: &ChatId, event: Value) {
         let (feeds, chat) = (self.feeds.clone(), chat.clone());
         tx.after_commit(move || feeds.publish(&chat, event));
-    }
-
-    pub fn follow(&self, chat: &ChatId, cursor: Option<&str>) -> Follower {
-        self.feeds.follow(chat, cursor)
-    }
-
-    /// With a `channel`, another connector's turn is not found.
-    pub fn turn_view(&self, channel: Option<&str>, id: &str) -> Result<TurnView> {
-        let turn = self
-            .store
-            .read(|db| db.turn(id))?
-            .filter(|turn| channel.is_none_or(|own| turn.chat().connector == own));
-        let Turn { id, conversation, state, reply, created_at, updated_at, .. } =
-            turn.ok_or_else(|| AgentError::NotFound("there is no such turn".into()))?;
-        Ok(TurnView { id, chat: conversation.id, state, reply, created_at, updated_at })
-    }
-
-    pub fn history(&self, channel: &str, query: &HistoryQuery) -> Result<HistoryPage> {
-        pipeline::check_chat_id(&query.chat)?;
-        let chat = ChatId::new(channel, &query.chat);
-        let before = query.before.as_ref().map(|before| before.parse()).transpose();
-        let before =
-            before.map_err(|_| AgentError::Invalid("`before` must come from an earlier page".into()))?;
-        // Taken first: a record may then come twice, but is never missed.
-        let cursor = self.feeds.cursor(&chat);
-        let page = self.store.history(&chat, before, query.limit.unwrap_or(50).clamp(1, 500))?;
-        let busy =
-            self.store.read(|db| db.open_turns(&chat))?.iter().any(|turn| turn.state != TurnState::Waiting);
-        Ok(HistoryPage {
-            records: page.records,
-            before: page.before.map(|offset| offset.to_string()),
-            cursor,
-            busy,
-        })
     }
 }

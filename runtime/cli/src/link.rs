@@ -46,13 +46,11 @@ pub struct Link {
 impl Link {
     /// Nothing is connected or started before the first request.
     pub fn new(home: &Home) -> Result<Self> {
-        #[allow(deprecated, reason = "ring is our one TLS provider")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let socket = socket_path(home)?;
         let client = Client::builder()
             .unix_socket(socket.clone())
             .tls_certs_only([])
-            .pool_max_idle_per_host(0)
+            .pool_max_idle_per_host(2)
             .no_proxy()
             .build()?;
         Ok(Self {

@@ -7,6 +7,9 @@ mod addon;
 mod args;
 mod commands;
 mod embedded;
+#[cfg(test)]
+#[path = "../../../tests/fuzz/fuzzer.rs"]
+mod fuzzer;
 mod gateway;
 mod heap;
 mod home;
@@ -31,7 +34,12 @@ fn main() -> ExitCode {
         Command::Completions { shell } => return print_completions(shell),
         _ => start_logging(matches!(args.command, Command::Run(_))),
     }
-    let ran = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+    #[allow(deprecated, reason = "ring is our one TLS provider")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    runtime.enable_all().worker_threads(cores.max(2)).on_thread_start(alice_sandbox::lend_this_thread);
+    let ran = runtime.build().map_err(anyhow::Error::from).and_then(|runtime| {
         let ran = runtime.block_on(commands::run(args));
         // A thread may still be waiting for the keyboard.
         runtime.shutdown_background();

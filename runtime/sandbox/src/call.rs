@@ -23,8 +23,8 @@ pub struct Invocation {
     pub authority: Arc<Authority>,
     pub limits: Limits,
     pub settings: Arc<Value>,
-    /// The `context` document. The sandbox fills in `mounts`.
-    pub context: Arc<Value>,
+    /// Makes the `context` document, which few calls ask for. The sandbox fills in `mounts`.
+    pub context: Arc<dyn Fn() -> Value + Send + Sync>,
     /// What the chat may use. The authority narrows it, and a connector gets none.
     pub mounts: Vec<Mount>,
     /// For tools. One that is labelled read-only, or called by such a one, is so whatever this says.

@@ -24,6 +24,8 @@ pub(crate) fn config(layout: Layout) -> Config {
     let mut config = Config::new();
     config.consume_fuel(true).epoch_interruption(true);
     config.concurrency_support(false).wasm_gc(false).shared_memory(false);
+    // Traps have their backtraces without it, and loading it would read a tenth of every compiled addon.
+    config.native_unwind_info(false);
     // Python's own limit on recursion needs more than 1 MiB. Host calls run on what the guest leaves.
     config.max_wasm_stack(2 << 20).async_stack_size(4 << 20);
     if layout == Layout::OnDemand {

@@ -1,8 +1,12 @@
-//! Fuzzes the readers of an addon's documents, and the scrubber of secrets.
+//! Fuzzes the readers of an addon's sections and documents, and the scrubber of secrets.
+
+use std::collections::HashMap;
 
 use serde_json::{Value, json};
+use wasmparser::{Parser, Payload};
 
 use crate::fuzzer::{Random, fuzz};
+use crate::load::Sections;
 use crate::{Manifest, Scrubber, ToolSpec};
 
 fn assert_plain(name: &str) {
@@ -61,5 +65,35 @@ fn no_secret_gets_through_however_the_text_is_cut_up() {
             assert_eq!(streamed + str::from_utf8(&stream.finish()).unwrap(), whole);
         }
         whole != text
+    });
+}
+
+#[test]
+fn a_components_sections_are_those_that_the_engines_parser_finds() {
+    // A character stands for its lowest byte.
+    let example = "\0asm\r\0\u{1}\0\0\u{6}\u{4}docsa\0\u{c}\u{7}version 1.0\0\u{86}\0\u{4}docsb";
+    let words = ["\0\u{2}\u{1}a", "\0\u{1}\0", "\0\u{5}\u{4}docs", "\u{ff}\u{ff}\u{ff}\u{ff}\u{f}", "\u{80}"];
+    fuzz(3000, &[example], &words, |text| {
+        let bytes: Vec<u8> = text.chars().map(|c| c as u8).collect();
+        let parsed: Result<Vec<_>, _> = Parser::new(0).parse_all(&bytes).collect();
+        let (ours, Ok(parsed)) = (Sections::read(&bytes), parsed) else { return false };
+        if !Parser::is_component(&bytes) || parsed.len() > 1000 {
+            return false;
+        }
+        let (ours, mut depth, mut outermost) = (ours.unwrap(), 0, HashMap::new());
+        for part in parsed {
+            match part {
+                Payload::Version { .. } => depth += 1,
+                Payload::End(_) => depth -= 1,
+                Payload::CustomSection(custom) if depth == 1 => {
+                    outermost.insert(custom.name(), custom.data());
+                }
+                _ => {}
+            }
+        }
+        for name in outermost.keys().chain(&["docs", "version"]) {
+            assert_eq!(ours.custom(name), outermost.get(name).copied());
+        }
+        true
     });
 }

@@ -77,7 +77,7 @@ pub enum Service {
     Dispatch { message: Value },
     History { query: Value },
     Chats,
-    Turn { id: String },
+    Turn { id: String, patience: Duration },
     Cancel { chat: String, turn: Option<String> },
     AnswerApproval { answer: Value },
     PutMedia { name: String, media_type: String, data: Vec<u8> },

@@ -19,7 +19,7 @@ use crate::log::Log;
 use crate::nested::MOST_DEPTH;
 use crate::slots::{Quotas, Seat};
 use crate::state::{Agent, Role, State, Surroundings};
-use crate::threads::Spawned;
+use crate::threads::{Remains, Spawned};
 use crate::{CallError, Failure, Invocation, Report, Sandbox, Usage, meter};
 
 type Arguments<P> = Box<dyn FnOnce(&mut State) -> wasmtime::Result<P> + Send>;
@@ -89,7 +89,7 @@ impl Sandbox {
 
         let life = async move {
             // Locals drop in reverse, also on an abort: the store, then its seat, then its ticket.
-            let _ticket = ticket.transpose()?;
+            let ticket = ticket.transpose()?;
             let (program, export) = entry.resolve()?;
             let stop = Stop { killed: killed.clone(), cancelled: call.cancel.clone() };
             let seat = stop.guard(seat(&sandbox.0.quotas, role, &call)).await??;
@@ -131,9 +131,11 @@ impl Sandbox {
                 }
             };
             let returned = stop.guard(timed).await.unwrap_or_else(|stopped| Err(stopped.into()));
-            Ok(report(&store, returned, read, fuel, clock.now() - began))
+            let report = report(&store, returned, read, fuel, clock.now() - began);
+            Ok((report, Box::new((store, seat, ticket)) as Remains))
         };
-        Started(self.0.threads.spawn(Box::pin(life).map(|ended| ended.unwrap_or_else(CallError::into))))
+        let refused = |error: CallError| (error.into(), Box::new(()) as Remains);
+        Started(self.0.threads.spawn(Box::pin(life).map(move |ended| ended.unwrap_or_else(refused))))
     }
 }
 

@@ -21,6 +21,7 @@ mod host;
 mod imports;
 mod instance;
 mod kill;
+mod lending;
 mod limits;
 mod load;
 mod log;
@@ -47,6 +48,7 @@ pub use files::{
 pub use grants::Grants;
 pub use host::{EventSource, Failure, Held, Host, Service, StoreReply, StoreRequest};
 pub use kill::{KillSwitch, Stopped};
+pub use lending::lend_this_thread;
 pub use limits::Limits;
 pub use load::{Addon, Exports, MAX_COMPONENT_BYTES, compile_child};
 pub use manifest::{
@@ -59,5 +61,4 @@ pub use sandbox::{Sandbox, SandboxOptions};
 pub use secrets::{Place, ScrubStream, Scrubber, Secret};
 pub use serve::ResponseBody;
 pub use slots::Slots;
-pub use threads::lend_this_thread;
 pub use used::Used;

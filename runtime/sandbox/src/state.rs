@@ -135,10 +135,10 @@ impl State {
     }
 
     pub(crate) fn context(&self) -> Value {
-        let mut context = self.call.context.as_object().cloned().unwrap_or_default();
+        let mut context = (self.call.context)();
         let mounts = self.mounts.iter().map(|(name, writable)| json!({ "name": name, "writable": writable }));
-        context.insert("mounts".to_owned(), mounts.collect());
-        context.into()
+        context["mounts"] = mounts.collect();
+        context
     }
 
     pub(crate) fn nested(&self, fuel: Arc<AtomicU64>) -> Nested {

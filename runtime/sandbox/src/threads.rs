@@ -1,6 +1,5 @@
 //! The threads that guests run on, and the ticker that makes them take turns.
 
-use std::cell::Cell;
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::{Pin, pin};
@@ -15,20 +14,13 @@ use tokio::runtime::Runtime;
 use tokio_util::task::AbortOnDropHandle;
 use wasmtime::Engine;
 
+use crate::lending::{Lender, Loan, clear_away};
+
 /// How long a guest runs before the next one has a turn.
 const TICK: Duration = Duration::from_millis(1);
 
-thread_local! {
-    static IS_LENT: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Lets each call that this thread starts run here until it first waits or a tick ends, and only then
-/// move to the guests' threads. Waking another thread takes longer than a short call does.
-///
-/// Never lend a thread that serves other people or the kill switch.
-pub fn lend_this_thread() {
-    IS_LENT.set(true);
-}
+/// What is left of a call that has ended: its instance, and the places that it holds.
+pub(crate) type Remains = Box<dyn Send>;
 
 /// Gives `None` if the guest's task panicked. Dropping it stops the guest.
 pub(crate) enum Spawned<T> {
@@ -61,6 +53,7 @@ struct Activity {
     /// Guests that are on a thread right now. One that waits in a host call needs no ticks.
     running: AtomicUsize,
     closed: AtomicBool,
+    lender: Lender,
 }
 
 struct Running<'a>(&'a Activity);
@@ -82,6 +75,7 @@ impl GuestThreads {
                 }
                 thread::sleep(TICK);
                 engine.increment_epoch();
+                seen.lender.cover_if_away_for(TICK);
             }
         })?;
         let mut threads = Self { runtime: None, ticker: ticker.thread().clone(), activity };
@@ -92,10 +86,10 @@ impl GuestThreads {
         Ok(threads)
     }
 
-    pub(crate) fn spawn<F>(&self, guest: F) -> Spawned<F::Output>
-    where
-        F: Future<Output: Send> + Send + 'static,
-    {
+    pub(crate) fn spawn<T: Send + 'static>(
+        &self,
+        guest: impl Future<Output = (T, Remains)> + Send + 'static,
+    ) -> Spawned<T> {
         let (activity, ticker) = (self.activity.clone(), self.ticker.clone());
         let ticking = async move {
             let mut guest = pin!(guest);
@@ -109,18 +103,22 @@ impl GuestThreads {
         };
         let runtime = self.runtime.as_ref().expect("taken only on drop");
         let mut ticking = Box::pin(ticking);
-        // Taken meanwhile, so that the calls nested in this one go to the guests' threads.
-        if IS_LENT.take() {
-            let _entered = runtime.enter();
-            let first_slice = catch_unwind(AssertUnwindSafe(|| ticking.as_mut().now_or_never()));
-            IS_LENT.set(true);
+        if let Some(loan) = Loan::take(&self.activity.lender) {
+            let first_slice = catch_unwind(AssertUnwindSafe(|| {
+                let _entered = runtime.enter();
+                ticking.as_mut().now_or_never()
+            }));
+            drop(loan);
             match first_slice {
                 Ok(None) => {}
-                Ok(ended) => return Spawned::Ended(ended),
+                Ok(Some((output, remains))) => {
+                    clear_away(remains);
+                    return Spawned::Ended(Some(output));
+                }
                 Err(_) => return Spawned::Ended(None),
             }
         }
-        Spawned::Running(AbortOnDropHandle::new(runtime.spawn(ticking)))
+        Spawned::Running(AbortOnDropHandle::new(runtime.spawn(ticking.map(|(output, _)| output))))
     }
 }
 

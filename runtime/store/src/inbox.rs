@@ -60,6 +60,11 @@ pub enum TurnState {
 }
 
 impl TurnState {
+    /// Whether it needs nobody's answer to get further.
+    pub fn goes_on(self) -> bool {
+        matches!(self, Self::Queued | Self::Running)
+    }
+
     pub fn is_open(self) -> bool {
         matches!(self, Self::Queued | Self::Running | Self::Waiting)
     }

@@ -55,4 +55,4 @@ pub use ranking::rank;
 pub use sessions::{Page, Record, RecordKind};
 pub use store::Store;
 pub use tokens::Token;
-pub use usage::{Spender, Spent};
+pub use usage::{Spender, Spent, Tally};

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 const LONGEST_NAME: usize = 160;
 
 pub fn new_id() -> String {
-    uuid::Uuid::new_v4().to_string()
+    uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string()
 }
 
 /// A name that cannot climb, and that differs for different ids even on a disk

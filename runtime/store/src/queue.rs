@@ -1,13 +1,15 @@
 //! The changes that wait for the writer.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
 use crate::writer::Change;
 
 const LARGEST_BATCH: usize = 512;
+/// How long a change that nobody waits for waits for others to share its commit.
+const GATHER: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
 pub(crate) struct Queue {
@@ -18,11 +20,15 @@ pub(crate) struct Queue {
 #[derive(Default)]
 struct State {
     changes: VecDeque<Box<dyn Change>>,
-    /// The writer is letting changes that nobody waits for pile up.
-    gathering: bool,
     /// One of the changes must not be kept waiting.
     urgent: bool,
     closed: bool,
+}
+
+impl State {
+    fn is_gathering(&self) -> bool {
+        !self.changes.is_empty() && !self.urgent && !self.closed
+    }
 }
 
 impl Queue {
@@ -36,7 +42,7 @@ impl Queue {
         }
         state.changes.push_back(change);
         state.urgent |= awaited || state.changes.len() >= LARGEST_BATCH;
-        let wakes = state.urgent || !state.gathering;
+        let wakes = state.urgent || state.changes.len() == 1;
         drop(state);
         if wakes {
             self.ready.notify_one();
@@ -48,22 +54,11 @@ impl Queue {
         self.ready.notify_one();
     }
 
-    /// Waits for `time`, or until someone waits for a change.
-    pub fn gather(&self, time: Duration) {
-        let mut state = self.state.lock();
-        state.gathering = true;
-        self.ready.wait_while_until(
-            &mut state,
-            |state| !state.urgent && !state.closed,
-            Instant::now() + time,
-        );
-        state.gathering = false;
-    }
-
     /// The next batch, which is empty if `patience` ran out. `None` once the queue is closed and done.
     pub fn take(&self, patience: Duration) -> Option<Vec<Box<dyn Change>>> {
         let mut state = self.state.lock();
         self.ready.wait_while_for(&mut state, |state| state.changes.is_empty() && !state.closed, patience);
+        self.ready.wait_while_for(&mut state, |state| state.is_gathering(), GATHER);
         let count = state.changes.len().min(LARGEST_BATCH);
         let batch: Vec<_> = state.changes.drain(..count).collect();
         state.urgent = !state.changes.is_empty();

@@ -48,13 +48,6 @@ impl Store {
         query(&Db { sql: &self.reader.lock(), data: &self.data })
     }
 
-    /// As [`Self::read`], for several queries. They see one moment, and take the database's lock once.
-    pub fn read_together<T>(&self, queries: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
-        let mut reader = self.reader.lock();
-        let moment = reader.transaction()?;
-        queries(&Db { sql: &moment, data: &self.data })
-    }
-
     /// Commits `change`, which then survives the process but not yet a power cut.
     /// It is queued at once, and happens even if the future is dropped.
     pub fn write<T, F>(&self, change: F) -> impl Future<Output = Result<T>> + use<T, F>

@@ -43,31 +43,42 @@ impl Spent {
     }
 }
 
+/// A day's use, as the budget sees it before a request.
+#[derive(Debug)]
+pub struct Tally {
+    pub spenders: [(Spender, Spent); 4],
+    /// Those of the chat that asks.
+    pub chat_tokens: u64,
+}
+
+fn spent_in(row: &Row) -> rusqlite::Result<Spent> {
+    let (input, output): (f64, f64) = (row.get(0)?, row.get(1)?);
+    Ok(Spent { input: input as u64, output: output as u64, cost: row.get(2)? })
+}
+
 impl Db<'_> {
-    /// A day's use, by one spender or chat where given.
-    pub fn spent(&self, day: Date, spender: Option<Spender>, chat: Option<&ChatId>) -> Result<Spent> {
-        let (day, spender) = (day.to_string(), spender.map(Spender::name));
-        let read = |row: &Row| {
-            let (input, output): (f64, f64) = (row.get(0)?, row.get(1)?);
-            Ok(Spent { input: input as u64, output: output as u64, cost: row.get(2)? })
-        };
-        let rows = match chat {
-            // Naming every spender lets the primary key find the chat.
-            Some(chat) => self.rows(
-                "SELECT total(input), total(output), total(cost) FROM usage
-                 WHERE day = ?1 AND spender IN ('owner', 'strangers', 'jobs', 'heartbeat')
-                 AND connector = ?3 AND chat = ?4 AND (?2 IS NULL OR spender = ?2)",
-                params![day, spender, chat.connector, chat.chat],
-                read,
-            ),
-            None => self.rows(
-                "SELECT total(input), total(output), total(cost) FROM usage_totals
-                 WHERE day = ?1 AND (?2 IS NULL OR spender = ?2)",
-                params![day, spender],
-                read,
-            ),
-        };
-        Ok(rows?.first().copied().unwrap_or_default())
+    /// A day's use, by one spender where given.
+    pub fn spent(&self, day: Date, spender: Option<Spender>) -> Result<Spent> {
+        let query = "SELECT total(input), total(output), total(cost) FROM usage_totals
+                     WHERE day = ?1 AND (?2 IS NULL OR spender = ?2)";
+        let rows = self.rows(query, params![day.to_string(), spender.map(Spender::name)], spent_in)?;
+        Ok(rows.first().copied().unwrap_or_default())
+    }
+
+    pub fn tally(&self, day: Date, chat: &ChatId) -> Result<Tally> {
+        // Going by each spender's total lets the primary key find the chat.
+        let query = "SELECT whole.input, whole.output, whole.cost, whole.spender,
+                     coalesce(own.input + own.output, 0)
+                     FROM usage_totals AS whole LEFT JOIN usage AS own
+                     ON own.day = ?1 AND own.spender = whole.spender AND connector = ?2 AND chat = ?3
+                     WHERE whole.day = ?1";
+        let read = |row: &Row| Ok((spent_in(row)?, row.get::<_, String>(3)?, row.get::<_, f64>(4)?));
+        let rows = self.rows(query, params![day.to_string(), chat.connector, chat.chat], read)?;
+        let of = |spender: Spender| rows.iter().find(|row| row.1 == spender.name()).map(|row| row.0);
+        Ok(Tally {
+            spenders: Spender::ALL.map(|spender| (spender, of(spender).unwrap_or_default())),
+            chat_tokens: rows.iter().map(|row| row.2).sum::<f64>() as u64,
+        })
     }
 }
 

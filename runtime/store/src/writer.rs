@@ -18,8 +18,6 @@ use crate::queue::Queue;
 
 const SETTLE_AFTER_LINES: usize = 16_384;
 const SETTLE_WHEN_IDLE: Duration = Duration::from_secs(2);
-/// After a commit, changes that nobody waits for share the next one for this long.
-const GATHER: Duration = Duration::from_millis(2);
 
 pub(crate) trait Change: Send {
     fn needs_sync(&self) -> bool;
@@ -92,7 +90,6 @@ impl Writer {
             if is_due && self.settling.is_none() {
                 self.note(Self::start_settling);
             }
-            self.shared.queue.gather(GATHER);
         }
         for step in [Self::finish_settling, Self::start_settling, Self::finish_settling] {
             self.note(step);

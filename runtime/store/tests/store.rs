@@ -167,12 +167,12 @@ async fn a_database_from_before_the_totals_keeps_what_was_spent() {
     let (store, day) = (open(data.path(), "a").unwrap(), "2026-01-02".parse().unwrap());
     let more = Spent { input: 100, output: 0, cost: 1.0 };
     store.write(move |tx| tx.spend(day, Spender::Owner, &chat(), more)).await.unwrap();
-    let spent =
-        |spender, chat: Option<ChatId>| store.read(|db| db.spent(day, spender, chat.as_ref())).unwrap();
-    assert_eq!(spent(None, None), Spent { input: 170, output: 7, cost: 1.5 });
-    assert_eq!(spent(Some(Spender::Owner), None).input, 130);
-    assert_eq!(spent(None, Some(chat())).input, 150);
-    assert_eq!(spent(Some(Spender::Jobs), Some(chat())).input, 40);
+    let spent = |spender| store.read(|db| db.spent(day, spender)).unwrap();
+    assert_eq!(spent(None), Spent { input: 170, output: 7, cost: 1.5 });
+    assert_eq!(spent(Some(Spender::Owner)).input, 130);
+    let tally = store.read(|db| db.tally(day, &chat())).unwrap();
+    assert_eq!(tally.chat_tokens, 155);
+    assert_eq!(tally.spenders, Spender::ALL.map(|spender| (spender, spent(Some(spender)))));
 }
 
 #[tokio::test]

@@ -152,6 +152,38 @@ fn the_prompt_has_descriptions_after_the_soul_and_changes_only_with_the_library(
 }
 
 #[test]
+fn any_edit_to_a_library_that_has_long_been_at_rest_counts_at_once() {
+    type Edit = fn(&Alice);
+    let edits: [(Edit, &str, &str); 6] = [
+        (|alice| write_skill(alice, "old", "Second"), "old", r#""description":"Second""#),
+        (|alice| alice.write("skills/old/scripts/run.sh", "true"), "old", r#""runnable":true"#),
+        (|alice| write_skill(alice, "new", "Fresh"), "new", "Fresh"),
+        (|alice| alice.write("skills/set/b/SKILL.md", "---\ndescription: Inner\n---\n"), "b", "Inner"),
+        (|alice| alice.write("skills/set/empty/SKILL.md", "---\ndescription: Late\n---\n"), "empty", "Late"),
+        (|alice| alice.write("elsewhere/SKILL.md", "---\ndescription: Moved\n---\n"), "linked", "Moved"),
+    ];
+    let homes = edits.map(|_| {
+        let alice = Alice::new();
+        write_skill(&alice, "old", "Firsts");
+        for folder in ["skills/set/a", "elsewhere"] {
+            alice.write(&format!("{folder}/SKILL.md"), "---\ndescription: Plain\n---\n");
+        }
+        for file in ["skills/old/scripts/other.sh", "skills/set/empty/notes.txt"] {
+            alice.write(file, "");
+        }
+        symlink(alice.path("elsewhere"), alice.path("skills/linked")).unwrap();
+        (alice.start(), alice)
+    });
+    // Only a library that has not changed for some seconds is remembered.
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    for ((_daemon, alice), (edit, name, expected)) in homes.iter().zip(edits) {
+        assert_eq!(listed(alice, "old")["description"], "Firsts");
+        edit(alice);
+        assert_has(listed(alice, name), expected);
+    }
+}
+
+#[test]
 fn a_large_library_is_searched_by_rank_instead_of_listed() {
     let alice = Alice::new();
     (0..200).for_each(|n| write_skill(&alice, &format!("filler-{n}"), &format!("Converts format {n}.")));

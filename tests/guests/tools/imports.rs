@@ -104,6 +104,7 @@ fn call(import: &str) -> Result<Value> {
         "runtime.history" => json!(runtime::history_as::<Value>(&HistoryQuery::default())?),
         "runtime.chats" => json!(runtime::chats()?),
         "runtime.get-turn" => json!(runtime::get_turn("1")?),
+        "runtime.await-turn" => json!(runtime::await_turn("1", std::time::Duration::from_secs(1))?),
         "runtime.cancel" => json!(runtime::cancel("chat", None)?),
         "runtime.answer-approval" => json!(runtime::answer_approval(&Answer::default())?),
         "runtime.put-media" => json!(runtime::put_media("a.txt", "text/plain", b"a")?),

@@ -1,6 +1,6 @@
 //! `POST /api/chat`: hands over a message, and waits for its turn to end.
 
-use alice_sdk::documents::{Attachment, EventKind, Inbound, Sender, Turn, TurnState};
+use alice_sdk::documents::{Attachment, Inbound, Sender, Turn, TurnState};
 use alice_sdk::http::server::{Request, Response};
 use alice_sdk::{Failure, Result, Value, json, runtime};
 use serde::Deserialize;
@@ -46,37 +46,17 @@ pub fn post(request: Request) -> Handled {
     if post.wait == Some(false) {
         return Ok(Response::json(202, &json!({ "turn": turn, "cursor": dispatched.cursor })));
     }
-    let (status, body) = answer(wait_for(&message.chat, &turn)?);
+    let (status, body) = answer(wait_for(&turn)?);
     Ok(Response::json(status, &body))
 }
 
-/// Events only say when to look again, so a missed one costs a heartbeat and never the answer.
-fn wait_for(chat: &str, id: &str) -> Result<Turn> {
-    let subscription = runtime::subscribe(chat, None)?;
-    let mut open = true;
+fn wait_for(id: &str) -> Result<Turn> {
     loop {
-        let turn = runtime::get_turn(id)?;
-        if !matches!(turn.state, TurnState::Queued | TurnState::Running | TurnState::Unknown) {
+        let turn = runtime::await_turn(id, HEARTBEAT)?;
+        if !matches!(turn.state, TurnState::Queued | TurnState::Running) {
             return Ok(turn);
         }
-        if !open {
-            return Err(Failure::unavailable(
-                "The message is saved, but its turn is not over. See the history.",
-            ));
-        }
-        open = loop {
-            match subscription.next(HEARTBEAT)? {
-                None => break false,
-                Some(events) if events.is_empty() => break true,
-                Some(events) if events.iter().any(|event| changes_state(&event.kind)) => break true,
-                Some(_) => {}
-            }
-        };
     }
-}
-
-fn changes_state(event: &EventKind) -> bool {
-    matches!(event, EventKind::Turn { .. } | EventKind::Reset)
 }
 
 fn answer(turn: Turn) -> (u16, Value) {

@@ -56,7 +56,7 @@ pub struct Inbound {
     /// Anything at all. It comes back in the delivery.
     #[optional]
     pub reply_to: Option<Value>,
-    /// The caller waits on a subscription, so the reply is not passed to `send`.
+    /// The caller follows the chat or awaits the turn, so the reply is not passed to `send`.
     #[optional]
     pub subscribed: bool,
     /// Only asks whether the message would be accepted, and stores nothing. Do this before

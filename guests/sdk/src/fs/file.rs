@@ -3,7 +3,9 @@
 use std::io::{Error, ErrorKind, Read, Result, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use wasip2::filesystem::types::{Descriptor, DescriptorFlags, ErrorCode, OpenFlags, PathFlags};
+use wasip2::filesystem::types::{
+    Descriptor, DescriptorFlags, DescriptorType, ErrorCode, OpenFlags, PathFlags,
+};
 
 use super::{Location, Metadata, error};
 
@@ -35,7 +37,7 @@ impl OpenOptions {
         access.set(DescriptorFlags::WRITE, self.write || self.append);
         let descriptor = Location::of(path)?.run(|mount, path| {
             let descriptor = mount.open_at(PathFlags::SYMLINK_FOLLOW, path, how, access)?;
-            let is_folder = Metadata::from(descriptor.stat()?).is_dir();
+            let is_folder = descriptor.get_type()? == DescriptorType::Directory;
             if is_folder { Err(ErrorCode::IsDirectory) } else { Ok(descriptor) }
         })?;
         Ok(File { descriptor, path: path.into(), position: 0, append: self.append })
@@ -64,6 +66,11 @@ impl File {
         self.descriptor.stat().map(Metadata::from).map_err(|code| self.error(code))
     }
 
+    /// At most `most` bytes from `offset`, and whether the file is known to end there. The position stays.
+    pub fn read_at(&self, offset: u64, most: usize) -> Result<(Vec<u8>, bool)> {
+        self.descriptor.read(most.min(CHUNK) as u64, offset).map_err(|code| self.error(code))
+    }
+
     pub fn set_len(&self, size: u64) -> Result<()> {
         self.descriptor.set_size(size).map_err(|code| self.error(code))
     }
@@ -75,11 +82,23 @@ impl File {
 
 impl Read for File {
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
-        let wanted = buffer.len().min(CHUNK) as u64;
-        let (bytes, _) = self.descriptor.read(wanted, self.position).map_err(|code| self.error(code))?;
+        let (bytes, _) = self.read_at(self.position, buffer.len())?;
         buffer[..bytes.len()].copy_from_slice(&bytes);
         self.position += bytes.len() as u64;
         Ok(bytes.len())
+    }
+
+    /// The usual one begins with 32 bytes, and needs one more call to find the end.
+    fn read_to_end(&mut self, all: &mut Vec<u8>) -> Result<usize> {
+        let before = all.len();
+        loop {
+            let (bytes, ends) = self.read_at(self.position, CHUNK)?;
+            all.extend_from_slice(&bytes);
+            self.position += bytes.len() as u64;
+            if ends || bytes.is_empty() {
+                return Ok(all.len() - before);
+            }
+        }
     }
 }
 

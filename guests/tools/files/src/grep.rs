@@ -81,7 +81,7 @@ impl Hits<'_> {
     fn search(&mut self, searcher: &mut Searcher, path: &str) -> io::Result<bool> {
         let Some(file) = TextFile::open(path)? else { return Ok(false) };
         self.path = path.into();
-        searcher.search_reader(self.matcher, file.into_reader(), self).map(|()| true)
+        searcher.search_reader(self.matcher, file.into_reader()?, self).map(|()| true)
     }
 
     /// Of a long line, only the part around its first match is shown.

@@ -1,6 +1,6 @@
 //! Reading a file, for the model or for the chat.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, Read};
 
 use alice_sdk::{Failure, Result, ToolOutput, fs, tool};
 
@@ -36,7 +36,7 @@ pub fn read_file(
     if first < 0 {
         first = -(file.seek_to_last(first.unsigned_abs())? as i64);
     }
-    let mut reader = BufReader::with_capacity(1 << 18, file.into_reader());
+    let mut reader = file.into_reader()?;
     let passed = skip_lines(&mut reader, first.max(1) as u64 - 1)?;
     let skip = skip.unwrap_or(0);
     io::copy(&mut reader.by_ref().take(skip), &mut io::sink())?;

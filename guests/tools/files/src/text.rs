@@ -1,6 +1,6 @@
 //! Tells text from binary, and converts between a file's encoding and UTF-8.
 
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 
 use alice_sdk::fs::File;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
@@ -8,7 +8,8 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// How much of a file's start decides its format.
-const SAMPLE: u64 = 32 * 1024;
+const SAMPLE: usize = 32 * 1024;
+const BUFFER: usize = 1 << 18;
 
 /// How a text file is stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -83,6 +84,8 @@ pub fn with_line_ends(text: &str, crlf: bool) -> String {
 pub struct TextFile {
     file: File,
     sample: Vec<u8>,
+    /// The sample is all of it.
+    is_small: bool,
     pub format: Format,
 }
 
@@ -90,11 +93,10 @@ impl TextFile {
     /// `None` for a binary file.
     pub fn open(path: &str) -> io::Result<Option<Self>> {
         let mut file = File::open(path)?;
-        let mut sample = Vec::with_capacity(SAMPLE as usize);
-        file.by_ref().take(SAMPLE).read_to_end(&mut sample)?;
+        let (sample, is_small) = file.read_at(0, SAMPLE)?;
         let Some(format) = Format::detect(&sample) else { return Ok(None) };
         file.seek(SeekFrom::Start(format.mark as u64))?;
-        Ok(Some(Self { file, sample, format }))
+        Ok(Some(Self { file, sample, is_small, format }))
     }
 
     pub fn mark(&self) -> &[u8] {
@@ -135,12 +137,19 @@ impl TextFile {
     }
 
     /// The rest of the file as UTF-8, which is damaged if the file is.
-    pub fn into_reader(self) -> Box<dyn Read> {
+    pub fn into_reader(mut self) -> io::Result<Box<dyn BufRead>> {
+        let bytes: Box<dyn BufRead> = if self.is_small {
+            let mut rest = Cursor::new(self.sample);
+            rest.set_position(self.file.stream_position()?);
+            Box::new(rest)
+        } else {
+            Box::new(BufReader::with_capacity(BUFFER, self.file))
+        };
         if self.format.encoding == UTF_8 {
-            return Box::new(self.file);
+            return Ok(bytes);
         }
         let mut decoder = DecodeReaderBytesBuilder::new();
         decoder.encoding(Some(self.format.encoding)).bom_sniffing(false);
-        Box::new(decoder.build(io::BufReader::with_capacity(1 << 18, self.file)))
+        Ok(Box::new(BufReader::new(decoder.build(bytes))))
     }
 }

@@ -5,6 +5,7 @@ mod commit;
 mod effects;
 mod hold;
 mod host;
+mod logging;
 mod mcp;
 mod run;
 mod skills;

@@ -19,7 +19,6 @@ use super::{CallRequest, CallState};
 use crate::agent::Agent;
 use crate::error::{AgentError, Result};
 use crate::registry::{Provider, Tool};
-use crate::text::head;
 
 pub(super) struct Run {
     pub agent: Arc<Agent>,
@@ -269,51 +268,6 @@ impl Run {
             kept.push(self.agent.put_media(connector, &file.name, &file.media_type, data).await?);
         }
         Ok(kept)
-    }
-
-    /// Writes the call to the event log, and returns the facts that its session record shows.
-    fn log(&self, tool: &Tool, arguments: &Value, report: &Report<ToolOutput>, staged: &[String]) -> Value {
-        let facts = json!({
-            "addon": tool.entry.name(),
-            "digest": tool.digest(),
-            "fuel": report.usage.fuel,
-            "peakMemory": report.usage.peak_memory,
-            "elapsedMs": report.usage.elapsed.as_micros() as f64 / 1000.0,
-            "denials": report.denials.iter().map(Denial::to_string).collect::<Vec<_>>(),
-        });
-        let origin = &self.call.conversation.id;
-        let error = report.result.as_ref().err();
-        let mut event = json!({
-            "call": self.call.id,
-            "tool": tool.name,
-            "connector": origin.connector,
-            "chat": origin.chat,
-            "turn": self.call.turn,
-            "arguments": head(&arguments.to_string(), 1024),
-            "error": error.map(CallError::code),
-            "cause": error.map(|error| head(&error.to_string(), 1024).to_owned()),
-            "effects": staged.iter().chain(self.sent.lock().iter()).collect::<Vec<_>>(),
-            "log": head(&report.log, 2048),
-        });
-        for (key, value) in facts.as_object().into_iter().flatten() {
-            event[key] = value.clone();
-        }
-        self.agent.log("tool.call", event);
-        self.agent.log_denials(tool.entry.name(), &report.denials);
-        facts
-    }
-}
-
-impl Agent {
-    pub(crate) fn log_denials(&self, addon: &str, denials: &[Denial]) {
-        for denial in denials {
-            tracing::warn!(addon, "{}", self.scrub(&crate::text::visible_line(&denial.to_string())));
-            let Denial { capability, action, remedy } = denial;
-            self.log(
-                "capability.denied",
-                json!({"addon": addon, "capability": capability, "action": action, "remedy": remedy}),
-            );
-        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! `[mounts]`: the folders that tools can be granted, with the home's own files cut out.
 
 use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, OnceLock};
 
 use alice_sandbox::{Excludes, Mount};
 use serde::{Deserialize, Deserializer};
@@ -19,6 +20,9 @@ pub(super) struct MountFile {
     pub read_only: bool,
     #[serde(default = "usual_excludes")]
     pub exclude: Vec<String>,
+    /// `--workspace` makes its mount anew for each call.
+    #[serde(skip)]
+    compiled: OnceLock<Result<Excludes, String>>,
 }
 
 fn usual_excludes() -> Vec<String> {
@@ -54,13 +58,14 @@ fn git_folder(root: &Path) -> Option<&Path> {
 
 impl MountFile {
     /// A stranger's own workspace, which is inside `data/` and holds nothing of the host's.
-    pub(super) fn of_stranger(root: PathBuf) -> Result<Mount, String> {
-        let exclude = Excludes::new(&usual_excludes(), &[]).map_err(|error| error.to_string())?;
-        Ok(Mount { name: WORKSPACE.to_owned(), root, writable: true, exclude })
+    pub(super) fn of_stranger(root: PathBuf) -> Mount {
+        static USUAL: LazyLock<Excludes> =
+            LazyLock::new(|| Excludes::new(&usual_excludes(), &[]).expect("the patterns are our own"));
+        Mount { name: WORKSPACE.to_owned(), root, writable: true, exclude: USUAL.clone() }
     }
 
     pub(super) fn at(path: &Path) -> Self {
-        Self { path: path.to_owned(), read_only: false, exclude: usual_excludes() }
+        Self { path: path.to_owned(), read_only: false, exclude: usual_excludes(), compiled: OnceLock::new() }
     }
 
     /// `root` is the real path of the folder. Whatever of `private` lies in it is cut out.
@@ -83,7 +88,9 @@ impl MountFile {
         }
         let inside: Vec<_> =
             private.iter().filter_map(|path| path.strip_prefix(&root).ok()).map(Path::to_owned).collect();
-        let exclude = Excludes::new(&self.exclude, &inside).map_err(|error| error.to_string())?;
+        let compile = || Excludes::new(&self.exclude, &[]).map_err(|error| error.to_string());
+        let globs = self.compiled.get_or_init(compile).clone()?;
+        let exclude = globs.with_paths(&inside).map_err(|error| error.to_string())?;
         let mount = Mount { name: name.to_owned(), root, writable: !self.read_only, exclude };
         match git_folder(&mount.root) {
             Some(git) if mount.excludes(".git".as_ref()) => Err(format!(

@@ -49,8 +49,7 @@ impl Config {
                 let [connector, chat] =
                     [&conversation.id.connector, &conversation.id.chat].map(|id| file_name(id));
                 let root = self.home.data().join("workspaces").join(connector).join(chat);
-                let own = MountFile::of_stranger(root);
-                mounts.insert(0, own.map_err(AgentError::Invalid)?);
+                mounts.insert(0, MountFile::of_stranger(root));
             }
             _ => {}
         }

@@ -69,7 +69,7 @@ impl ConnectorHost {
             }
             Service::History { query } => json!(agent.history(channel, &serde_json::from_value(query)?)?),
             Service::Chats => json!(agent.store.read(|db| db.chats(Some(channel)))?),
-            Service::Turn { id } => json!(agent.turn_view(Some(channel), &id)?),
+            Service::Turn { id, patience } => json!(agent.await_turn(channel, &id, patience).await?),
             Service::Cancel { chat, turn } => json!(agent.cancel_turns(&self.chat(&chat), turn, None).await?),
             Service::AnswerApproval { answer } => json!(self.press(serde_json::from_value(answer)?).await?),
             Service::PutMedia { name, media_type, data } => {

@@ -148,7 +148,9 @@ impl Answering {
             sizes::squeeze(&mut self.request.messages, room);
             let size = sizes::of_messages(&self.request.messages);
             self.reserve(choice, preamble + size)?;
-            match self.think(&*choice.model).await {
+            let thought = self.think(&*choice.model).await;
+            // The request may have gone out before the store failed.
+            match thought.inspect_err(|_| self.spend(choice.spent((preamble + size) as u64, 0)))? {
                 None => return Err(self.cancelled_after_sending(choice, preamble + size)),
                 Some(Ok((draft, response))) => {
                     self.pay(choice, preamble + size, &response);

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use alice_store::{Db, Spender, Spent};
+use alice_store::{Db, Spender, Spent, Tally};
 use jiff::ToSpan;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
@@ -67,7 +67,7 @@ impl Agent {
     pub fn shares(&self) -> Result<Vec<Share>> {
         let (config, today) = (self.config(), self.today());
         let share = |spender: Spender| {
-            let spent = self.store.read(|db| db.spent(today, Some(spender), None))?;
+            let spent = self.store.read(|db| db.spent(today, Some(spender)))?;
             let limit = (config.budget.day as f64 * fraction(&config.budget, spender)) as u64;
             Ok(Share { name: spender.name(), spent, limit })
         };
@@ -77,8 +77,7 @@ impl Agent {
     /// The last 30 days, today last.
     pub fn usage(&self) -> Result<Vec<DayUsage>> {
         let days = self.today().saturating_sub(29.days()).series(1.day()).take(30);
-        days.map(|day| Ok(DayUsage { day, spent: self.store.read(|db| db.spent(day, None, None))? }))
-            .collect()
+        days.map(|day| Ok(DayUsage { day, spent: self.store.read(|db| db.spent(day, None))? })).collect()
     }
 }
 
@@ -104,9 +103,8 @@ impl Answering {
             return Ok(false);
         }
         let today = self.agent.today();
-        let Some(limit) = self.agent.store.read_together(|db| self.daily_limit(db, today, need))? else {
-            return Ok(true);
-        };
+        let tally = self.agent.store.read(|db| db.tally(today, self.turn.chat()))?;
+        let Some(limit) = self.daily_limit(tally, need) else { return Ok(true) };
         self.say_once(today, &limit)?;
         self.turn.over_budget = true;
         self.fail(match self.spender() {
@@ -119,23 +117,20 @@ impl Answering {
     }
 
     /// The daily limit that stands in the way, in words.
-    fn daily_limit(&self, db: &Db, today: Date, need: Spent) -> alice_store::Result<Option<String>> {
+    fn daily_limit(&self, tally: Tally, need: Spent) -> Option<String> {
         let (budget, spender, chat) = (&self.live.config.budget, self.spender(), self.turn.chat());
         let (key, most) = match spender {
             Spender::Strangers => ("stranger_chat", budget.stranger_chat),
             _ => ("chat", budget.chat),
         };
-        if db.spent(today, None, Some(chat))?.tokens().saturating_add(need.tokens()) > most {
+        if tally.chat_tokens.saturating_add(need.tokens()) > most {
             // The owner's model reads this, and a stranger may have chosen the chat's id.
             let connector = &chat.connector;
-            return Ok(Some(format!(
+            return Some(format!(
                 "a chat on {connector} has reached its {most} tokens for today (budget.{key})"
-            )));
+            ));
         }
-        let mut used = Vec::new();
-        for each in Spender::ALL {
-            used.push((each, db.spent(today, Some(each), None)?));
-        }
+        let used = tally.spenders;
         let exceeded = |most: f64, measure: fn(&Spent) -> f64, whole: String| {
             let share = |spender| most * fraction(budget, spender);
             let own: f64 =
@@ -150,14 +145,14 @@ impl Answering {
             }
         };
         let tokens = format!("today's limit of {} tokens is reached (budget.day)", budget.day);
-        Ok(exceeded(budget.day as f64, |spent| spent.tokens() as f64, tokens).or_else(|| {
+        exceeded(budget.day as f64, |spent| spent.tokens() as f64, tokens).or_else(|| {
             let most = budget.cost?;
             exceeded(
                 most,
                 |spent| spent.cost,
                 format!("today's cost limit of {most} is reached (budget.cost)"),
             )
-        }))
+        })
     }
 
     /// A chat hears of a limit once a day, and so does the owner, whose own messages are always answered.

@@ -52,6 +52,7 @@ impl Answering {
         let text = self.turn.message.text.clone();
         let Some((name, rest)) = split(&text).filter(|_| is_command(&text)) else { return Ok(()) };
         self.record_message(RecordKind::Command).await?;
+        self.saved().await?;
         let said = match name {
             "/pair" if self.turn.conversation.owner => {
                 Ok("This chat is paired: I know you as my owner here. Try /help.".into())

@@ -66,6 +66,7 @@ impl Answering {
 
     /// Whatever changes the prompt also ends the validity of the reasoning so far.
     async fn save_marks(&mut self, mut marks: Marks, changes_prompt: bool) -> Result<()> {
+        self.saved().await?;
         if changes_prompt {
             marks.unsigned = self.history.last().map(|record| record.uuid.clone());
         }

@@ -18,6 +18,7 @@ mod prompt;
 mod queues;
 mod rates;
 mod reply;
+mod saving;
 mod sizes;
 mod summary;
 mod think;
@@ -36,9 +37,9 @@ use intake::Intake;
 pub(crate) use intake::check_chat_id;
 pub use intake::{Dispatched, Origin};
 pub(crate) use rates::Rates;
+pub(crate) use saving::message_record;
 pub(crate) use toolboxes::Toolboxes;
 use turn::Answering;
-pub(crate) use turn::message_record;
 
 use crate::agent::Agent;
 use crate::error::Result;

@@ -64,6 +64,7 @@ impl Answering {
 
     /// One transaction holds the reply, the turn's state and the outbox entry, so nothing is answered twice.
     pub async fn record_reply(&mut self) -> Result<()> {
+        self.saved().await?;
         let ending = self.ending.take().filter(|_| !self.cancel.is_cancelled()).unwrap_or(Ending::Cancelled);
         if let Ending::Failed(cause) = &ending {
             tracing::warn!(chat = %self.turn.chat(), "a turn failed: {cause}");

@@ -3,10 +3,13 @@
 use alice_model::{Block, Model, ModelError, Progress, Response};
 use alice_sandbox::ScrubStream;
 use alice_store::{is_too_deep, new_id};
+use futures_util::FutureExt;
+use futures_util::future::try_join;
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::turn::Answering;
+use crate::error::{AgentError, Result};
 
 struct Draft {
     /// The uuid that the message will be recorded under.
@@ -24,25 +27,49 @@ impl Answering {
         }
     }
 
-    /// The response and its draft's id. `None` if the turn is cancelled.
-    pub async fn think(&self, model: &dyn Model) -> Option<Result<(String, Response), ModelError>> {
+    /// The response and its draft's id. `None` if the turn is cancelled. The outer error is the store's.
+    pub async fn think(
+        &mut self,
+        model: &dyn Model,
+    ) -> Result<Option<Result<(String, Response), ModelError>>> {
+        let saving = self.saving.take();
+        // Followers must hear of a record before the text that answers it.
+        let held = Mutex::new(saving.is_some().then(Vec::new));
+        let show = |event| match &mut *held.lock() {
+            Some(held) => held.push(event),
+            None => self.show(event),
+        };
+        let saved = async {
+            let Some(saving) = saving else { return Ok(()) };
+            saving.await?;
+            held.lock().take().into_iter().flatten().for_each(|event| self.show(event));
+            Ok::<_, AgentError>(())
+        };
+        Ok(try_join(saved, self.stream_response(model, &show).map(Ok)).await?.1)
+    }
+
+    async fn stream_response(
+        &self,
+        model: &dyn Model,
+        show: &(dyn Fn(Value) + Sync),
+    ) -> Option<Result<(String, Response), ModelError>> {
         let draft = Mutex::new(self.new_draft());
         let progress = |progress: Progress| match progress {
             Progress::Text(text) => {
                 let mut draft = draft.lock();
                 let text = draft.scrubber.push_str(&text);
                 if !text.is_empty() {
-                    self.show(json!({"type": "delta", "draft": draft.id, "text": text}));
+                    show(json!({"type": "delta", "draft": draft.id, "text": text}));
                 }
             }
             Progress::Restart => *draft.lock() = self.new_draft(),
-            Progress::Status(text) => self.show(json!({"type": "status", "text": self.agent.scrub(&text)})),
+            Progress::Status(text) => show(json!({"type": "status", "text": self.agent.scrub(&text)})),
         };
         let response = self.unless_cancelled(model.complete(&self.request, &progress)).await?;
         let Draft { id, mut scrubber } = draft.into_inner();
         let rest = scrubber.finish();
         if response.is_ok() && !rest.is_empty() {
-            self.show(json!({"type": "delta", "draft": id, "text": String::from_utf8_lossy(&rest)}));
+            show(json!({"type": "delta", "draft": id, "text": String::from_utf8_lossy(&rest)}));
         }
         Some(response.map(|response| (id, made_storable(response))))
     }

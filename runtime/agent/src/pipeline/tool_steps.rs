@@ -130,7 +130,12 @@ impl Answering {
 
     /// Does the next thing that the model's calls need. Returns false when it is the model's go.
     pub async fn advance_calls(&mut self) -> Result<bool> {
-        let calls = self.agent.store.read(|db| db.calls_of_turn(&self.turn.id))?;
+        let mut calls = Vec::new();
+        // A turn that is tried again also waits here, so that a failing store costs one request at most.
+        if !self.is_plain {
+            self.saved().await?;
+            calls = self.agent.store.read(|db| db.calls_of_turn(&self.turn.id))?;
+        }
         let (caller, mut open) = self.open_calls();
         // A call that another program left open in an imported session is not ours to run.
         open.retain(|_| caller.as_ref() == Some(&self.turn.id));
@@ -188,12 +193,14 @@ impl Answering {
     async fn run_calls(&mut self, mut open: Vec<OpenCall>) -> Result<()> {
         let only_reads =
             |call: &&OpenCall| self.tools.iter().any(|tool| tool.name == call.name && tool.spec().read_only);
-        open.truncate(open.iter().take_while(only_reads).count().clamp(1, MOST_AT_ONCE));
+        let readers = open.iter().take_while(only_reads).count();
+        open.truncate(readers.clamp(1, MOST_AT_ONCE));
         let states =
             join_all(open.iter().map(|call| {
                 self.agent.call_tool(self.call_request(&call.id, &call.name, call.input.clone()))
             }))
             .await;
+        self.is_plain &= readers > 0 && states.iter().all(|state| matches!(state, CallState::Done { .. }));
         // A shutdown leaves the calls open, and the next start runs them again or knows their outcome.
         if self.agent.stopped.is_cancelled() {
             return Ok(());
@@ -216,6 +223,6 @@ impl Answering {
             records.push(record);
         }
         let turn = self.turn.id.clone();
-        self.append(records, move |tx| mark_reported(tx, &turn, &ids)).await
+        self.begin_append(records, move |tx| mark_reported(tx, &turn, &ids)).await
     }
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use alice_model::{Block, Request};
 use alice_sandbox::Mount;
-use alice_store::{Approval, Record, RecordKind, Turn, TurnState, Tx};
+use alice_store::{Approval, Record, Turn, TurnState};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::saving::Saving;
 use crate::agent::Agent;
 use crate::connectors::{ReplyStream, Standing};
 use crate::error::Result;
@@ -45,17 +46,9 @@ pub(super) struct Answering {
     pub request: Request,
     pub stream: Option<ReplyStream>,
     pub ending: Option<Ending>,
-}
-
-/// The session record of the message that started a turn.
-pub(crate) fn message_record(turn: &Turn, kind: RecordKind) -> Record {
-    Record {
-        turn: Some(turn.id.clone()),
-        // In the owner's own chats it would only be noise.
-        sender: turn.message.sender.clone().filter(|_| !turn.conversation.owner),
-        attachments: turn.message.attachments.clone(),
-        ..Record::new(kind, "user", turn.message.text.as_str())
-    }
+    pub saving: Option<Saving>,
+    /// This is its first pass, and none of its calls has a stored row.
+    pub is_plain: bool,
 }
 
 impl Answering {
@@ -63,19 +56,21 @@ impl Answering {
     pub async fn take_up(agent: &Arc<Agent>, id: String) -> Result<Option<Self>> {
         let in_tx = agent.clone();
         let taken = agent.store.write(move |tx| {
-            let runnable = |turn: &Turn| matches!(turn.state, TurnState::Queued | TurnState::Running);
-            let Some(mut turn) = tx.turn(&id)?.filter(runnable) else { return Ok(None) };
-            turn.attempts += u32::from(!in_tx.turns.has_taken_up(&id));
+            let Some(mut turn) = tx.turn(&id)?.filter(|turn| turn.state.goes_on()) else { return Ok(None) };
+            let is_new = !in_tx.turns.has_taken_up(&id);
+            turn.attempts += u32::from(is_new);
             let cancel = in_tx.turns.cancel_token(&id);
             if in_tx.is_killed() {
                 cancel.cancel();
             }
             turn.state = TurnState::Running;
             in_tx.save_turn(tx, &mut turn)?;
-            Ok(Some((turn, cancel)))
+            Ok(Some((turn, cancel, is_new)))
         });
-        Ok(taken.await?.map(|(turn, cancel)| Self {
+        Ok(taken.await?.map(|(turn, cancel, is_new)| Self {
             agent: agent.clone(),
+            is_plain: is_new && !turn.recorded,
+            saving: None,
             turn,
             live: agent.live(),
             cancel,
@@ -145,38 +140,5 @@ impl Answering {
             stream.push(event.clone());
         }
         self.agent.feeds.publish(self.turn.chat(), event);
-    }
-
-    /// Appends records of this turn to the session, in one transaction with the turn's progress and `also`.
-    pub async fn append(
-        &mut self,
-        records: Vec<Record>,
-        also: impl FnOnce(&mut Tx) -> alice_store::Result<()> + Send + 'static,
-    ) -> Result<()> {
-        let (agent, mut turn) = (self.agent.clone(), self.turn.clone());
-        let appended = self.agent.store.write(move |tx| {
-            tx.save_turn(&mut turn)?;
-            also(tx)?;
-            let own =
-                |record: Record| Record { turn: record.turn.or_else(|| Some(turn.id.clone())), ..record };
-            records
-                .into_iter()
-                .map(|record| agent.record(tx, turn.chat(), own(record)))
-                .collect::<alice_store::Result<Vec<_>>>()
-        });
-        self.history.extend(appended.await?);
-        Ok(())
-    }
-
-    /// Puts the message in the session, the first time that the turn runs.
-    pub async fn record_message(&mut self, kind: RecordKind) -> Result<()> {
-        if std::mem::replace(&mut self.turn.recorded, true) {
-            return Ok(());
-        }
-        let (conversation, text) = (self.turn.conversation.clone(), self.turn.message.text.clone());
-        let index = move |tx: &mut Tx| {
-            if kind == RecordKind::User { tx.index_message(&conversation, "user", &text) } else { Ok(()) }
-        };
-        self.append(vec![message_record(&self.turn, kind)], index).await
     }
 }

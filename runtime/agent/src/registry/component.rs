@@ -106,21 +106,23 @@ impl Component {
         cancel: CancellationToken,
     ) -> Invocation {
         let live = agent.live();
-        let instance = json!({
-            "id": live.config.identity.id,
-            "handle": live.config.identity.handle,
-            "version": env!("CARGO_PKG_VERSION"),
-            "publicUrl": live.config.gateway.public_url,
-        });
-        let zone = jiff::tz::TimeZone::system();
+        let (terms, secrets) = (live.config.clone(), self.secret_names.clone());
+        let context = move || {
+            let instance = json!({
+                "id": terms.identity.id,
+                "handle": terms.identity.handle,
+                "version": env!("CARGO_PKG_VERSION"),
+                "publicUrl": terms.gateway.public_url,
+            });
+            let zone = jiff::tz::TimeZone::system();
+            json!({"instance": instance, "timeZone": zone.iana_name().unwrap_or("UTC"), "secrets": secrets})
+        };
         Invocation {
             name: config.name.as_str().into(),
             authority: self.authority.clone(),
             limits: config.limits.clone(),
             settings: self.settings.clone(),
-            context: Arc::new(
-                json!({"instance": instance, "timeZone": zone.iana_name().unwrap_or("UTC"), "secrets": self.secret_names}),
-            ),
+            context: Arc::new(context),
             mounts: Vec::new(),
             read_only: false,
             owner: false,

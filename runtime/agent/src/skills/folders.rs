@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use encoding_rs::{Encoding, WINDOWS_1252};
 use serde::Serialize;
 
+use super::remembered::Seen;
 use super::{Library, Skill, Source, front_matter};
 use crate::error::{AgentError, Result};
 use crate::text::{head, visible_line};
@@ -27,16 +28,18 @@ pub(crate) struct SkillFile {
     files: Vec<String>,
 }
 
-pub(super) fn scan(root: &Path) -> Library {
+/// Also gives the paths on which the result depends, as they were before they were read.
+pub(super) fn scan(root: &Path) -> (Library, Vec<Seen>) {
     let shown = |path: &Path| {
         visible_line(&path.strip_prefix(root.parent().unwrap_or(root)).unwrap_or(path).to_string_lossy())
     };
-    let mut found = Vec::new();
+    let mut walk = Walk { found: Vec::new(), seen: vec![Seen::now(root)] };
     match entries(root) {
-        Ok(paths) => paths.iter().for_each(|path| visit_top(path, &mut found)),
+        Ok(paths) => paths.iter().for_each(|path| walk.visit_top(path)),
         Err(error) if error.kind() == ErrorKind::NotFound => {}
-        Err(error) => found.push((root.to_owned(), Err(error.to_string()))),
+        Err(error) => walk.found.push((root.to_owned(), Err(error.to_string()))),
     }
+    let Walk { mut found, seen } = walk;
     // Of two with one name, the one whose folder has that name keeps it.
     found.sort_by_key(|(folder, skill)| !skill.as_ref().is_ok_and(|skill| folder.ends_with(&skill.name)));
     let (mut library, mut places) = (Library::default(), HashMap::<String, String>::new());
@@ -53,39 +56,45 @@ pub(super) fn scan(root: &Path) -> Library {
             Err(cause) => library.problems.push(format!("{} was not loaded: {cause}", shown(&folder))),
         }
     }
-    library
+    (library, seen)
 }
 
-type Found = Vec<(PathBuf, Result<Skill, String>)>;
+struct Walk {
+    found: Vec<(PathBuf, Result<Skill, String>)>,
+    seen: Vec<Seen>,
+}
 
-/// Only here is a link followed, since the operator put it there and not some skill's author.
-fn visit_top(path: &Path, found: &mut Found) {
-    let before = found.len();
-    let cause = if path.is_dir() {
-        visit(path, 1, found);
-        "it has no SKILL.md"
-    } else if is_instructions(path) {
-        "put it in a folder of its own, as skills/NAME/SKILL.md"
-    } else if !path.exists() {
-        "it is a link that leads nowhere"
-    } else {
-        return;
-    };
-    if found.len() == before {
-        found.push((path.to_owned(), Err(cause.into())));
+impl Walk {
+    /// Only here is a link followed, since the operator put it there and not some skill's author.
+    fn visit_top(&mut self, path: &Path) {
+        let (before, seen) = (self.found.len(), Seen::now(path));
+        let cause = if path.is_dir() {
+            self.visit(path, 1);
+            "it has no SKILL.md"
+        } else if Skill::is_instructions(path) {
+            "put it in a folder of its own, as skills/NAME/SKILL.md"
+        } else if !path.exists() {
+            "it is a link that leads nowhere"
+        } else {
+            return self.seen.push(seen);
+        };
+        if self.found.len() == before {
+            self.found.push((path.to_owned(), Err(cause.into())));
+        }
     }
-}
 
-fn visit(folder: &Path, depth: usize, found: &mut Found) {
-    match entries(folder) {
-        Err(error) => found.push((folder.to_owned(), Err(error.to_string()))),
-        Ok(paths) if paths.iter().any(|path| is_instructions(path)) => {
-            found.push((folder.to_owned(), load(folder)));
+    fn visit(&mut self, folder: &Path, depth: usize) {
+        self.seen.push(Seen::now(folder));
+        let paths = match entries(folder) {
+            Ok(paths) => paths,
+            Err(error) => return self.found.push((folder.to_owned(), Err(error.to_string()))),
+        };
+        if let Some(instructions) = paths.iter().find(|path| Skill::is_instructions(path)) {
+            self.seen.extend([Seen::now(instructions), Seen::now(&folder.join(SCRIPT))]);
+            return self.found.push((folder.to_owned(), load(folder)));
         }
-        Ok(paths) => {
-            let inner = paths.iter().filter(|path| depth < DEEPEST && is_real_folder(path));
-            inner.for_each(|path| visit(path, depth + 1, found));
-        }
+        let inner = paths.iter().filter(|path| depth < DEEPEST && is_real_folder(path));
+        inner.for_each(|path| self.visit(path, depth + 1));
     }
 }
 
@@ -100,10 +109,6 @@ fn load(folder: &Path) -> Result<Skill, String> {
         source: Source::Folder { folder: folder.to_owned() },
         warnings: header.warnings,
     })
-}
-
-fn is_instructions(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(INSTRUCTIONS))
 }
 
 fn is_real_folder(path: &Path) -> bool {
@@ -181,11 +186,17 @@ pub(super) fn read(folder: &Path, path: &str) -> Result<String> {
 
 fn instructions(folder: &Path) -> Result<String, String> {
     let paths = entries(folder).map_err(|error| error.to_string())?;
-    let name = paths.iter().find(|path| is_instructions(path)).and_then(|path| path.file_name()?.to_str());
+    let name =
+        paths.iter().find(|path| Skill::is_instructions(path)).and_then(|path| path.file_name()?.to_str());
     read(folder, name.unwrap_or(INSTRUCTIONS)).map_err(|error| error.to_string())
 }
 
 impl Skill {
+    /// Whether this is the file that makes its folder a skill.
+    pub fn is_instructions(path: &Path) -> bool {
+        path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(INSTRUCTIONS))
+    }
+
     /// The skill in a folder anywhere, and the first `most` of the files that Alice would read there.
     pub fn open(folder: &Path, most: usize) -> Result<(Self, Vec<String>)> {
         let skill = load(folder).map_err(AgentError::Invalid)?;

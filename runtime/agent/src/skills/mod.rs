@@ -6,6 +6,7 @@ mod front_matter;
 mod fuzz;
 mod learned;
 mod program;
+mod remembered;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -16,6 +17,7 @@ use serde::Serialize;
 
 pub(crate) use learned::{Learned, NewSkill};
 pub(crate) use program::Program;
+pub(crate) use remembered::Remembered;
 
 use crate::agent::Agent;
 use crate::calls::blocking;
@@ -58,7 +60,7 @@ enum Source {
 }
 
 /// The skills that one chat sees.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Library {
     skills: Vec<Skill>,
     /// Each folder that did not load, with the cause.
@@ -135,15 +137,15 @@ impl Agent {
         self.home.data().join("skills").join(file_name(&id.connector)).join(file_name(&id.chat))
     }
 
-    /// Read afresh each time, so an edit counts at once. Of two with one name, the operator's
+    /// An edit counts at once. Of two with one name, the operator's
     /// folder comes before a component, and that before what a stranger saved.
     pub(crate) async fn library(&self, conversation: &Conversation) -> Result<Library> {
-        let shared = self.home.skills();
-        let own = (!conversation.owner).then(|| self.skill_shelf(conversation));
-        let (Library { mut skills, problems }, own) =
-            blocking(move || (folders::scan(&shared), own.map(|own| folders::scan(&own)))).await?;
+        let Library { mut skills, problems } = self.shared_skills.library(self.home.skills()).await?;
         skills.extend(self.component_skills(conversation));
-        skills.extend(own.into_iter().flat_map(|own| own.skills));
+        if !conversation.owner {
+            let own = self.skill_shelf(conversation);
+            skills.extend(blocking(move || folders::scan(&own).0).await?.skills);
+        }
         skills.sort_by(|a, b| a.name.cmp(&b.name));
         skills.dedup_by(|later, earlier| later.name == earlier.name);
         Ok(Library { skills, problems })
@@ -198,7 +200,7 @@ impl Agent {
     pub(crate) fn skill_problems(&self) -> Vec<String> {
         let mut seen = self.skill_problems.0.lock();
         seen.take_if(|(at, _)| at.elapsed() >= PROBLEMS_STAND);
-        let look = || (Instant::now(), folders::scan(&self.home.skills()).problems);
+        let look = || (Instant::now(), self.shared_skills.library_here(&self.home.skills()).problems);
         seen.get_or_insert_with(look).1.clone()
     }
 }

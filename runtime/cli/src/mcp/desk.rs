@@ -76,8 +76,14 @@ impl Desk<'_> {
         let mut events = agent.store().follow_events();
         loop {
             let listing = Listing::of(&agent.tools(&self.conversation(None)).await);
-            let may_have_changed =
-                async { while events.recv().await.is_ok_and(|event| is_routine(&event.kind)) {} };
+            let may_have_changed = async {
+                while events.recv().await.is_ok_and(|event| is_routine(&event.kind)) {
+                    // Otherwise each call would wake this task.
+                    if events.is_empty() {
+                        sleep(POLL / 2).await;
+                    }
+                }
+            };
             if unlike != Some(listing.digest.as_str())
                 || self.gateway.closing.run_until_cancelled(may_have_changed).await.is_none()
             {

@@ -5,6 +5,7 @@ mod ask;
 mod desk;
 mod http;
 mod sessions;
+mod shortcut;
 mod stdio;
 mod tools;
 

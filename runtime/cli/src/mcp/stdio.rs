@@ -3,6 +3,7 @@
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use alice_agent::Home;
 use anyhow::Result;
@@ -14,10 +15,15 @@ use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use super::shortcut::{CancelOnDrop, Shortcut};
 use super::tools::ToolServer;
 use crate::link::Link;
 
 const STACK_BYTES: usize = 8 << 20;
+const PIPE_BYTES: usize = 64 << 10;
+/// How long calls may go on once the input has ended. rmcp allows its own requests the same.
+const LAST_ANSWERS: Duration = Duration::from_secs(5);
+const LAST_LINES: Duration = Duration::from_secs(2);
 
 pub async fn serve_stdio(home: &Home, workspace: Option<PathBuf>) -> Result<()> {
     if let Some(folder) = &workspace {
@@ -69,10 +75,32 @@ async fn serve(server: ToolServer) -> Result<()> {
             Ok(pipe) => Box::new(pipe),
             Err(_) => Box::new(tokio::io::stdout()),
         };
-    match server.serve((input, output)).await {
-        Ok(running) => drop(running.waiting().await?),
-        Err(ServerInitializeError::ConnectionClosed(_)) => {}
-        Err(error) => return Err(error.into()),
-    }
-    Ok(())
+    let shortcut = Shortcut::new(server.clone(), output);
+    let _calls = CancelOnDrop(shortcut.clone());
+    let [(to_rmcp, rmcp_input), (rmcp_output, from_rmcp)] = [(); 2].map(|()| tokio::io::duplex(PIPE_BYTES));
+    let reading = tokio::spawn({
+        let shortcut = shortcut.clone();
+        async move {
+            // Input that cannot be read has ended.
+            let _ = shortcut.read(input, to_rmcp).await;
+            shortcut.calls.close();
+            let _ = tokio::time::timeout(LAST_ANSWERS, shortcut.calls.wait()).await;
+        }
+    });
+    let session = async {
+        match server.serve((rmcp_input, rmcp_output)).await {
+            Ok(running) => {
+                shortcut.peer.get_or_init(|| running.peer().clone());
+                running.waiting().await?;
+                Ok(reading.await?)
+            }
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    };
+    let relay = tokio::spawn(shortcut.clone().relay(from_rmcp));
+    let ended = session.await;
+    // The client may have stopped reading.
+    let _ = tokio::time::timeout(LAST_LINES, relay).await;
+    ended
 }

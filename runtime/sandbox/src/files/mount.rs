@@ -40,13 +40,10 @@ pub(crate) enum MountAccess {
 
 /// Matches whatever the letter case or Unicode form, since some file systems ignore both.
 #[derive(Clone, Debug, Default)]
-pub struct Excludes(Arc<Rules>);
-
-#[derive(Debug, Default)]
-struct Rules {
-    patterns: Vec<String>,
-    globs: GlobSet,
-    paths: Vec<PathBuf>,
+pub struct Excludes {
+    patterns: Arc<[String]>,
+    globs: Arc<GlobSet>,
+    paths: Arc<[PathBuf]>,
 }
 
 impl Excludes {
@@ -66,26 +63,28 @@ impl Excludes {
             let glob = GlobBuilder::new(&glob).literal_separator(true).build();
             set.add(glob.map_err(|error| bad(pattern, error.kind()))?);
         }
+        let set = set.build().map_err(|error| bad(&globs.join(", "), error))?;
+        Self { patterns: globs.into(), globs: set.into(), paths: Arc::default() }.with_paths(paths)
+    }
+
+    /// The same globs, which are slow to compile, with these paths in place of its own.
+    pub fn with_paths(&self, paths: &[PathBuf]) -> Result<Self, FileError> {
         let inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
         if let Some(path) = paths.iter().find(|path| !path.components().all(inside)) {
             return Err(bad(&path.to_string_lossy(), "give it relative to the mount, without `..`"));
         }
-        Ok(Self(Arc::new(Rules {
-            patterns: globs.to_vec(),
-            globs: set.build().map_err(|error| bad(&globs.join(", "), error))?,
-            paths: paths.iter().map(|path| fold_path(path).into()).collect(),
-        })))
+        Ok(Self { paths: paths.iter().map(|path| fold_path(path).into()).collect(), ..self.clone() })
     }
 
     fn matches(&self, folded: &Path) -> bool {
         let is_root = folded.as_os_str().is_empty();
-        self.0.paths.iter().any(|path| path == folded) || (!is_root && self.0.globs.is_match(folded))
+        self.paths.iter().any(|path| path == folded) || (!is_root && self.globs.is_match(folded))
     }
 }
 
 impl PartialEq for Excludes {
     fn eq(&self, other: &Self) -> bool {
-        self.0.patterns == other.0.patterns && self.0.paths == other.0.paths
+        self.patterns == other.patterns && self.paths == other.paths
     }
 }
 

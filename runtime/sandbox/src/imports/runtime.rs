@@ -25,7 +25,11 @@ pub(super) fn link(interface: &mut Interface<'_>) -> wasmtime::Result<()> {
     })?;
     interface.service("get-turn", document, |state, (id,)| {
         connector(state, "read a turn")?;
-        Ok(Service::Turn { id })
+        Ok(Service::Turn { id, patience: Duration::ZERO })
+    })?;
+    interface.service("await-turn", document, |state, (id, timeout_ms): (String, u32)| {
+        connector(state, "wait for a turn")?;
+        Ok(Service::Turn { id, patience: Duration::from_millis(timeout_ms.into()) })
     })?;
     interface.service("cancel", plain::<u32>, |state, (chat, turn)| {
         connector(state, "cancel a turn")?;

@@ -70,7 +70,7 @@ fn powerless(memory: u64) -> Invocation {
         limits: Limits { fuel: 1_000_000_000, memory, timeout, output: MIB, ..Limits::default() },
         settings: Arc::new(json!({})),
         context: Arc::new(
-            json!({ "instance": { "id": "", "handle": "", "version": "" }, "timeZone": "UTC", "secrets": [] }),
+            || json!({ "instance": { "id": "", "handle": "", "version": "" }, "timeZone": "UTC", "secrets": [] }),
         ),
         mounts: Vec::new(),
         read_only: true,

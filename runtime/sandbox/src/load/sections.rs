@@ -13,7 +13,7 @@ const MOST_KEPT: usize = 1000;
 pub(crate) struct Sections<'a>(Vec<(&'a str, &'a [u8])>);
 
 impl<'a> Sections<'a> {
-    pub(super) fn read(bytes: &'a [u8]) -> Result<Self, LoadError> {
+    pub(crate) fn read(bytes: &'a [u8]) -> Result<Self, LoadError> {
         let cut_short = || LoadError::Truncated { size: bytes.len() };
         match bytes {
             [] => return Err(LoadError::Empty),

@@ -10,12 +10,13 @@ use serde_json::{Value, json};
 use crate::services::SERVICES;
 use crate::support::{Feed, Rig, SECRET, Server, alone, says, soon, until};
 
-const RUNTIME: [&str; 10] = [
+const RUNTIME: [&str; 11] = [
     "runtime.dispatch",
     "runtime.subscribe",
     "runtime.history",
     "runtime.chats",
     "runtime.get-turn",
+    "runtime.await-turn",
     "runtime.cancel",
     "runtime.answer-approval",
     "runtime.put-media",

@@ -1,9 +1,12 @@
 //! Slots, the pool and the ticker.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
-use alice_sandbox::CallError;
+use alice_sandbox::{CallError, Invocation};
 use futures_util::FutureExt;
+use rustix::time::{ClockId, clock_gettime};
 use serde_json::json;
 
 use crate::support::{MIB, Rig, Tiny, alone, sandbox, soon};
@@ -55,6 +58,70 @@ async fn a_lent_thread_finishes_a_short_call_itself_and_is_not_held_by_a_spinnin
     assert_eq!(hasty.error("spin", json!({})).await.code(), "timeout");
     rig.sandbox.kill_switch().engage(None);
     assert_eq!(soon(spinning).await.unwrap().result, Err(CallError::Killed));
+}
+
+#[tokio::test]
+async fn spinning_calls_get_little_of_a_lent_thread() {
+    let rig = Rig::rogue().await.limited(|limits| limits.fuel = u64::MAX);
+    let (arguments, began) = (json!({}), Instant::now());
+    // In processor time, since other tests take the cores too.
+    let used = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
+    alice_sandbox::lend_this_thread();
+    let is_long = |_: &u32| {
+        let (invocation, before) = (rig.invocation(), used());
+        assert!(
+            rig.sandbox.call_tool(&rig.addon, invocation, "rogue_spin", &arguments).now_or_never().is_none()
+        );
+        used() - before > Duration::from_micros(800)
+    };
+    let long = (0..300).filter(is_long).count() as u32;
+    assert!(long <= 3 + began.elapsed().as_millis() as u32 / 4, "{long} in {:?}", began.elapsed());
+}
+
+#[test]
+fn a_runtime_goes_on_while_calls_are_stuck_in_the_host() {
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    runtime
+        .enable_all()
+        .worker_threads(2)
+        .thread_name("lent")
+        .on_thread_start(alice_sandbox::lend_this_thread);
+    let runtime = runtime.build().unwrap();
+    let rig = runtime.block_on(Rig::rogue());
+    let (stuck, gate) = (Arc::new(AtomicU32::new(0)), Arc::new(parking_lot::RwLock::new(())));
+    let closed = gate.write();
+    let start_caller = || {
+        let (rig, stuck, gate) = (rig.clone(), stuck.clone(), gate.clone());
+        let context = Arc::new(move || {
+            if std::thread::current().name() == Some("lent") {
+                stuck.fetch_add(1, Ordering::SeqCst);
+                drop(gate.try_read_for(Duration::from_secs(5)));
+            }
+            json!({})
+        });
+        runtime.spawn(async move {
+            loop {
+                // The thread that the timer wakes is the one that watches the timers.
+                tokio::time::sleep(Duration::from_millis(10)).await;
+                let invocation = Invocation { context: context.clone(), ..rig.invocation() };
+                rig.sandbox.call_tool(&rig.addon, invocation, "rogue_context", &json!({})).await;
+            }
+        })
+    };
+    start_caller();
+    let began = Instant::now();
+    while stuck.load(Ordering::SeqCst) == 0 {
+        assert!(began.elapsed() < Duration::from_secs(60), "no call ran on a lent thread");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    for _ in 0..2 {
+        let began = Instant::now();
+        runtime.block_on(async { tokio::time::sleep(Duration::from_millis(400)).await });
+        assert!(began.elapsed() < Duration::from_secs(2), "its timers stood still");
+        start_caller();
+    }
+    assert_eq!(stuck.load(Ordering::SeqCst), 1);
+    drop(closed);
 }
 
 #[tokio::test]

@@ -3,6 +3,8 @@
 mod candidate;
 mod change;
 mod choices;
+#[cfg(test)]
+mod fuzz;
 mod kept;
 mod manage;
 mod oci;
@@ -118,8 +120,6 @@ fn parse_digest(text: &str) -> Result<String> {
 }
 
 pub async fn run(home: Option<PathBuf>, command: Command) -> Result<ExitCode> {
-    #[allow(deprecated, reason = "ring is our one TLS provider")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let is_named = home.is_some();
     let located = || crate::home::locate(home.clone());
     let filled = || -> Result<Home> {

@@ -24,12 +24,8 @@ pub struct Folder {
     pub files: Vec<String>,
 }
 
-pub fn is_instructions(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"))
-}
-
 pub fn is_skill(folder: &Path) -> bool {
-    fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| is_instructions(&entry.path()))
+    fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| Skill::is_instructions(&entry.path()))
 }
 
 impl Folder {

@@ -5,10 +5,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use alice_agent::Bundled;
-use alice_agent::Home;
 use alice_agent::config::OCI;
 use alice_agent::text::{sha256, suggestion};
+use alice_agent::{Bundled, Home, Skill};
 use alice_sandbox::MAX_COMPONENT_BYTES;
 use anyhow::{Result, anyhow, bail};
 use bytes::Bytes;
@@ -128,7 +127,7 @@ fn local(path: &Path) -> Result<Fetched> {
     let real = path.canonicalize().map_err(|error| anyhow!("{} cannot be read: {error}", path.display()))?;
     match real.parent() {
         _ if skill::is_skill(&real) => Ok(Fetched::Skill(real)),
-        Some(folder) if skill::is_instructions(&real) => Ok(Fetched::Skill(folder.to_owned())),
+        Some(folder) if Skill::is_instructions(&real) => Ok(Fetched::Skill(folder.to_owned())),
         _ if real.is_dir() => bail!(
             "{} is a folder with no SKILL.md. For a project, name the file that `alice addon build` prints",
             path.display()

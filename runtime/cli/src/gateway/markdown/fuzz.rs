@@ -1,7 +1,5 @@
 //! Fuzzes the steps that the page builds elements from.
 
-#[path = "../../../../../tests/fuzz/fuzzer.rs"]
-mod fuzzer;
 #[path = "../../../../../tests/fuzz/markdown.rs"]
 mod markdown;
 
@@ -9,7 +7,7 @@ use serde_json::Value;
 
 #[test]
 fn elements_are_balanced_shallow_and_link_only_to_the_web_or_mail() {
-    fuzzer::fuzz(1500, &markdown::EXAMPLES, &markdown::WORDS, |text| {
+    crate::fuzzer::fuzz(1500, &markdown::EXAMPLES, &markdown::WORDS, |text| {
         let (steps, mut depth) = (super::steps(text), 0_usize);
         for step in &steps {
             match step {

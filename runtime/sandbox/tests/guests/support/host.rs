@@ -119,8 +119,8 @@ impl Host for TestHost {
             }
             Service::History { .. } => ("runtime.history", json!({})),
             Service::Chats => ("runtime.chats", json!([])),
-            Service::Turn { id } => (
-                "runtime.get-turn",
+            Service::Turn { id, patience } => (
+                if patience.is_zero() { "runtime.get-turn" } else { "runtime.await-turn" },
                 json!({ "id": id, "chat": "", "state": "done", "text": "", "createdAt": "", "updatedAt": "" }),
             ),
             Service::Cancel { .. } => ("runtime.cancel", json!(2)),

@@ -148,7 +148,7 @@ impl Rig {
             limits: self.limits.clone(),
             settings: Arc::new(self.settings.clone()),
             context: Arc::new(
-                json!({ "instance": { "id": "test", "handle": "alice", "version": "1" }, "timeZone": "UTC" }),
+                || json!({ "instance": { "id": "test", "handle": "alice", "version": "1" }, "timeZone": "UTC" }),
             ),
             mounts: vec![Mount {
                 name: "workspace".to_owned(),

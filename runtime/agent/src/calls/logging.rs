@@ -1,0 +1,87 @@
+//! What the event log and a session say about a call.
+
+use alice_sandbox::{CallError, Denial, Report, ToolOutput};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::run::Run;
+use crate::agent::Agent;
+use crate::registry::Tool;
+use crate::text::{head, visible_line};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Facts {
+    addon: String,
+    digest: String,
+    fuel: u64,
+    peak_memory: u64,
+    elapsed_ms: f64,
+    denials: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct CallEvent {
+    call: String,
+    tool: String,
+    connector: String,
+    chat: String,
+    turn: Option<String>,
+    arguments: String,
+    error: Option<String>,
+    cause: Option<String>,
+    effects: Vec<String>,
+    log: String,
+    #[serde(flatten)]
+    facts: Facts,
+}
+
+impl Run {
+    /// Writes the call to the event log, and returns the facts that its session record shows.
+    pub fn log(
+        &self,
+        tool: &Tool,
+        arguments: &Value,
+        report: &Report<ToolOutput>,
+        staged: &[String],
+    ) -> Value {
+        let (origin, error) = (&self.call.conversation.id, report.result.as_ref().err());
+        let event = CallEvent {
+            call: self.call.id.clone(),
+            tool: tool.name.clone(),
+            connector: origin.connector.clone(),
+            chat: origin.chat.clone(),
+            turn: self.call.turn.clone(),
+            arguments: head(&arguments.to_string(), 1024).to_owned(),
+            error: error.map(CallError::code).map(str::to_owned),
+            cause: error.map(|error| head(&error.to_string(), 1024).to_owned()),
+            effects: [staged, &self.sent.lock()].concat(),
+            log: head(&report.log, 2048).to_owned(),
+            facts: Facts {
+                addon: tool.entry.name().to_owned(),
+                digest: tool.digest().to_owned(),
+                fuel: report.usage.fuel,
+                peak_memory: report.usage.peak_memory,
+                elapsed_ms: report.usage.elapsed.as_micros() as f64 / 1000.0,
+                denials: report.denials.iter().map(Denial::to_string).collect(),
+            },
+        };
+        let facts = json!(event.facts);
+        self.agent.log_later("tool.call", move || json!(event));
+        self.agent.log_denials(tool.entry.name(), &report.denials);
+        facts
+    }
+}
+
+impl Agent {
+    pub(crate) fn log_denials(&self, addon: &str, denials: &[Denial]) {
+        for denial in denials {
+            tracing::warn!(addon, "{}", self.scrub(&visible_line(&denial.to_string())));
+            let Denial { capability, action, remedy } = denial;
+            self.log(
+                "capability.denied",
+                json!({"addon": addon, "capability": capability, "action": action, "remedy": remedy}),
+            );
+        }
+    }
+}

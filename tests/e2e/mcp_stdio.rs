@@ -1,0 +1,107 @@
+//! The lines that a client of `alice mcp` may send, well formed or not.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use crate::support::mcp::*;
+use crate::support::*;
+
+fn call(id: impl Into<Value>, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id.into(), "method": "tools/call", "params": params})
+}
+
+fn echo(text: &str) -> Value {
+    json!({"name": "rogue_echo", "arguments": {"text": text}})
+}
+
+fn write(client: &mut StdioClient, text: &str) {
+    client.child.stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
+}
+
+#[test]
+fn a_call_gets_the_answer_that_rmcps_own_loop_gives() {
+    let alice = Alice::with_rogue("");
+    let mut client = StdioClient::start(&alice, &[]);
+    let with = |key: &str, value: Value| {
+        let mut params = echo("hi");
+        params[key] = value;
+        params
+    };
+    let (version, capabilities) =
+        ("io.modelcontextprotocol/protocolVersion", "io.modelcontextprotocol/clientCapabilities");
+    for (params, part) in [
+        (echo("hi"), r#""text":"hi""#),
+        (with("_meta", json!({"progressToken": 1})), r#""text":"hi""#),
+        (with("_meta", json!({version: "2026-07-28", capabilities: {}})), "resultType"),
+        (with("_meta", json!({version: "2026-07-28"})), "malformed required fields"),
+        (with("_meta", json!({version: "1999-01-01"})), "error"),
+        (with("arguments", Value::Null), "null value not allowed"),
+        (with("name", json!(7)), "invalid parameters"),
+        (with("name", json!("nothing")), "There is no tool"),
+        (json!(["rogue_echo"]), "error"),
+        (json!([null, "rogue_echo", {"text": "hi"}]), "error"),
+    ] {
+        // Only rmcp reads a line that begins with a byte-order mark.
+        let [ours, theirs] = ["", "\u{feff}"].map(|mark| {
+            write(&mut client, &format!("{mark}{}\r\n", call("a", params.clone())));
+            client.next_notice()
+        });
+        assert_eq!(ours, theirs, "{params}");
+        assert_has(ours, part);
+    }
+}
+
+#[test]
+fn calls_overtake_each_other_and_no_answer_is_torn_or_lost() {
+    let alice = Alice::with_rogue("");
+    let mut client = StdioClient::start(&alice, &[]);
+    let long = "é".repeat(100_000);
+    client.send(call("slow", json!({"name": "rogue_sleep", "arguments": {}})));
+    for id in 0..40 {
+        let list = json!({"jsonrpc": "2.0", "id": id, "method": "tools/list"});
+        client.send(if id % 2 == 0 { call(id, echo(&long)) } else { list });
+    }
+    let mut answers: Vec<_> = (0..40).map(|_| client.next_notice()).collect();
+    answers.sort_by_key(|answer| answer["id"].as_u64().unwrap());
+    for (id, answer) in answers.iter().enumerate() {
+        assert_eq!(answer["id"], id);
+        assert_eq!(answer["result"]["content"][0]["text"] == long, id % 2 == 0);
+    }
+
+    // A cancelled call gets no answer, and one that is sent just before the input ends gets its own.
+    client.send(
+        json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "slow"}}),
+    );
+    client.send(call("last", json!({"name": "rogue_sleep", "arguments": {"ms": 300}})));
+    drop(client.child.stdin.take());
+    assert_eq!(client.next_notice()["id"], "last");
+    client.close();
+}
+
+#[test]
+fn no_part_of_a_line_that_is_too_long_is_taken_for_a_call() {
+    let alice = Alice::with_rogue("");
+    let mut client = StdioClient::start(&alice, &[]);
+    write(&mut client, &format!("{}{}\n", " ".repeat(16 << 20), call("hidden", echo("no"))));
+    assert_eq!(said(client.call("rogue_echo", json!({"text": "yes"}))), "yes");
+    client.close();
+    assert_eq!(alice.events("tool.call").len(), 1);
+}
+
+#[test]
+fn it_ends_with_its_input_even_if_the_client_reads_nothing() {
+    let alice = Alice::with_rogue("");
+    let mut child = alice.command(&["mcp"]).stdin(Stdio::piped()).spawn().unwrap();
+    let client = json!({"name": "test", "version": "1"});
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
+    let mut input = child.stdin.take().unwrap();
+    writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}))
+        .unwrap();
+    for id in 1..40 {
+        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": id, "method": "tools/list"})).unwrap();
+    }
+    drop(input);
+    assert!(eventually("it has ended", || child.try_wait().unwrap()).success());
+}
