@@ -1,11 +1,18 @@
 //! Timing, and how a figure is printed beside its target.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 /// The benchmarks named on the command line, or all.
 pub fn is_chosen(name: &str) -> bool {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     chosen.is_empty() || chosen.iter().any(|word| word == name)
+}
+
+/// Another build, which `ALICE_BENCH_AGAINST` names, to measure in turns with this one.
+#[allow(dead_code, reason = "only the benchmarks of the binary use it")]
+pub fn other_build() -> Option<PathBuf> {
+    std::env::var_os("ALICE_BENCH_AGAINST").map(PathBuf::from)
 }
 
 #[derive(Default)]

@@ -1,5 +1,6 @@
 //! Tool calls over MCP's stdio, against other sandboxes in the same run.
 
+use std::fmt::Display;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -30,7 +31,7 @@ impl Server {
         server
     }
 
-    fn send(&mut self, message: Value) {
+    fn send(&mut self, message: impl Display) {
         self.process.stdin.as_mut().unwrap().write_all(format!("{message}\n").as_bytes()).unwrap();
     }
 
@@ -50,10 +51,18 @@ impl Server {
             names.find(|name| name.ends_with(suffix)).map(str::to_owned)
         });
         let params = json!({"name": name, "arguments": arguments});
+        let result = self.ask("tools/call", &params);
+        let text = result["content"][0]["text"].as_str().unwrap_or_default();
+        assert!(text.contains(expected) && result["isError"] != true, "{result}");
+        // The timed calls are checked as text, since the client's own parsing would count for each server.
+        let (params, content) = (params.to_string(), format!(r#""text":{}"#, json!(text)));
         move || {
-            let result = self.ask("tools/call", &params);
-            let text = result["content"][0]["text"].as_str().unwrap_or_default();
-            assert!(text.contains(expected) && result["isError"] != true, "{result}");
+            self.requests += 1;
+            let id = format!(r#""id":{},"#, self.requests);
+            self.send(format_args!(r#"{{"jsonrpc":"2.0",{id}"method":"tools/call","params":{params}}}"#));
+            let mut lines = (&mut self.output).lines().map(Result::unwrap);
+            let answer = lines.find(|line| line.contains(&id)).unwrap();
+            assert!(answer.contains(&content) && !answer.contains(r#""isError":true"#), "{answer}");
         }
     }
 }

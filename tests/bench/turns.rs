@@ -5,7 +5,7 @@ use std::time::Instant;
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 
-use crate::figures::{Target, Times, in_turns, report};
+use crate::figures::{Target, in_turns, other_build, report};
 use crate::instant::{self, LOAD, NOTES};
 use crate::process::resident_mib;
 use crate::support::alice::{Alice, Daemon};
@@ -23,7 +23,10 @@ struct Chats {
 
 impl Chats {
     fn start() -> Self {
-        let alice = instant::home();
+        Self::in_home(instant::home())
+    }
+
+    fn in_home(alice: Alice) -> Self {
         let daemon = alice.start();
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         Self { daemon, alice, client, question: NOTES }
@@ -69,6 +72,15 @@ impl Chats {
         assert!(self.session(chat).len() >= records);
     }
 
+    /// Makes the next turn of one chat after another.
+    fn turn_maker(self) -> impl FnMut() {
+        let mut made = 0;
+        move || {
+            LOAD.block_on(self.turn(&format!("timed-{}", made / TURNS), made % TURNS));
+            made += 1;
+        }
+    }
+
     fn session(&self, chat: &str) -> Vec<Value> {
         self.alice.lines(&format!("sessions/web/{chat}.jsonl"))
     }
@@ -79,13 +91,14 @@ fn reply(number: usize) -> String {
 }
 
 pub fn one_turn() {
-    let (chats, mut times) = (Chats::start(), Times::default());
-    LOAD.block_on(chats.converse(0..5, 1));
-    for chat in 0..200 {
-        for number in 0..TURNS {
-            times.take(|| LOAD.block_on(chats.turn(&format!("timed-{chat}"), number)));
-        }
+    let mut ours = Chats::start().turn_maker();
+    if let Some(binary) = other_build() {
+        let mut other = Chats::in_home(Alice { binary, ..instant::home() }).turn_maker();
+        let [ours, other] = in_turns(30, 4 * TURNS, [&mut ours, &mut other]).map(|times| times.median());
+        let detail = format!("{ours:.2} ms against {other:.2} ms");
+        return report("A turn, over the other build's", ours / other, "times", Target::None, &detail);
     }
+    let [times] = in_turns(40, 5 * TURNS, [&mut ours]);
     let detail = format!("p99 {:.1} ms", times.percentile(99));
     report("A turn with one tool call (median)", times.median(), "ms", Target::AtMost(5.0), &detail);
 }

@@ -1,5 +1,6 @@
 //! Each folder of `tests/frozen/` holds what one release wrote and promised. Every later build must honour it.
 
+mod bundled;
 mod commands;
 mod config_keys;
 mod freeze;
@@ -42,6 +43,11 @@ fn no_command_or_flag_is_dropped_or_changed() {
 #[test]
 fn no_config_key_is_dropped_or_changed() {
     assert_kept("config.txt", &config_keys::surface());
+}
+
+#[test]
+fn no_setting_tool_or_argument_of_a_bundled_addon_is_dropped() {
+    assert_kept("bundled.txt", &bundled::surface());
 }
 
 #[test]

@@ -111,6 +111,8 @@ pub struct Alice {
     pub folder: tempfile::TempDir,
     pub model: FakeModel,
     pub env: Vec<(String, String)>,
+    /// This build, or the one that `ALICE_TEST_BINARY` names.
+    pub binary: PathBuf,
 }
 
 impl Alice {
@@ -118,8 +120,13 @@ impl Alice {
         Self::speaking(Wire::OpenAi)
     }
 
+    pub fn without_home() -> Self {
+        let binary = std::env::var_os("ALICE_TEST_BINARY").unwrap_or(BINARY.into()).into();
+        Self { folder: tempfile::tempdir().unwrap(), model: FakeModel::start(), env: Vec::new(), binary }
+    }
+
     pub fn speaking(wire: Wire) -> Self {
-        let alice = Self { folder: tempfile::tempdir().unwrap(), model: FakeModel::start(), env: Vec::new() };
+        let alice = Self::without_home();
         alice.run(&["init", "--alpha"]).ok();
         let provider = if matches!(wire, Wire::OpenAi) { "openai" } else { "anthropic" };
         let model = format!(
@@ -198,9 +205,9 @@ impl Alice {
         alice
     }
 
-    /// The binary, or the one that `ALICE_TEST_BINARY` names, with none of the machine's environment.
+    /// The binary, with none of the machine's environment.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(std::env::var_os("ALICE_TEST_BINARY").unwrap_or(BINARY.into()));
+        let mut command = Command::new(&self.binary);
         command
             .args(args)
             .env_clear()

@@ -7,7 +7,7 @@ use alice_agent::text::sha256;
 use rusqlite::Connection;
 use serde_json::{Map, Value, json};
 
-use super::{commands, config_keys, moving, routes, wit};
+use super::{bundled, commands, config_keys, moving, routes, wit};
 use crate::support::chats::*;
 use crate::support::telegram::{self, FakeTelegram};
 use crate::support::*;
@@ -48,6 +48,7 @@ fn release() {
     let expected = places.iter().fold(format!("{expected:#}\n"), |text, (old, new)| text.replace(old, new));
     fs::write(release.join("expected.json"), expected).unwrap();
     for (file, surface) in [
+        ("bundled.txt", bundled::surface()),
         ("commands.txt", commands::surface()),
         ("config.txt", config_keys::surface()),
         ("routes.txt", routes::surface()),

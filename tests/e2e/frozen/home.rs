@@ -7,12 +7,11 @@ use serde_json::{Value, json};
 
 use super::moving;
 use crate::support::chats::*;
-use crate::support::model::FakeModel;
 use crate::support::telegram::FakeTelegram;
 use crate::support::*;
 
 pub fn check(release: &Path) {
-    let alice = Alice { folder: tempfile::tempdir().unwrap(), model: FakeModel::start(), env: Vec::new() };
+    let alice = Alice::without_home();
     let telegram = FakeTelegram::start();
     fs::create_dir(alice.home()).unwrap();
     let places = moving::places(&alice, &telegram);
