@@ -1,64 +1,84 @@
 """Writes the linker script that groups a program's hot functions.
 
-usage: order.py SYMBOLS HITS, the outputs of `nm -S` and of trace.c
+usage: order.py MAP HITS, which are lld's map of the program and what trace.c noted
 
-Names end in a hash that differs from build to build, so the script goes by how they begin.
+Names end in a hash that differs from build to build, so the script goes by library and by how they begin.
 """
 
 import re
 import sys
-from collections import Counter
+from bisect import bisect
+from collections import Counter, defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 # A beginning stands for all its functions once this share of their bytes is hot.
-DENSE = 0.4
+DENSE = 0.6
 STEP = 8
-# The kernel maps this much around a page that is touched. Hauling in more to spare it gains nothing.
-MAPPED_AT_ONCE = 64 << 10
+# The most cold code to haul in for one hot function, as with the other instances of a generic one.
+# The kernel maps this much around each page that is touched anyway.
+MOST_FOR_ONE = 64 << 10
+
+IN_MAP = re.compile(r" *(\w+) +\w+ +(\w+) +\d+ +\S*/(\w+)\S*?(\.rlib\(.*\))?:\((\.text\..*)\)")
 
 
-def beginnings(name: str) -> list[str]:
-    """Patterns that match the function, from the widest to the narrowest."""
-    stem = re.sub(r"(?<=17h)[0-9a-f]{16}E.*|\.(llvm|isra|part|constprop|cold).*", "", name)
-    return [stem[:end] + "*" for end in [*range(STEP, len(stem), STEP), len(stem)]]
+class Function(NamedTuple):
+    address: int
+    size: int
+    # A pattern for the files that it may come from.
+    files: str
+    section: str
+
+    def patterns(self) -> list[tuple[str, str]]:
+        """Those that match it, from the widest to the narrowest."""
+        stem = re.sub(r"(?<=17h)[0-9a-f]{16}E.*|(?<=_R).*|\.(llvm|isra|part|constprop).*", "", self.section)
+        return [(self.files, stem[:end]) for end in [*range(STEP, len(stem), STEP), len(stem)]]
 
 
-def patterns(sizes: dict[str, int], hot: set[str]) -> tuple[set[str], set[str]]:
-    """Those that match mostly hot code, and those that match much else, such as a generic function's."""
-    whole: Counter[str] = Counter()
-    used: Counter[str] = Counter()
-    functions: Counter[str] = Counter()
-    for name, size in sizes.items():
-        for beginning in beginnings(name):
-            whole[beginning] += size
-            used[beginning] += size * (name in hot)
-            functions[beginning] += name in hot
+def read_map(path: Path) -> list[Function]:
+    functions = []
+    for found in filter(None, map(IN_MAP.match, path.open())):
+        address, size, crate, archive, section = found.groups()
+        files = f"*/{crate}-*.rlib:*" if archive else f"*/{crate}-*.o"
+        functions.append(Function(int(address, 16), int(size, 16), files, section))
+    return sorted(functions)
+
+
+def choose(functions: list[Function], hot: set[Function]) -> tuple[set[tuple[str, str]], ...]:
+    """The patterns that match mostly hot code, and those that match much else."""
+    whole: Counter[tuple[str, str]] = Counter()
+    used: Counter[tuple[str, str]] = Counter()
+    count: Counter[tuple[str, str]] = Counter()
+    for function in functions:
+        for pattern in function.patterns():
+            whole[pattern] += function.size
+            used[pattern] += function.size * (function in hot)
+            count[pattern] += function in hot
     dense, thin = set(), set()
-    for name in hot:
-        own = beginnings(name)
-        if shortest := next((each for each in own if used[each] >= DENSE * whole[each]), None):
-            dense.add(shortest)
-        elif whole[own[-1]] < MAPPED_AT_ONCE * functions[own[-1]]:
+    for own in map(Function.patterns, hot):
+        if widest := next((pattern for pattern in own if used[pattern] >= DENSE * whole[pattern]), None):
+            dense.add(widest)
+        elif whole[own[-1]] - used[own[-1]] < MOST_FOR_ONE * count[own[-1]]:
             thin.add(own[-1])
     return dense, thin
 
 
-def main(symbols: Path, hits: Path) -> None:
-    functions = {int(at, 16): (name, int(size, 16)) for at, size, _, name in map(str.split, symbols.open())}
-    # The standard library has names of another form, and is small enough to take whole.
-    sizes = {name: size for name, size in functions.values() if not name.startswith("_R")}
-    seen = [(when, functions[int(at, 16)][0]) for when, at in map(str.split, hits.open())]
-    at_work = {name for when, name in seen if when == "2" and name in sizes}
-    at_start = {name for when, name in seen if when == "1" and name in sizes}
+def main(map_file: Path, hits: Path) -> None:
+    functions = read_map(map_file)
+    starts = [function.address for function in functions]
+    seen = [(when, functions[bisect(starts, int(at, 16)) - 1]) for when, at in map(str.split, hits.open())]
+    at_work, ever = {function for when, function in seen if when == "2"}, {function for _, function in seen}
 
     print("/* Written by `make hot-code`. */\nSECTIONS { .text.hot : {")
-    placed: list[str] = []
-    for group in (*patterns(sizes, at_work), {"_R*", "unlikely.*"}, *patterns(sizes, at_start | at_work)):
-        covered = tuple(pattern.removesuffix("*") for pattern in placed)
-        new = sorted(pattern for pattern in group if not pattern.startswith(covered))
-        placed += new
-        if new:
-            print("*(", *(f".text.{pattern}" for pattern in new), ")", sep="\n")
+    placed: defaultdict[str, list[str]] = defaultdict(list)
+    for group in (*choose(functions, at_work), *choose(functions, ever)):
+        new: defaultdict[str, list[str]] = defaultdict(list)
+        for files, beginning in sorted(group):
+            if not beginning.startswith(tuple(placed[files])):
+                placed[files].append(beginning)
+                new[files].append(f"{beginning}*")
+        for files, patterns in new.items():
+            print(f"{files}(", *patterns, ")", sep="\n")
     print("} } INSERT BEFORE .text;")
 
 
