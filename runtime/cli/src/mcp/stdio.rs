@@ -23,7 +23,6 @@ const STACK_BYTES: usize = 8 << 20;
 const PIPE_BYTES: usize = 64 << 10;
 /// How long calls may go on once the input has ended. rmcp allows its own requests the same.
 const LAST_ANSWERS: Duration = Duration::from_secs(5);
-const LAST_LINES: Duration = Duration::from_secs(2);
 
 pub async fn serve_stdio(home: &Home, workspace: Option<PathBuf>) -> Result<()> {
     if let Some(folder) = &workspace {
@@ -101,6 +100,6 @@ async fn serve(server: ToolServer) -> Result<()> {
     let relay = tokio::spawn(shortcut.clone().relay(from_rmcp));
     let ended = session.await;
     // The client may have stopped reading.
-    let _ = tokio::time::timeout(LAST_LINES, relay).await;
+    let _ = tokio::time::timeout(LAST_ANSWERS, relay).await;
     ended
 }
