@@ -105,25 +105,31 @@ impl Authority {
     }
 
     /// How a call sees one of its chat's mounts. One that neither side names does not exist for it.
-    pub(crate) fn view(&self, mount: &Mount, read_only: bool) -> Option<MountAccess> {
-        let name = mount.name.as_str();
-        let Some(writable) = self.mount_access(name) else {
-            let requested = reads(&self.requested, name);
-            return (requested || reads(&self.granted, name)).then(|| {
-                let remedy = self.list_remedy("read", requested, &self.granted.read, name);
-                MountAccess::Hidden { denial: Denial::new("read", format!("read /{name}"), remedy) }
+    pub(crate) fn view(self: &Arc<Self>, mount: &Mount, read_only: bool) -> Option<MountAccess> {
+        let (this, name) = (self.clone(), mount.name.clone());
+        let Some(writable) = self.mount_access(&name) else {
+            let requested = reads(&self.requested, &name);
+            let is_named = requested || reads(&self.granted, &name);
+            let denial = Box::new(move || {
+                let remedy = this.list_remedy("read", requested, &this.granted.read, &name);
+                Denial::new("read", format!("read /{name}"), remedy)
             });
+            return is_named.then_some(MountAccess::Hidden { denial });
         };
-        let remedy = if read_only {
-            READ_ONLY.to_owned()
-        } else if !writable {
-            self.list_remedy("write", names(&self.requested.write, name), &self.granted.write, name)
-        } else if !mount.writable {
-            "this chat may only read that mount".to_owned()
-        } else {
+        if writable && mount.writable && !read_only {
             return Some(MountAccess::Write);
-        };
-        Some(MountAccess::Read { write_denial: Denial::new("write", format!("write to /{name}"), remedy) })
+        }
+        let write_denial = Box::new(move || {
+            let remedy = if read_only {
+                READ_ONLY.to_owned()
+            } else if writable {
+                "this chat may only read that mount".to_owned()
+            } else {
+                this.list_remedy("write", names(&this.requested.write, &name), &this.granted.write, &name)
+            };
+            Denial::new("write", format!("write to /{name}"), remedy)
+        });
+        Some(MountAccess::Read { write_denial })
     }
 
     fn list_remedy(&self, key: &str, requested: bool, granted: &[String], missing: &str) -> String {

@@ -3,7 +3,7 @@
 //! A tick stops a guest's own code, but not a bulk copy or the host's work for it. So one thread is lent
 //! at a time, and the rest of its runtime goes on without it.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -18,12 +18,16 @@ const REST: u32 = 10;
 thread_local! {
     /// From when this thread may run a guest, if it is lent.
     static LENT_FROM: Cell<Option<Instant>> = const { Cell::new(None) };
+    /// The runtime that has this thread alone. A caller may have entered another when it starts a call.
+    static OWN_RUNTIME: RefCell<Option<Handle>> = const { RefCell::new(None) };
 }
 
 /// Lets a call that this thread starts run here until it first waits or a tick ends, and only then move
 /// to the guests' threads. A runtime that serves the kill switch must have a second thread.
 pub fn lend_this_thread() {
     LENT_FROM.set(Some(Instant::now()));
+    let runtime = Handle::try_current().ok();
+    OWN_RUNTIME.set(runtime.filter(|own| own.runtime_flavor() == RuntimeFlavor::CurrentThread));
 }
 
 /// Since when a thread is lent, and the runtime that lacks it.
@@ -65,11 +69,10 @@ impl Drop for Loan<'_> {
     }
 }
 
-/// Resetting an instance is a fifth of a short call. A thread with a runtime of its own does it once the
-/// caller has answered. On any other, a task would cost more than it saves.
+/// Resetting an instance is a fifth of a short call. A thread that was lent from a runtime of its own does it
+/// once the caller has answered. On any other, a task would cost more than it saves.
 pub(crate) fn clear_away(remains: Remains) {
-    let own = Handle::try_current().ok().filter(|own| own.runtime_flavor() == RuntimeFlavor::CurrentThread);
-    if let Some(own) = own {
+    if let Some(own) = OWN_RUNTIME.with_borrow(Clone::clone) {
         own.spawn(async move { drop(remains) });
     }
 }

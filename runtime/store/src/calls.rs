@@ -23,9 +23,21 @@ pub struct Outcome {
     pub data: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
-    /// Addon, digest, fuel, memory, time and denials.
-    #[serde(skip_serializing_if = "Value::is_null")]
-    pub call: Value,
+    /// `None` if no guest ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<Facts>,
+}
+
+/// Which addon ran a call, and what it used.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Facts {
+    pub addon: String,
+    pub digest: String,
+    pub fuel: u64,
+    pub peak_memory: u64,
+    pub elapsed_ms: f64,
+    pub denials: Vec<String>,
 }
 
 impl Outcome {

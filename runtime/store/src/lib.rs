@@ -36,7 +36,7 @@ mod usage;
 mod writer;
 
 pub use approvals::{Approval, ApprovalKind, ApprovalState};
-pub use calls::{Call, Outcome};
+pub use calls::{Call, Facts, Outcome};
 pub use chats::{ChatId, ChatSummary, Conversation};
 pub use clock::{Clock, SystemClock};
 pub use data_dir::{DataDir, create_private_dir, write_private};

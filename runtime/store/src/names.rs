@@ -5,7 +5,8 @@ use sha2::{Digest, Sha256};
 const LONGEST_NAME: usize = 160;
 
 pub fn new_id() -> String {
-    uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string()
+    let id = uuid::Builder::from_random_bytes(rand::random()).into_uuid();
+    id.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
 }
 
 /// A name that cannot climb, and that differs for different ids even on a disk

@@ -1,6 +1,7 @@
 //! What the event log and a session say about a call.
 
 use alice_sandbox::{CallError, Denial, Report, ToolOutput};
+use alice_store::Facts;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -8,17 +9,6 @@ use super::run::Run;
 use crate::agent::Agent;
 use crate::registry::Tool;
 use crate::text::{head, visible_line};
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Facts {
-    addon: String,
-    digest: String,
-    fuel: u64,
-    peak_memory: u64,
-    elapsed_ms: f64,
-    denials: Vec<String>,
-}
 
 #[derive(Serialize)]
 struct CallEvent {
@@ -44,7 +34,7 @@ impl Run {
         arguments: &Value,
         report: &Report<ToolOutput>,
         staged: &[String],
-    ) -> Value {
+    ) -> Facts {
         let (origin, error) = (&self.call.conversation.id, report.result.as_ref().err());
         let event = CallEvent {
             call: self.call.id.clone(),
@@ -66,7 +56,7 @@ impl Run {
                 denials: report.denials.iter().map(Denial::to_string).collect(),
             },
         };
-        let facts = json!(event.facts);
+        let facts = event.facts.clone();
         self.agent.log_later("tool.call", move || json!(event));
         self.agent.log_denials(tool.entry.name(), &report.denials);
         facts

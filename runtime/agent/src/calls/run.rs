@@ -123,8 +123,8 @@ impl Run {
             Ok(collected) => collected,
             Err(error) => (Outcome::failure(error.code(), error), Effects::default()),
         };
-        let outcome =
-            Outcome { call: self.log(&self.tool, &self.arguments, &report, &effects.titles()), ..outcome };
+        let facts = self.log(&self.tool, &self.arguments, &report, &effects.titles());
+        let outcome = Outcome { call: Some(facts), ..outcome };
         // Whoever is not the owner could send arguments that crash it, to switch it off.
         match &report.result {
             Err(error) if error.is_crash() && self.call.conversation.owner => {

@@ -33,7 +33,7 @@ impl Config {
 
     /// The folders that a chat's tools can be granted, the working one first.
     pub(crate) fn mounts_for(&self, conversation: &Conversation) -> Result<Vec<Mount>> {
-        let shared = &self.reach(conversation).mounts;
+        let shared = if conversation.owner { &[][..] } else { &self.reach(conversation).mounts };
         let mut mounts: Vec<_> = self
             .mounts
             .iter()

@@ -35,8 +35,8 @@ fn shortened(text: &str) -> String {
 }
 
 fn with_facts(mut record: Record, outcome: &Outcome) -> Record {
-    if !outcome.call.is_null() {
-        record.rest.insert("call".into(), outcome.call.clone());
+    if let Some(facts) = &outcome.call {
+        record.rest.insert("call".into(), json!(facts));
     }
     record
 }

@@ -112,10 +112,11 @@ impl Tool {
                 self.name
             ))
         })?;
+        if arguments.is_object() && validator.is_valid(arguments) {
+            return Ok(());
+        }
         // Small models send null for an argument that they mean to leave out.
-        if !validator.is_valid(arguments)
-            && let Some(fields) = arguments.as_object_mut()
-        {
+        if let Some(fields) = arguments.as_object_mut() {
             fields.retain(|_, value| !value.is_null());
         }
         let mistakes: Vec<_> = match &*arguments {
@@ -188,9 +189,10 @@ impl Agent {
         }
         // No tool is renamed to such a name, so the rest of the catalogue need not be built.
         for entry in self.registry.entries().iter() {
-            self.loaded(entry).await;
+            let loaded = self.loaded(entry).await.map(Provider::Component);
             let gives_way = entry.config.prefixed.iter().any(|own| own == name);
-            let Some(provider) = entry.provider().filter(|_| !gives_way) else { continue };
+            let provider = loaded.or_else(|| entry.provider());
+            let Some(provider) = provider.filter(|_| !gives_way) else { continue };
             if let Some(offered) = provider.tools().iter().find(|tool| tool.spec.name == name).cloned() {
                 return Some(Tool { name: name.to_owned(), entry: entry.clone(), provider, offered });
             }

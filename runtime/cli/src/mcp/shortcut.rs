@@ -7,8 +7,10 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io;
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock};
 
+use futures_util::FutureExt;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientRequest, JsonRpcVersion2_0,
     RequestId, ServerJsonRpcMessage,
@@ -62,7 +64,10 @@ impl Shortcut {
                 return Ok(());
             }
             let ends_line = piece.ends_with(b"\n");
-            if !(starts_line && ends_line && self.take(&piece).is_some()) {
+            if starts_line && ends_line && self.take(&piece).is_some() {
+                // The call's instance is reset meanwhile, so that the next one finds its slot warm.
+                tokio::task::yield_now().await;
+            } else {
                 rmcp.write_all(&piece).await?;
             }
             starts_line = ends_line;
@@ -102,8 +107,8 @@ impl Shortcut {
     fn start(self: &Arc<Self>, mut params: CallToolRequestParams, mut context: RequestContext<RoleServer>) {
         context.meta = params.meta.take().unwrap_or_default();
         let (shortcut, id, cancel) = (self.clone(), context.id.clone(), context.ct.clone());
-        self.cancels.lock().insert(id.clone(), cancel.clone());
-        self.calls.spawn(async move {
+        let listed = (id.clone(), cancel.clone());
+        let call = async move {
             let request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
             let result = Box::pin(shortcut.server.handle_request(request, context)).await;
             if cancel.is_cancelled() {
@@ -118,7 +123,13 @@ impl Shortcut {
                 Ok(line) => shortcut.write(line).await,
                 Err(error) => tracing::error!("an answer could not be written: {error}"),
             }
-        });
+        };
+        // Most calls end without waiting, and need no task. A panic must still end the call alone.
+        let mut call = Box::pin(AssertUnwindSafe(call).catch_unwind());
+        if call.as_mut().now_or_never().is_none() {
+            self.cancels.lock().insert(listed.0, listed.1);
+            self.calls.spawn(call);
+        }
     }
 
     /// A failure is passed over: the session lasts until the input ends.

@@ -36,7 +36,6 @@ pub async fn serve_stdio(home: &Home, workspace: Option<PathBuf>) -> Result<()> 
     let (finish, finished) = tokio::sync::oneshot::channel();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     std::thread::Builder::new().name("alice-stdio".into()).stack_size(STACK_BYTES).spawn(move || {
-        alice_sandbox::lend_this_thread();
         let _ = finish.send(runtime.block_on(serve_and_close(link, workspace)));
         // A thread may still be waiting for input.
         runtime.shutdown_background();
@@ -50,6 +49,7 @@ pub async fn serve_stdio(home: &Home, workspace: Option<PathBuf>) -> Result<()> 
 }
 
 async fn serve_and_close(link: Arc<Link>, workspace: Option<PathBuf>) -> Result<()> {
+    alice_sandbox::lend_this_thread();
     let ended = CancellationToken::new();
     for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
         let (mut signals, hurry) = (signal(kind)?, link.hurry.clone());

@@ -74,7 +74,7 @@ impl Scope {
     /// The only way to a `View`. May block on the disk.
     pub fn enter<T>(&self, work: impl FnOnce(&mut View) -> Outcome<T>) -> Outcome<T> {
         if let MountAccess::Hidden { denial } = &self.access {
-            self.denials.record(denial.clone());
+            self.denials.record(denial());
             return Err(ErrorCode::Access);
         }
         self.used.note("read");
@@ -117,7 +117,7 @@ impl Scope {
                 return Ok(());
             }
             MountAccess::Read { write_denial: denial } | MountAccess::Hidden { denial } => {
-                self.denials.record(denial.clone());
+                self.denials.record(denial());
             }
             MountAccess::Write => {
                 self.deny("write", format!("write to /{}", self.mount.name), "that mount is read-only");

@@ -160,7 +160,7 @@ impl ScrubStream {
 
     /// Scrubs and returns `pending[..cut]`. Secrets that overlap share one marker.
     fn release(&mut self, cut: usize) -> Vec<u8> {
-        let Some(known) = &self.known else { return Vec::new() };
+        let Some(known) = self.known.as_ref().filter(|_| cut > 0) else { return Vec::new() };
         let mut found: Vec<_> =
             known.finder.find_overlapping_iter(&self.pending).filter(|hit| hit.start() < cut).collect();
         found.sort_unstable_by_key(|hit| hit.start());

@@ -61,6 +61,26 @@ async fn a_lent_thread_finishes_a_short_call_itself_and_is_not_held_by_a_spinnin
 }
 
 #[tokio::test]
+async fn a_lent_thread_resets_the_instance_after_its_caller_has_gone_on() {
+    let rig = Rig::rogue().await;
+    alice_sandbox::lend_this_thread();
+    let (agents, arguments) = (tokio::runtime::Runtime::new().unwrap(), json!({ "text": "here" }));
+    let held_by_instance = (0..1000).find_map(|_| {
+        // As the agent does, for a call that comes from `alice mcp`.
+        let _entered = agents.enter();
+        let call = alice_sandbox::Invocation { settings: json!({}).into(), ..rig.invocation() };
+        let settings = std::sync::Arc::downgrade(&call.settings);
+        rig.sandbox.call_tool(&rig.addon, call, "rogue_echo", &arguments).now_or_never().map(|_| settings)
+    });
+    agents.shutdown_background();
+
+    let held_by_instance = held_by_instance.unwrap();
+    assert_eq!(held_by_instance.strong_count(), 1);
+    tokio::task::yield_now().await;
+    assert_eq!(held_by_instance.strong_count(), 0);
+}
+
+#[tokio::test]
 async fn spinning_calls_get_little_of_a_lent_thread() {
     let rig = Rig::rogue().await.limited(|limits| limits.fuel = u64::MAX);
     let (arguments, began) = (json!({}), Instant::now());
