@@ -1,6 +1,6 @@
 """Writes the linker script that groups a program's hot functions.
 
-usage: order.py MAP HITS, which are lld's map of the program and what trace.c noted
+usage: order.py MAP HITS..., which are lld's map of the program and what trace.c noted in each benchmark
 
 Names end in a hash that differs from build to build, so the script goes by library and by how they begin.
 """
@@ -63,15 +63,19 @@ def choose(functions: list[Function], hot: set[Function]) -> tuple[set[tuple[str
     return dense, thin
 
 
-def main(map_file: Path, hits: Path) -> None:
+def main(map_file: Path, runs: list[Path]) -> None:
     functions = read_map(map_file)
     starts = [function.address for function in functions]
-    seen = [(when, functions[bisect(starts, int(at, 16)) - 1]) for when, at in map(str.split, hits.open())]
-    at_work, ever = {function for when, function in seen if when == "2"}, {function for _, function in seen}
+    at_work: list[set[Function]] = []
+    ever: set[Function] = set()
+    for run in runs:
+        seen = [(when, functions[bisect(starts, int(at, 16)) - 1]) for when, at in map(str.split, run.open())]
+        at_work.append({function for when, function in seen if when == "2"})
+        ever.update(function for _, function in seen)
 
     print("/* Written by `make hot-code`. */\nSECTIONS { .text.hot : {")
     placed: defaultdict[str, list[str]] = defaultdict(list)
-    for group in (*choose(functions, at_work), *choose(functions, ever)):
+    for group in (group for hot in (*at_work, ever) for group in choose(functions, hot)):
         new: defaultdict[str, list[str]] = defaultdict(list)
         for files, beginning in sorted(group):
             if not beginning.startswith(tuple(placed[files])):
@@ -83,4 +87,4 @@ def main(map_file: Path, hits: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(Path(sys.argv[1]), [Path(hits) for hits in sys.argv[2:]])
