@@ -1,8 +1,12 @@
 //! The lines that a client of `alice mcp` may send, well formed or not.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 
+use rustix::fs::{OFlags, fcntl_getfl};
 use serde_json::{Value, json};
 
 use crate::support::mcp::*;
@@ -104,4 +108,31 @@ fn it_ends_with_its_input_even_if_the_client_reads_nothing() {
     }
     drop(input);
     assert!(eventually("it has ended", || child.try_wait().unwrap()).success());
+}
+
+/// As Node.js gives them to a child.
+#[test]
+fn sockets_serve_as_pipes_do_and_are_left_as_they_were() {
+    let alice = Alice::with_rogue("");
+    let [(mut input, stdin), (output, stdout)] = [(); 2].map(|()| UnixStream::pair().unwrap());
+    let share = |socket: &UnixStream| OwnedFd::from(socket.try_clone().unwrap());
+    let are_polled = || [&stdin, &stdout].map(|end| fcntl_getfl(end).unwrap().contains(OFlags::NONBLOCK));
+    let mut child = alice.command(&["mcp"]).stdin(share(&stdin)).stdout(share(&stdout)).spawn().unwrap();
+    output.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+    let mut answers = BufReader::new(output).lines().map(Result::unwrap);
+
+    let client = json!({"name": "test", "version": "1"});
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
+    writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}))
+        .unwrap();
+    assert_has(answers.next().unwrap(), "serverInfo");
+    for text in ["hi".to_owned(), "é".repeat(200_000)] {
+        input.write_all(format!("{}\n", call(1, echo(&text))).as_bytes()).unwrap();
+        assert!(answers.next().unwrap().contains(&format!(r#""text":"{text}""#)));
+    }
+    assert_eq!(are_polled(), [true; 2]);
+
+    input.shutdown(Shutdown::Write).unwrap();
+    assert!(eventually("it has ended", || child.try_wait().unwrap()).success());
+    assert_eq!(are_polled(), [false; 2]);
 }

@@ -132,7 +132,9 @@ impl Sandbox {
             };
             let returned = stop.guard(timed).await.unwrap_or_else(|stopped| Err(stopped.into()));
             let report = report(&store, returned, read, fuel, clock.now() - began);
-            Ok((report, Box::new((store, seat, ticket)) as Remains))
+            // What the guest left open, such as a request, must end before its caller goes on.
+            let may_linger = store.data().table.is_empty();
+            Ok((report, Box::new(may_linger.then_some((store, seat, ticket))) as Remains))
         };
         let refused = |error: CallError| (error.into(), Box::new(()) as Remains);
         Started(self.0.threads.spawn(Box::pin(life).map(move |ended| ended.unwrap_or_else(refused))))

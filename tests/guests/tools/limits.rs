@@ -49,10 +49,10 @@ pub fn rogue_grow(mib: usize) -> &'static str {
     "grew"
 }
 
-/// Holds handles.
+/// Holds handles, and leaves them open.
 #[tool(read_only)]
 pub fn rogue_hoard(count: usize) -> &'static str {
-    black_box((0..count).map(|_| monotonic_clock::subscribe_duration(1 << 40)).collect::<Vec<_>>());
+    (0..count).for_each(|_| std::mem::forget(monotonic_clock::subscribe_duration(1 << 40)));
     "hoarded"
 }
 

@@ -4,6 +4,7 @@ mod accept;
 mod ask;
 mod desk;
 mod http;
+mod polled;
 mod sessions;
 mod shortcut;
 mod stdio;

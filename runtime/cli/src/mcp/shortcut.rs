@@ -107,7 +107,7 @@ impl Shortcut {
     fn start(self: &Arc<Self>, mut params: CallToolRequestParams, mut context: RequestContext<RoleServer>) {
         context.meta = params.meta.take().unwrap_or_default();
         let (shortcut, id, cancel) = (self.clone(), context.id.clone(), context.ct.clone());
-        let listed = (id.clone(), cancel.clone());
+        self.cancels.lock().insert(id.clone(), cancel.clone());
         let call = async move {
             let request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
             let result = Box::pin(shortcut.server.handle_request(request, context)).await;
@@ -127,7 +127,6 @@ impl Shortcut {
         // Most calls end without waiting, and need no task. A panic must still end the call alone.
         let mut call = Box::pin(AssertUnwindSafe(call).catch_unwind());
         if call.as_mut().now_or_never().is_none() {
-            self.cancels.lock().insert(listed.0, listed.1);
             self.calls.spawn(call);
         }
     }

@@ -10,11 +10,10 @@ use anyhow::Result;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use rustix::fs::{fcntl_getfl, fcntl_setfl};
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use super::polled;
 use super::shortcut::{CancelOnDrop, Shortcut};
 use super::tools::ToolServer;
 use crate::link::Link;
@@ -41,7 +40,7 @@ pub async fn serve_stdio(home: &Home, workspace: Option<PathBuf>) -> Result<()> 
         runtime.shutdown_background();
     })?;
     let served = finished.await;
-    // Polling made the pipes non-blocking, also for whoever shares them.
+    // Polling made them non-blocking, also for whoever shares them.
     for (stream, flags) in [input.as_fd(), output.as_fd()].into_iter().zip(flags) {
         let _ = flags.and_then(|flags| fcntl_setfl(stream, flags));
     }
@@ -63,17 +62,7 @@ async fn serve_and_close(link: Arc<Link>, workspace: Option<PathBuf>) -> Result<
 }
 
 async fn serve(server: ToolServer) -> Result<()> {
-    // Pipes are polled directly, which saves a hop to another thread for each message.
-    let input: Box<dyn AsyncRead + Send + Unpin> =
-        match std::io::stdin().as_fd().try_clone_to_owned().and_then(pipe::Receiver::from_owned_fd) {
-            Ok(pipe) => Box::new(pipe),
-            Err(_) => Box::new(tokio::io::stdin()),
-        };
-    let output: Box<dyn AsyncWrite + Send + Unpin> =
-        match std::io::stdout().as_fd().try_clone_to_owned().and_then(pipe::Sender::from_owned_fd) {
-            Ok(pipe) => Box::new(pipe),
-            Err(_) => Box::new(tokio::io::stdout()),
-        };
+    let (input, output) = (polled::input(), polled::output());
     let shortcut = Shortcut::new(server.clone(), output);
     let _calls = CancelOnDrop(shortcut.clone());
     let [(to_rmcp, rmcp_input), (rmcp_output, from_rmcp)] = [(); 2].map(|()| tokio::io::duplex(PIPE_BYTES));

@@ -61,23 +61,29 @@ async fn a_lent_thread_finishes_a_short_call_itself_and_is_not_held_by_a_spinnin
 }
 
 #[tokio::test]
-async fn a_lent_thread_resets_the_instance_after_its_caller_has_gone_on() {
+async fn a_lent_thread_resets_an_instance_after_its_caller_has_gone_on_unless_it_left_something_open() {
     let rig = Rig::rogue().await;
     alice_sandbox::lend_this_thread();
-    let (agents, arguments) = (tokio::runtime::Runtime::new().unwrap(), json!({ "text": "here" }));
-    let held_by_instance = (0..1000).find_map(|_| {
-        // As the agent does, for a call that comes from `alice mcp`.
-        let _entered = agents.enter();
-        let call = alice_sandbox::Invocation { settings: json!({}).into(), ..rig.invocation() };
-        let settings = std::sync::Arc::downgrade(&call.settings);
-        rig.sandbox.call_tool(&rig.addon, call, "rogue_echo", &arguments).now_or_never().map(|_| settings)
-    });
+    let agents = tokio::runtime::Runtime::new().unwrap();
+    let mut lingering = Vec::new();
+    for left_open in [0, 1] {
+        let arguments = json!({ "count": left_open });
+        let held_by_instance = (0..1000).find_map(|_| {
+            // A slow call makes the thread rest.
+            std::thread::sleep(Duration::from_millis(5));
+            // As the agent does, for a call that comes from `alice mcp`.
+            let _entered = agents.enter();
+            let call = alice_sandbox::Invocation { settings: json!({}).into(), ..rig.invocation() };
+            let settings = std::sync::Arc::downgrade(&call.settings);
+            let report = rig.sandbox.call_tool(&rig.addon, call, "rogue_hoard", &arguments).now_or_never()?;
+            report.result.ok().map(|_| settings)
+        });
+        lingering.push(held_by_instance.as_ref().map(std::sync::Weak::strong_count));
+        tokio::task::yield_now().await;
+        lingering.push(held_by_instance.as_ref().map(std::sync::Weak::strong_count));
+    }
     agents.shutdown_background();
-
-    let held_by_instance = held_by_instance.unwrap();
-    assert_eq!(held_by_instance.strong_count(), 1);
-    tokio::task::yield_now().await;
-    assert_eq!(held_by_instance.strong_count(), 0);
+    assert_eq!(lingering, [1, 0, 0, 0].map(Some));
 }
 
 #[tokio::test]
