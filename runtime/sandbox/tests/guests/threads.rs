@@ -63,27 +63,25 @@ async fn a_lent_thread_finishes_a_short_call_itself_and_is_not_held_by_a_spinnin
 #[tokio::test]
 async fn a_lent_thread_resets_an_instance_after_its_caller_has_gone_on_unless_it_left_something_open() {
     let rig = Rig::rogue().await;
-    alice_sandbox::lend_this_thread();
     let agents = tokio::runtime::Runtime::new().unwrap();
-    let mut lingering = Vec::new();
-    for left_open in [0, 1] {
+    let (switch, mut lingered) = (rig.sandbox.kill_switch(), [0; 2]);
+    // A tick may fall into any one call, which then moves away.
+    for left_open in [0, 1].repeat(200) {
+        alice_sandbox::lend_this_thread();
         let arguments = json!({ "count": left_open });
-        let held_by_instance = (0..1000).find_map(|_| {
-            // A slow call makes the thread rest.
-            std::thread::sleep(Duration::from_millis(5));
+        let ended = {
             // As the agent does, for a call that comes from `alice mcp`.
             let _entered = agents.enter();
-            let call = alice_sandbox::Invocation { settings: json!({}).into(), ..rig.invocation() };
-            let settings = std::sync::Arc::downgrade(&call.settings);
-            let report = rig.sandbox.call_tool(&rig.addon, call, "rogue_hoard", &arguments).now_or_never()?;
-            report.result.ok().map(|_| settings)
-        });
-        lingering.push(held_by_instance.as_ref().map(std::sync::Weak::strong_count));
-        tokio::task::yield_now().await;
-        lingering.push(held_by_instance.as_ref().map(std::sync::Weak::strong_count));
+            rig.sandbox.call_tool(&rig.addon, rig.invocation(), "rogue_hoard", &arguments).now_or_never()
+        };
+        if let Some(report) = ended {
+            assert_eq!(report.result.unwrap().text, "hoarded");
+            lingered[left_open] += switch.running();
+        }
+        soon(switch.stopped(None)).await;
     }
     agents.shutdown_background();
-    assert_eq!(lingering, [1, 0, 0, 0].map(Some));
+    assert!(lingered[0] > 0 && lingered[1] == 0, "{lingered:?}");
 }
 
 #[tokio::test]
