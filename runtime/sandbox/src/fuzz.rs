@@ -80,6 +80,15 @@ fn a_components_sections_are_those_that_the_engines_parser_finds() {
         if !Parser::is_component(&bytes) || parsed.len() > 1000 {
             return false;
         }
+        // The parser leaves it to its caller to see that an inner module is whole.
+        let is_cut_short = |part: &Payload| {
+            matches!(part, Payload::ModuleSection { unchecked_range: range, .. }
+                | Payload::ComponentSection { unchecked_range: range, .. } if range.end > bytes.len())
+        };
+        if parsed.iter().any(is_cut_short) {
+            assert!(ours.is_err());
+            return false;
+        }
         let (ours, mut depth, mut outermost) = (ours.unwrap(), 0, HashMap::new());
         for part in parsed {
             match part {

@@ -26,10 +26,12 @@ pub(super) fn as_name(text: &str) -> String {
 }
 
 pub(super) fn as_description(text: &str) -> String {
-    one_line(text).chars().filter(|c| !c.is_control()).take(LONGEST_DESCRIPTION).collect()
+    one_line(text).chars().take(LONGEST_DESCRIPTION).collect()
 }
 
+/// Control characters go first, so that a text of nothing else is empty.
 pub(super) fn one_line(text: &str) -> String {
+    let text = text.replace(|c: char| c.is_control() && !c.is_whitespace(), "");
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 

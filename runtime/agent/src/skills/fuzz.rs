@@ -35,6 +35,14 @@ fn a_skill_gets_a_safe_name_and_one_line_of_description() {
 }
 
 #[test]
+fn a_description_of_control_characters_is_none() {
+    for description in ["\u{1b}", "\u{1b} \u{7}", r#""\e""#] {
+        let refusal = parse(&format!("---\ndescription: {description}\n---"), "folder").err();
+        assert!(refusal.is_some_and(|cause| cause.contains("no `description`")), "{description:?}");
+    }
+}
+
+#[test]
 fn a_description_in_quotes_reads_back_as_it_was_written() {
     fuzz(
         1500,
