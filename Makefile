@@ -7,7 +7,7 @@ TEST := cargo test --locked --workspace
 JQ := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/alice/jq
 export PATH := $(PATH):$(JQ)/bin
 
-.PHONY: help run kill demo-room test test-tools test-crash fuzz freeze test-model test-languages test-console lint guests golden
+.PHONY: help run kill resume demo-room test test-tools test-crash fuzz freeze test-model test-languages test-console lint guests golden
 
 .PHONY: test-install bench hot-code dist
 
@@ -21,6 +21,10 @@ run: ## Build and start alpha-Alice; ARGS="--port 3003" passes flags
 kill: ## Engage her kill switch, with the binary that `make run` built
 	@test -x $(BINARY) || cargo build --locked --workspace
 	@$(BINARY) kill --home alpha-config
+
+resume: ## Release her kill switch
+	@test -x $(BINARY) || cargo build --locked --workspace
+	@$(BINARY) resume --home alpha-config
 
 demo-room: ## Talk to her in a room on the reference room server
 	cargo build --locked --workspace

@@ -176,3 +176,15 @@ fn an_addon_that_keeps_crashing_trips_its_own_switch() {
     assert_has(&state_of(&daemon.get("/health").ok(), "rogue")["cause"], "crashed 5 times in a row");
     wait_until("the owner is told", || daemon.get("/api/chat/history").text.contains("I stopped the addon"));
 }
+
+#[test]
+fn the_way_to_resume_names_the_home_unless_it_is_the_usual_one() {
+    let alice = Alice::new();
+    let named = format!("`alice resume --home '{}'` releases it.", alice.home().display());
+    for (folder, hint) in [("workspace", named.as_str()), (".", "`alice resume` releases it.")] {
+        for command in ["kill", "status"] {
+            let ran = alice.command(&[command]).current_dir(alice.path(folder)).output().unwrap();
+            assert_has(String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap(), hint);
+        }
+    }
+}

@@ -22,6 +22,18 @@ pub fn locate(named: Option<PathBuf>) -> Result<Home> {
         .ok_or_else(|| anyhow!("there is no home folder to use; name one with --home DIR"))
 }
 
+/// What names this home in a command that the user can paste.
+pub fn flag(home: &Home) -> String {
+    format!(" --home '{}'", home.path().display().to_string().replace('\'', r"'\''"))
+}
+
+/// Without its flag, the command would release another home's switch.
+pub fn how_to_resume(home: &Home, addon: Option<&str>) -> String {
+    let is_usual = locate(None).is_ok_and(|usual| usual.path() == home.path());
+    let flag = if is_usual { String::new() } else { flag(home) };
+    format!("`alice resume{}{flag}` releases it.", addon.map(|addon| format!(" {addon}")).unwrap_or_default())
+}
+
 /// Fills the home if it is empty. A folder that holds something else is left alone.
 pub fn ensure(home: &Home) -> Result<()> {
     if home.config_file().exists() {

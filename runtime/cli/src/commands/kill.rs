@@ -5,6 +5,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{items, text};
+use crate::home::how_to_resume;
 use crate::link::Link;
 use crate::output::{NOTICE, paint};
 
@@ -42,7 +43,7 @@ pub async fn kill(link: &Link, addon: Option<String>) -> Result<()> {
             )
         );
     }
-    tell!("`alice resume{}` releases it.", addon.map(|addon| format!(" {addon}")).unwrap_or_default());
+    tell!("{}", how_to_resume(&link.home, addon.as_deref()));
     Ok(())
 }
 

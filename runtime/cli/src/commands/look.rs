@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{items, text};
 use crate::args::Events;
+use crate::home::how_to_resume;
 use crate::link::{Link, with_query};
 use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, paint};
 
@@ -90,7 +91,7 @@ pub async fn status(link: &Link, as_json: bool) -> Result<()> {
         say!("\n{}", paint(NOTICE, visible(problem.as_str().unwrap_or_default())));
     }
     if status["status"] == "killed" {
-        say!("\nThe kill switch is engaged. `alice resume` releases it.");
+        say!("\nThe kill switch is engaged. {}", how_to_resume(&link.home, None));
         items(&status["stopped"]).iter().for_each(|stopped| say!("  stopped {}", text(stopped)));
     }
     Ok(())

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 
 use crate::args::Run;
 use crate::gateway;
+use crate::home::how_to_resume;
 use crate::instance::Instance;
 use crate::link::{Link, PATIENCE, refusal};
 use crate::output::{NOTICE, STRONG, paint};
@@ -48,7 +49,7 @@ pub async fn run(link: &Link, args: Run) -> Result<()> {
     );
     say!("{url}/#token={}", instance.gateway.owner_token);
     if instance.agent().is_killed() {
-        tell!("{}", paint(NOTICE, "The kill switch is engaged. `alice resume` releases it."));
+        tell!("{} {}", paint(NOTICE, "The kill switch is engaged."), how_to_resume(&link.home, None));
     }
 
     let mut signalled =

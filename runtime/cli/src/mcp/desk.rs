@@ -147,8 +147,8 @@ impl Desk<'_> {
     fn waiting(&self, approval: &Approval) -> CallToolResult {
         let Approval { id, title, expires_at, .. } = approval;
         // Only a client on this machine is told where the home is.
-        let home = self.gateway.agent.home().path().display().to_string().replace('\'', r"'\''");
-        let flag = if self.chat == STDIO { format!(" --home '{home}'") } else { String::new() };
+        let flag =
+            if self.chat == STDIO { crate::home::flag(self.gateway.agent.home()) } else { String::new() };
         let text = format!(
             "Not done yet: \"{title}\" waits for the owner's approval until {expires_at:.0}. Tell the user. They can read it \
              with `alice approvals{flag}` and answer with `alice approve {id}{flag}`, or in Alice's console. Do not \

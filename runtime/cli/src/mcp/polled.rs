@@ -1,5 +1,5 @@
-//! Standard input and output, polled directly where that can be done. Tokio's own hop to another thread
-//! for each message. Most clients give pipes, and those in Node.js give sockets.
+//! Standard input and output, polled directly where that can be done. Tokio's `stdin` and `stdout` pass
+//! each message through another thread. Most clients give pipes, and those in Node.js give sockets.
 
 use std::fs::File;
 use std::io;

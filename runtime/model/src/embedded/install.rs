@@ -136,6 +136,7 @@ impl Plan {
         let total = release.download_bytes();
         room::check(folder, total - self.bytes_present() + total * 6 / 10, total * 5 / 4)?;
 
+        tracing::info!("downloading the starter model ({}), which the first answer waits for", size(total));
         let client =
             http::client(hub, options.timeout).build().map_err(|error| unusable(http::root_cause(&error)))?;
         let hub = hub.as_str().trim_end_matches('/');
