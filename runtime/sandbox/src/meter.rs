@@ -93,7 +93,8 @@ pub(crate) fn install(store: &mut Store<State>, fuel: u64, per_second: bool) -> 
         if per_second {
             let (now, left) = (Instant::now(), store.get_fuel()?);
             let earned = ((now - then).as_secs_f64() * rate) as u64;
-            ahead = ahead.saturating_sub(earned).saturating_add(fuel_then.saturating_sub(left));
+            // In this order, since a burst that no tick saw may have come before a long wait.
+            ahead = ahead.saturating_add(fuel_then.saturating_sub(left)).saturating_sub(earned);
             (then, fuel_then) = (now, left);
             if ahead > limits.fuel {
                 return Err(wasmtime::Trap::OutOfFuel.into());
