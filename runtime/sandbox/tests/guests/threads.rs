@@ -45,12 +45,19 @@ async fn many_more_calls_than_slots_all_finish() {
 #[tokio::test]
 async fn a_lent_thread_finishes_a_short_call_itself_and_is_not_held_by_a_spinning_one() {
     let rig = Rig::rogue().await;
-    alice_sandbox::lend_this_thread();
     let arguments = json!({ "text": "here" });
     // A tick may fall into any one call, which then moves away.
-    let at_once = (0..1000).find_map(|_| {
-        rig.sandbox.call_tool(&rig.addon, rig.invocation(), "rogue_echo", &arguments).now_or_never()
-    });
+    let mut at_once = None;
+    for _ in 0..1000 {
+        // Each try needs a thread that is not resting, and slots that no earlier try holds.
+        soon(rig.sandbox.kill_switch().stopped(None)).await;
+        alice_sandbox::lend_this_thread();
+        at_once =
+            rig.sandbox.call_tool(&rig.addon, rig.invocation(), "rogue_echo", &arguments).now_or_never();
+        if at_once.is_some() {
+            break;
+        }
+    }
     assert_eq!(at_once.unwrap().result.unwrap().text, "here");
 
     let spinning = rig.occupy("spin").await;
