@@ -1,6 +1,6 @@
 //! Holds a store to its limits on memory, handles and fuel.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
 
@@ -75,6 +75,12 @@ impl ResourceLimiter for MemoryMeter {
     }
 }
 
+/// How far a guest is ahead of its rate, once it has `burnt` more fuel in `time`.
+fn lead(before: u64, burnt: u64, time: Duration, rate: u64) -> u64 {
+    // In this order, since a burst that no tick saw may have come before a long wait.
+    before.saturating_add(burnt).saturating_sub((time.as_secs_f64() * rate as f64) as u64)
+}
+
 /// Gives the store `fuel` in all. With `per_second`, it also may not get more than its limit ahead of its rate.
 pub(crate) fn install(store: &mut Store<State>, fuel: u64, per_second: bool) -> wasmtime::Result<()> {
     let limits = store.data().call.limits.clone();
@@ -87,14 +93,12 @@ pub(crate) fn install(store: &mut Store<State>, fuel: u64, per_second: bool) -> 
 
     // Refilling here would not work, as the guest's register would overwrite it.
     let (mut then, mut fuel_then, mut ahead) = (Instant::now(), fuel, 0_u64);
-    let rate = limits.fuel_per_second.min(limits.fuel) as f64;
+    let rate = limits.fuel_per_second.min(limits.fuel);
     store.set_epoch_deadline(1);
     store.epoch_deadline_callback(move |store| {
         if per_second {
             let (now, left) = (Instant::now(), store.get_fuel()?);
-            let earned = ((now - then).as_secs_f64() * rate) as u64;
-            // In this order, since a burst that no tick saw may have come before a long wait.
-            ahead = ahead.saturating_add(fuel_then.saturating_sub(left)).saturating_sub(earned);
+            ahead = lead(ahead, fuel_then.saturating_sub(left), now - then, rate);
             (then, fuel_then) = (now, left);
             if ahead > limits.fuel {
                 return Err(wasmtime::Trap::OutOfFuel.into());
@@ -103,4 +107,17 @@ pub(crate) fn install(store: &mut Store<State>, fuel: u64, per_second: bool) -> 
         Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
     });
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_pays_for_the_burst_before_it_and_for_none_after() {
+        let after_a_wait = lead(0, 70, Duration::from_secs(5), 100);
+        assert_eq!(after_a_wait, 0);
+        assert_eq!(lead(after_a_wait, 70, Duration::from_millis(250), 100), 45);
+        assert_eq!(lead(45, 70, Duration::ZERO, 100), 115);
+    }
 }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -15,7 +16,7 @@ use crate::instance::Job;
 use crate::load::Loader;
 use crate::slots::Quotas;
 use crate::state::Role;
-use crate::threads::GuestThreads;
+use crate::threads::{GuestThreads, TICK};
 use crate::{
     Addon, CallError, EventSource, Failure, Invocation, KillSwitch, LoadError, Nested, Report, Slots,
     ToolOutput,
@@ -46,11 +47,16 @@ pub(crate) struct Shared {
 
 impl Sandbox {
     pub fn new(options: SandboxOptions) -> Result<Self, LoadError> {
+        Self::with_tick(options, TICK)
+    }
+
+    /// A guest runs for `tick` before the next one has a turn, where [`new`](Self::new) gives it a millisecond.
+    pub fn with_tick(options: SandboxOptions, tick: Duration) -> Result<Self, LoadError> {
         let (engine, layout) = engine::start(options.slots.total(), options.max_memory)?;
         Ok(Self(Arc::new(Shared {
             quotas: Quotas::new(&options.slots),
             loader: Loader::new(&engine, layout, options)?,
-            threads: GuestThreads::start(engine.clone())
+            threads: GuestThreads::start(engine.clone(), tick)
                 .map_err(|cause| LoadError::Engine(cause.to_string()))?,
             kill: KillSwitch::new(engine.clone()),
             engine,

@@ -17,7 +17,7 @@ use wasmtime::Engine;
 use crate::lending::{Lender, Loan, clear_away};
 
 /// How long a guest runs before the next one has a turn.
-const TICK: Duration = Duration::from_millis(1);
+pub(crate) const TICK: Duration = Duration::from_millis(1);
 
 /// What is left of a call that has ended: its instance, and the places that it holds.
 pub(crate) type Remains = Box<dyn Send>;
@@ -65,7 +65,7 @@ impl Drop for Running<'_> {
 }
 
 impl GuestThreads {
-    pub(crate) fn start(engine: Engine) -> std::io::Result<Self> {
+    pub(crate) fn start(engine: Engine, tick: Duration) -> std::io::Result<Self> {
         let activity = Arc::<Activity>::default();
         let seen = activity.clone();
         let ticker = thread::Builder::new().name("alice-epoch".into()).spawn(move || {
@@ -73,9 +73,9 @@ impl GuestThreads {
                 if seen.running.load(Ordering::SeqCst) == 0 {
                     thread::park();
                 }
-                thread::sleep(TICK);
+                thread::sleep(tick);
                 engine.increment_epoch();
-                seen.lender.cover_if_away_for(TICK);
+                seen.lender.cover_if_away_for(tick);
             }
         })?;
         let mut threads = Self { runtime: None, ticker: ticker.thread().clone(), activity };

@@ -11,6 +11,9 @@ use serde_json::json;
 
 use crate::support::{MIB, Rig, Tiny, alone, sandbox, soon};
 
+/// A tick that falls into no call.
+const NEVER: Duration = Duration::from_secs(3600);
+
 #[tokio::test]
 async fn a_call_waits_for_a_slot_and_the_owner_has_a_reserve() {
     let rig = Rig::with_slots(1, 0, 1).await;
@@ -43,23 +46,29 @@ async fn many_more_calls_than_slots_all_finish() {
 }
 
 #[tokio::test]
-async fn a_lent_thread_finishes_a_short_call_itself_and_is_not_held_by_a_spinning_one() {
-    let rig = Rig::rogue().await;
-    let arguments = json!({ "text": "here" });
-    // A tick may fall into any one call, which then moves away.
-    let mut at_once = None;
-    for _ in 0..1000 {
-        // Each try needs a thread that is not resting, and slots that no earlier try holds.
-        soon(rig.sandbox.kill_switch().stopped(None)).await;
-        alice_sandbox::lend_this_thread();
-        at_once =
-            rig.sandbox.call_tool(&rig.addon, rig.invocation(), "rogue_echo", &arguments).now_or_never();
-        if at_once.is_some() {
-            break;
-        }
-    }
-    assert_eq!(at_once.unwrap().result.unwrap().text, "here");
+async fn a_thread_finishes_a_short_call_itself_only_if_it_is_lent() {
+    let rig = Rig::with_tick(NEVER).await;
+    let (ran_on, arguments) = (Arc::new(parking_lot::Mutex::new(Vec::new())), json!({}));
+    let call = || {
+        let (ran_on, usual) = (ran_on.clone(), rig.invocation().context);
+        let context = Arc::new(move || {
+            ran_on.lock().push(std::thread::current().id());
+            usual()
+        });
+        let invocation = Invocation { context, ..rig.invocation() };
+        rig.sandbox.call_tool(&rig.addon, invocation, "rogue_context", &arguments)
+    };
+    soon(call()).await.result.unwrap();
+    alice_sandbox::lend_this_thread();
+    call().now_or_never().expect("it moved away").result.unwrap();
+    let here = std::thread::current().id();
+    assert_eq!(ran_on.lock().iter().map(|thread| *thread == here).collect::<Vec<_>>(), [false, true]);
+}
 
+#[tokio::test]
+async fn a_lent_thread_is_not_held_by_a_spinning_call() {
+    let rig = Rig::rogue().await;
+    alice_sandbox::lend_this_thread();
     let spinning = rig.occupy("spin").await;
     let hasty = rig.limited(|limits| (limits.fuel, limits.timeout) = (u64::MAX, Duration::from_millis(50)));
     assert_eq!(hasty.error("spin", json!({})).await.code(), "timeout");
@@ -69,11 +78,10 @@ async fn a_lent_thread_finishes_a_short_call_itself_and_is_not_held_by_a_spinnin
 
 #[tokio::test]
 async fn a_lent_thread_resets_an_instance_after_its_caller_has_gone_on_unless_it_left_something_open() {
-    let rig = Rig::rogue().await;
-    let agents = tokio::runtime::Runtime::new().unwrap();
-    let (switch, mut lingered) = (rig.sandbox.kill_switch(), [0; 2]);
-    // A tick may fall into any one call, which then moves away.
-    for left_open in [0, 1].repeat(200) {
+    let rig = Rig::with_tick(NEVER).await;
+    let agents = tokio::runtime::Builder::new_multi_thread().build().unwrap();
+    let (switch, mut lingered) = (rig.sandbox.kill_switch(), Vec::new());
+    for left_open in [0, 1] {
         alice_sandbox::lend_this_thread();
         let arguments = json!({ "count": left_open });
         let ended = {
@@ -81,14 +89,12 @@ async fn a_lent_thread_resets_an_instance_after_its_caller_has_gone_on_unless_it
             let _entered = agents.enter();
             rig.sandbox.call_tool(&rig.addon, rig.invocation(), "rogue_hoard", &arguments).now_or_never()
         };
-        if let Some(report) = ended {
-            assert_eq!(report.result.unwrap().text, "hoarded");
-            lingered[left_open] += switch.running();
-        }
+        assert_eq!(ended.expect("it moved away").result.unwrap().text, "hoarded");
+        lingered.push(switch.running());
         soon(switch.stopped(None)).await;
     }
     agents.shutdown_background();
-    assert!(lingered[0] > 0 && lingered[1] == 0, "{lingered:?}");
+    assert_eq!(lingered, [1, 0]);
 }
 
 #[tokio::test]
@@ -118,7 +124,7 @@ fn a_runtime_goes_on_while_calls_are_stuck_in_the_host() {
         .thread_name("lent")
         .on_thread_start(alice_sandbox::lend_this_thread);
     let runtime = runtime.build().unwrap();
-    let rig = runtime.block_on(Rig::rogue());
+    let rig = runtime.block_on(Rig::with_tick(Duration::from_millis(100)));
     let (stuck, gate) = (Arc::new(AtomicU32::new(0)), Arc::new(parking_lot::RwLock::new(())));
     let closed = gate.write();
     let start_caller = || {

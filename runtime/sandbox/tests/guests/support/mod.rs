@@ -95,6 +95,11 @@ impl Rig {
         Self::of(sandbox(), built("rogue")).await
     }
 
+    /// In a debug build even the shortest call seldom ends within the usual tick.
+    pub async fn with_tick(tick: Duration) -> Self {
+        Self::of(Sandbox::with_tick(options(), tick).unwrap(), built("rogue")).await
+    }
+
     pub async fn pack() -> Self {
         let rig = Self::of(sandbox(), built("rogue-pack")).await;
         Self { requested: rig.addon.manifest.connector.clone().unwrap().capabilities.unwrap(), ..rig }
