@@ -7,6 +7,7 @@ mod mount;
 mod report;
 mod scratch;
 
+use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex};
 
 use alice_sdk::{Capability, Failure, Result, export, fs, manifest, tool};
@@ -30,7 +31,8 @@ const LEFT_OUT: [&str; 14] = [
 #[tool]
 fn bash(command: &str) -> Result<String> {
     let ledger = Arc::new(Ledger::new(command));
-    let mut shell = shell(&ledger)?;
+    // Its memory goes with the instance, so freeing it piece by piece would only burn fuel.
+    let mut shell = ManuallyDrop::new(shell(&ledger)?);
 
     // An error carries no output, so what came before it is kept here.
     let early = Arc::new(Mutex::new(Output::default()));
