@@ -93,7 +93,7 @@ impl MountChanges {
             let (path, temp) = (change.path.clone(), self.temp_path(id, index));
             let was = disk.stamp(&path).at(disk.full(&path))?;
             if !self.is_as_shown(change).at(disk.full(&path))? {
-                return Err(FileError::Changed { path: disk.full(&path) });
+                return Err(FileError::changed(&self.name, &path));
             }
             self.check_possible(change).at(disk.full(&path))?;
             let is_folder = |entry: &Option<Entry>| *entry == Some(Entry::Folder);

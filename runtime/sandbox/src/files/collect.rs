@@ -34,7 +34,7 @@ fn check_unchanged(tree: &Tree) -> Result<(), FileError> {
     let disk = Disk(&tree.root);
     for (path, slot) in &tree.slots {
         if !Stamp::unchanged(slot.was, disk.stamp(path).at(disk.full(path))?) {
-            return Err(FileError::Changed { path: disk.full(path) });
+            return Err(FileError::changed(&tree.name, path));
         }
     }
     Ok(())

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 pub enum FileError {
     #[error("cannot exclude `{pattern}`: {reason}")]
     BadExclude { pattern: String, reason: String },
+    /// `path` is the one that guests see, since it is the model that must read the file again.
     #[error("{} changed in the meantime, so nothing was applied; read it again and redo the change", path.display())]
     Changed { path: PathBuf },
     #[error("the mounts `{0}` and `{1}` overlap; change files through only one of them in a call")]
@@ -25,6 +26,12 @@ pub enum FileError {
         journal.display()
     )]
     DamagedJournal { journal: PathBuf, source: serde_json::Error },
+}
+
+impl FileError {
+    pub(super) fn changed(mount: &str, path: &str) -> Self {
+        Self::Changed { path: format!("/{mount}/{path}").into() }
+    }
 }
 
 /// Names the path that an I/O error is about.

@@ -167,10 +167,8 @@ fn a_change_set_is_refused_if_the_files_changed_while_it_waited() {
         scene.site.add(entry);
         let before = scene.site.entries();
         let result = scene.changes.apply(&scene.site.journals());
-        assert!(
-            matches!(&result, Err(FileError::Changed { path }) if *path == scene.site.path(blamed)),
-            "{result:?}"
-        );
+        let Err(FileError::Changed { path }) = &result else { panic!("{result:?}") };
+        assert_eq!(path.to_str().unwrap(), format!("/ws/{blamed}"));
         assert_eq!((scene.site.entries(), scene.site.journal_count()), (before, 0));
         assert_eq!(scene.other.entries(), ["gone = 1"]);
     }
@@ -190,7 +188,8 @@ fn a_file_that_changes_during_the_call_is_a_conflict() {
     let mut guest = site.guest();
     guest.append("a", "2").unwrap();
     site.add("a = somebody's edit");
-    assert!(matches!(guest.overlay.changes(), Err(FileError::Changed { .. })));
+    let said = guest.overlay.changes().unwrap_err().to_string();
+    assert!(said.starts_with("/ws/a changed in the meantime"), "{said}");
 }
 
 #[test]
