@@ -182,7 +182,7 @@ fn the_way_to_resume_names_the_home_unless_it_is_the_usual_one() {
     let alice = Alice::new();
     let named = format!("`alice resume --home '{}'` releases it.", alice.home().display());
     for (folder, hint) in [("workspace", named.as_str()), (".", "`alice resume` releases it.")] {
-        for command in ["kill", "status"] {
+        for command in ["kill", "status", "doctor"] {
             let ran = alice.command(&[command]).current_dir(alice.path(folder)).output().unwrap();
             assert_has(String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap(), hint);
         }

@@ -8,6 +8,7 @@ use alice_agent::{Finding, Home, Level};
 use anyhow::Result;
 use serde_json::json;
 
+use crate::home::how_to_resume;
 use crate::link::Link;
 use crate::output::{BAD, GOOD, NOTICE, paint};
 
@@ -39,6 +40,10 @@ async fn examine(link: &Link) -> Vec<Finding> {
     found.extend(diagnosed.await.unwrap_or_else(|error| {
         vec![Finding::error("instance", error, "Mend that, or restore data/ as docs/operations.md says.")]
     }));
+    // The daemon cannot know which home a command in this shell would mean.
+    for finding in found.iter_mut().filter(|finding| finding.part == "kill switch") {
+        finding.remedy = Some(how_to_resume(&link.home, None));
+    }
     found.extend(check_disk(&link.home));
     found
 }
