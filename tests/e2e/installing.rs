@@ -4,6 +4,7 @@ mod adding;
 mod live;
 mod refusals;
 mod registries;
+mod registry_answers;
 mod skill_folders;
 mod updating;
 

@@ -169,3 +169,15 @@ fn commands_use_dockers_credentials_and_the_daemon_does_not() {
     assert_eq!(forecast(&alice), "1.0");
     assert!(!alice.read("alice.toml").contains(PASSWORD) && alice.files_holding(PASSWORD).is_empty());
 }
+
+#[test]
+fn the_limit_on_a_registrys_answers_does_not_count_the_component() {
+    let (registry, alice) = (Registry::start(false), small_home());
+    // A nameless custom section of 40 MiB.
+    let mut bytes = [Tiny::new("1.0").bytes(), vec![0, 0x80, 0x80, 0x80, 20]].concat();
+    bytes.resize(bytes.len() + (40 << 20), 0);
+    fs::write(alice.folder.path().join("large.wasm"), &bytes).unwrap();
+    addon(&alice, &format!("push large.wasm {}", registry.tag("1.0"))).ok();
+    addon(&alice, &format!("add {} --yes", registry.tag("1.0"))).ok();
+    assert_has(alice.read("alice.toml"), &sha256(bytes));
+}

@@ -7,6 +7,7 @@ mod choices;
 mod fuzz;
 mod kept;
 mod manage;
+mod memory;
 mod oci;
 mod pin;
 mod pinning;

@@ -18,10 +18,13 @@ use serde_json::json;
 use url::Url;
 
 use super::candidate::Candidate;
+use super::memory;
 use super::source::{CONNECT_TIMEOUT, READ_TIMEOUT, USER_AGENT, check_size, collect, is_loopback};
 
 const LAYER: &str = "application/wasm";
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
+/// For all but a component. Registries themselves take manifests of up to 4 MiB.
+const LARGEST_ANSWER: u64 = 32 << 20;
 /// What Docker files its credentials for Docker Hub under.
 const DOCKER_HUB: &str = "https://index.docker.io/v1/";
 
@@ -114,11 +117,21 @@ impl Registry {
         anyhow!("{reference}: {}", head(&anyhow::Error::from(error).root_cause().to_string(), 500))
     }
 
+    /// The client reads a token, a manifest or an error whole, and has no limit of its own.
+    async fn bounded<T>(&self, exchange: impl Future<Output = T>) -> Result<T> {
+        memory::within(LARGEST_ANSWER, exchange).await.ok_or_else(|| {
+            let (registry, limit) = (self.reference.registry(), LARGEST_ANSWER >> 20);
+            anyhow!("{registry} is refused: its answer takes more than the {limit} MiB that a registry's may")
+        })
+    }
+
+    async fn ask<T>(&self, exchange: impl Future<Output = Result<T, OciDistributionError>>) -> Result<T> {
+        self.bounded(exchange).await?.map_err(|error| self.explain(error))
+    }
+
     pub async fn pull(&self) -> Result<Vec<u8>> {
         let (client, reference) = (self.client()?, &self.reference);
-        let pulled =
-            client.pull_manifest(reference, &self.auth).await.map_err(|error| self.explain(error))?;
-        let layers = match pulled.0 {
+        let layers = match self.ask(client.pull_manifest(reference, &self.auth)).await?.0 {
             OciManifest::Image(manifest) => manifest.layers,
             OciManifest::ImageIndex(_) => Vec::new(),
         };
@@ -131,8 +144,8 @@ impl Registry {
         let refused = |error: anyhow::Error| anyhow!("{reference} is refused: {}", error.root_cause());
         check_size(layer.size.unsigned_abs()).map_err(refused)?;
         // By its digest alone, which the stream checks, and not from any address that the layer names.
-        let blob = client.pull_blob_stream(reference, layer.digest.as_str()).await;
-        collect(blob.map_err(|error| self.explain(error))?.stream).await.map_err(refused)
+        let blob = self.ask(client.pull_blob_stream(reference, layer.digest.as_str())).await?;
+        collect(blob.stream).await.map_err(refused)
     }
 
     /// Returns a reference to what was pushed that no later push can move.
@@ -142,11 +155,8 @@ impl Registry {
             bail!("push to a tag, not to a digest");
         }
         let digest = format!("sha256:{}", candidate.component.digest);
-        client
-            .auth(reference, &self.auth, RegistryOperation::Push)
-            .await
-            .map_err(|error| self.explain(error))?;
-        match client.pull_manifest(reference, &self.auth).await {
+        self.ask(client.auth(reference, &self.auth, RegistryOperation::Push)).await?;
+        match self.bounded(client.pull_manifest(reference, &self.auth)).await? {
             Ok((OciManifest::Image(there), id))
                 if there.layers.iter().any(|layer| layer.digest == digest) =>
             {
@@ -184,7 +194,7 @@ impl Registry {
             client.push(reference, &layers, config, &self.auth, Some(manifest)).await?;
             client.fetch_manifest_digest(reference, &self.auth).await
         };
-        let id = pushed.await.map_err(|error| self.explain(error))?;
+        let id = self.ask(pushed).await?;
         tell!("Pushed the component with the SHA-256 {}.", candidate.component.digest);
         Ok(format!("{OCI}{reference}@{id}"))
     }
