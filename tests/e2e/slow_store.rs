@@ -68,14 +68,13 @@ fn a_step_that_cannot_be_stored_leaves_no_gap_and_no_effect() {
     let whole = ["message", "tool_use", "tool_result", "text"];
 
     for (stored, kind) in ["go on", r#""type":"tool_use""#, "tool_result"].into_iter().enumerate() {
-        let before = story(&alice).len();
+        let (before, asked) = (story(&alice).len(), alice.model.requests().len());
         let turn = refuse(kind);
         assert_eq!(story(&alice)[before..], whole[..stored], "{kind}");
         if stored != 1 {
-            std::thread::sleep(Duration::from_millis(500));
-            let asked = alice.model.requests().len();
-            std::thread::sleep(Duration::from_secs(2));
-            assert_eq!(alice.model.requests().len(), asked, "each new try asks the model");
+            std::thread::sleep(Duration::from_millis(2500));
+            let in_first_try = 1 + stored / 2;
+            assert!(alice.model.requests().len() <= asked + in_first_try, "each new try asks the model");
         }
         sql.execute_batch("DROP TRIGGER refuse").unwrap();
         daemon.await_turn(&turn, "done");

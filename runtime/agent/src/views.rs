@@ -84,7 +84,7 @@ impl Agent {
         look()
     }
 
-    pub fn history(&self, channel: &str, query: &HistoryQuery) -> Result<HistoryPage> {
+    pub async fn history(&self, channel: &str, query: &HistoryQuery) -> Result<HistoryPage> {
         pipeline::check_chat_id(&query.chat)?;
         let chat = ChatId::new(channel, &query.chat);
         let before = query.before.as_ref().map(|before| before.parse()).transpose();
@@ -92,9 +92,11 @@ impl Agent {
             before.map_err(|_| AgentError::Invalid("`before` must come from an earlier page".into()))?;
         // Taken first: a record may then come twice, but is never missed.
         let cursor = self.feeds.cursor(&chat);
-        let page = self.store.history(&chat, before, query.limit.unwrap_or(50).clamp(1, 500))?;
+        // Before the page, so that a chat which is not busy never lacks its last reply.
         let busy =
             self.store.read(|db| db.open_turns(&chat))?.iter().any(|turn| turn.state != TurnState::Waiting);
+        self.store.files_caught_up().await;
+        let page = self.store.history(&chat, before, query.limit.unwrap_or(50).clamp(1, 500))?;
         Ok(HistoryPage {
             records: page.records,
             before: page.before.map(|offset| offset.to_string()),

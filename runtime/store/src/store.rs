@@ -77,6 +77,15 @@ impl Store {
         self.write(|_| Ok(())).await
     }
 
+    /// Waits until the files have the lines of each commit that [`Self::read`] has seen, unless that fails.
+    pub async fn files_caught_up(&self) {
+        let mut is_appending = self.shared.is_appending.subscribe();
+        if *is_appending.borrow_and_update() {
+            // Any change ends that commit, even if the next has begun. The sender outlives `self`.
+            let _ = is_appending.changed().await;
+        }
+    }
+
     fn submit<T, F>(&self, change: F, wait: Wait) -> impl Future<Output = Result<T>> + use<T, F>
     where
         T: Send + 'static,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rusqlite::Connection;
-use tokio::sync::broadcast;
+use tokio::sync::{broadcast, watch};
 
 use crate::clock::Clock;
 use crate::data_dir::DataDir;
@@ -36,6 +36,8 @@ pub(crate) struct Shared {
     pub event_counts: Mutex<BTreeMap<String, u64>>,
     /// Why the last write failed, until one succeeds.
     pub fault: Mutex<Option<String>>,
+    /// Whether readers may see a commit whose lines are not in their files yet.
+    pub is_appending: watch::Sender<bool>,
 }
 
 pub(crate) struct Writer {
@@ -56,6 +58,7 @@ pub(crate) struct Writer {
 impl Drop for Writer {
     fn drop(&mut self) {
         self.shared.queue.abandon();
+        self.shared.is_appending.send_replace(false);
     }
 }
 
@@ -70,6 +73,7 @@ impl Writer {
             events: broadcast::channel(1024).0,
             event_counts: Mutex::default(),
             fault: Mutex::new(fault),
+            is_appending: watch::Sender::new(false),
         });
         Ok(Self { sql, data, clock, shared, last_event, unsettled: 1, settling: None, behind, syncs: None })
     }
@@ -146,12 +150,15 @@ impl Writer {
             }
             tx.run("RELEASE change", [])?;
         }
-        tx.run("COMMIT", [])?;
+        self.shared.is_appending.send_replace(true);
+        let appended = tx.run("COMMIT", []).map(|_| owed::append(self.data.path(), &tx.lines));
+        self.shared.is_appending.send_replace(false);
+        let appended = appended?;
 
         let Tx { lines, events, last_event, after_commit, .. } = tx;
         self.last_event = last_event;
         self.unsettled += lines.len();
-        if let Err(error) = owed::append(self.data.path(), &lines) {
+        if let Err(error) = appended {
             self.behind = true;
             *self.shared.fault.lock() = Some(error.to_string());
         }

@@ -3,7 +3,10 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
+use std::pin::pin;
+use std::process::Command;
 use std::sync::Arc;
+use std::task::{Context, Waker};
 
 use alice_store::*;
 use serde_json::json;
@@ -50,6 +53,28 @@ async fn a_crash_at_any_byte_of_an_append_loses_and_doubles_nothing() {
         open(live.path(), "a").unwrap().close();
         assert_eq!(fs::read(&session).unwrap(), whole, "cut at {cut}");
     }
+}
+
+#[tokio::test]
+async fn a_reader_that_has_seen_a_commit_can_wait_for_its_lines() {
+    let data = tempfile::tempdir().unwrap();
+    let (store, session) = (open(data.path(), "a").unwrap(), data.path().join("sessions/web/default.jsonl"));
+    // A pipe holds the append up until it is read.
+    let (fifo, place) = (data.path().join("fifo"), session.clone());
+    assert!(Command::new("mkfifo").arg(&fifo).status().unwrap().success());
+    fs::create_dir_all(session.parent().unwrap()).unwrap();
+    let (record, link) = (Record::new(RecordKind::User, "user", "x".repeat(2 << 20)), fifo.clone());
+    // Only after the record is made, since a chat's first one reads the file.
+    store.post(|tx| tx.record(&chat(), record).map(|_| fs::hard_link(link, place).unwrap()));
+    let mut pipe = fs::File::open(&fifo).unwrap();
+    fs::remove_file(&session).unwrap();
+
+    let chats = store.read(|db| db.chats(None)).unwrap();
+    let mut caught_up = pin!(store.files_caught_up());
+    let at_first = caught_up.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+    assert!(std::io::copy(&mut pipe, &mut std::io::sink()).unwrap() > 2 << 20);
+    assert!(chats.len() == 1 && at_first.is_pending());
+    caught_up.await;
 }
 
 #[tokio::test]

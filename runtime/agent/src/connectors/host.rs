@@ -67,7 +67,9 @@ impl ConnectorHost {
                 };
                 json!(agent.dispatch(origin, serde_json::from_value(message)?).await?)
             }
-            Service::History { query } => json!(agent.history(channel, &serde_json::from_value(query)?)?),
+            Service::History { query } => {
+                json!(agent.history(channel, &serde_json::from_value(query)?).await?)
+            }
             Service::Chats => json!(agent.store.read(|db| db.chats(Some(channel)))?),
             Service::Turn { id, patience } => json!(agent.await_turn(channel, &id, patience).await?),
             Service::Cancel { chat, turn } => json!(agent.cancel_turns(&self.chat(&chat), turn, None).await?),

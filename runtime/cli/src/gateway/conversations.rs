@@ -40,7 +40,7 @@ async fn list(State(gateway): Shared) -> Answer<Vec<ChatSummary>> {
 
 async fn history(State(gateway): Shared, Query(place): Query<Place>) -> Answer<HistoryPage> {
     let query = HistoryQuery { chat: place.chat, before: place.before, limit: place.limit };
-    Ok(Json(gateway.agent.history(&place.connector, &query)?))
+    Ok(Json(gateway.agent.history(&place.connector, &query).await?))
 }
 
 async fn follow(State(gateway): Shared, Query(place): Query<Place>) -> Response {
@@ -55,6 +55,7 @@ async fn turn(State(gateway): Shared, Path(id): Path<String>) -> Answer<TurnView
     let turn = gateway.agent.turn_view(None, &id)?;
     // The process that took the message may have left, and only a daemon looks for such work by itself.
     gateway.agent.wake(turn.chat.clone());
+    gateway.agent.store().files_caught_up().await;
     Ok(Json(turn))
 }
 

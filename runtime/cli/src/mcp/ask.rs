@@ -48,7 +48,7 @@ impl AskServer {
         match tool {
             "askWithSession" => self.ask(caller, parse(arguments)?).await,
             "listSessions" => self.sessions().map(CallToolResult::structured),
-            "getSessionHistory" => self.history(parse(arguments)?).map(CallToolResult::structured),
+            "getSessionHistory" => self.history(parse(arguments)?).await.map(CallToolResult::structured),
             _ => Err(AgentError::NotFound(format!(
                 "There is no tool `{}`. The tools are: askWithSession, listSessions, getSessionHistory.",
                 head(tool, 80)
@@ -107,14 +107,14 @@ impl AskServer {
         Ok(json!({"sessions": sessions.collect::<Value>()}))
     }
 
-    fn history(&self, Recall { session_id, limit }: Recall) -> Result<Value> {
+    async fn history(&self, Recall { session_id, limit }: Recall) -> Result<Value> {
         let limit = limit.unwrap_or(USUAL_MESSAGES).min(MOST_MESSAGES);
         // Read first, so that a session which is finished never lacks its last reply.
         let open = self.0.store().read(|db| db.count_open_turns(&ChatId::new(MCP_ASK, &session_id)))?;
         let mut query = HistoryQuery { chat: session_id, before: None, limit: None };
         let mut messages = Vec::new();
         loop {
-            let page = self.0.history(MCP_ASK, &query)?;
+            let page = self.0.history(MCP_ASK, &query).await?;
             messages.extend(page.records.iter().rev().filter_map(spoken));
             query.before = page.before;
             if messages.len() >= limit || query.before.is_none() {
