@@ -178,13 +178,22 @@ fn an_addon_that_keeps_crashing_trips_its_own_switch() {
 }
 
 #[test]
-fn the_way_to_resume_names_the_home_unless_it_is_the_usual_one() {
+fn the_way_to_resume_names_the_home_unless_no_other_could_be_meant() {
     let alice = Alice::new();
-    let named = format!("`alice resume --home '{}'` releases it.", alice.home().display());
-    for (folder, hint) in [("workspace", named.as_str()), (".", "`alice resume` releases it.")] {
-        for command in ["kill", "status", "doctor"] {
-            let ran = alice.command(&[command]).current_dir(alice.path(folder)).output().unwrap();
-            assert_has(String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap(), hint);
+    let home = alice.home().display().to_string();
+    let flag = format!(" --home '{home}'");
+    let said = |line: &str, folder: &str, variable: &str| {
+        let mut command = alice.command(&["--home", &home]);
+        command.args(line.split(' ')).current_dir(alice.path(folder)).env("ALICE_HOME", variable);
+        let ran = command.output().unwrap();
+        String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap()
+    };
+    for line in ["kill shell", "status", "doctor", "addon list", r#"call bash {"command":"true"}"#] {
+        assert_has(said(line, "workspace", &home), &format!("`alice resume{flag}"));
+    }
+    for (folder, variable, flag) in [("workspace", &*home, &*flag), (".", "other", &flag), (".", &home, "")] {
+        for line in ["kill", "status", "doctor", "call time_now {}", "ask hello"] {
+            assert_has(said(line, folder, variable), &format!("`alice resume{flag}`"));
         }
     }
 }

@@ -8,8 +8,11 @@ use anyhow::{Result, anyhow, bail};
 
 use crate::embedded::ALPHA_CONFIG;
 
+fn variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
 pub fn locate(named: Option<PathBuf>) -> Result<Home> {
-    let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let data_dir = || {
         let below_home =
             if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/share" };
@@ -27,11 +30,19 @@ pub fn flag(home: &Home) -> String {
     format!(" --home '{}'", home.path().display().to_string().replace('\'', r"'\''"))
 }
 
-/// Without its flag, the command would release another home's switch.
+/// Names the home wherever `text` advises to resume, if the command might otherwise release another's switch.
+pub fn aim_advice(home: &Home, text: &str) -> String {
+    // The variable may be set for the whole shell, or for this command alone.
+    let mut meant = [None, variable("ALICE_HOME")].into_iter().map(locate);
+    if meant.all(|meant| meant.is_ok_and(|meant| meant.path() == home.path())) {
+        return text.to_owned();
+    }
+    text.replace("`alice resume", &format!("`alice resume{}", flag(home)))
+}
+
 pub fn how_to_resume(home: &Home, addon: Option<&str>) -> String {
-    let is_usual = locate(None).is_ok_and(|usual| usual.path() == home.path());
-    let flag = if is_usual { String::new() } else { flag(home) };
-    format!("`alice resume{}{flag}` releases it.", addon.map(|addon| format!(" {addon}")).unwrap_or_default())
+    let addon = addon.map(|addon| format!(" {addon}")).unwrap_or_default();
+    aim_advice(home, &format!("`alice resume{addon}` releases it."))
 }
 
 /// Fills the home if it is empty. A folder that holds something else is left alone.

@@ -71,7 +71,7 @@ pub async fn answer(link: &Link, id: &str, answer: Value) -> Result<ExitCode> {
     let state: Value = link.get(&format!("/api/calls/{}", approval.call)).await?;
     let has_failed = is_approved && state["outcome"]["error"].is_string();
     if has_failed {
-        call::report(&state["outcome"], false);
+        call::report(&link.home, &state["outcome"], false);
     } else {
         tell!("{}: {}", if is_approved { "Approved" } else { "Denied" }, approval.title);
     }

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use alice_agent::Home;
 use alice_agent::text::visible;
 use alice_store::Approval;
 use anyhow::{Result, anyhow};
@@ -9,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{approvals, or_stdin};
 use crate::args::Call;
+use crate::home::aim_advice;
 use crate::link::Link;
 use crate::output::{self, BAD, paint, write_foreign};
 
@@ -42,15 +44,15 @@ pub async fn call(link: &Link, args: Call) -> Result<ExitCode> {
             answered?;
         }
     }
-    Ok(report(&state["outcome"], args.json))
+    Ok(report(&link.home, &state["outcome"], args.json))
 }
 
-pub(super) fn report(outcome: &Value, as_json: bool) -> ExitCode {
+pub(super) fn report(home: &Home, outcome: &Value, as_json: bool) -> ExitCode {
     let text = outcome["text"].as_str().unwrap_or_default();
     let failure = outcome["error"].as_str();
     match failure {
         _ if as_json => say!("{outcome:#}"),
-        Some(code) => tell!("{}: {}", paint(BAD, visible(code)), visible(text)),
+        Some(code) => tell!("{}: {}", paint(BAD, visible(code)), visible(&aim_advice(home, text))),
         None if text.is_empty() || text.ends_with('\n') => write_foreign(text),
         None => write_foreign(&format!("{text}\n")),
     }

@@ -8,7 +8,7 @@ use alice_agent::{Finding, Home, Level};
 use anyhow::Result;
 use serde_json::json;
 
-use crate::home::how_to_resume;
+use crate::home::aim_advice;
 use crate::link::Link;
 use crate::output::{BAD, GOOD, NOTICE, paint};
 
@@ -41,8 +41,8 @@ async fn examine(link: &Link) -> Vec<Finding> {
         vec![Finding::error("instance", error, "Mend that, or restore data/ as docs/operations.md says.")]
     }));
     // The daemon cannot know which home a command in this shell would mean.
-    for finding in found.iter_mut().filter(|finding| finding.part == "kill switch") {
-        finding.remedy = Some(how_to_resume(&link.home, None));
+    for text in found.iter_mut().flat_map(|found| found.remedy.iter_mut().chain([&mut found.detail])) {
+        *text = aim_advice(&link.home, text);
     }
     found.extend(check_disk(&link.home));
     found

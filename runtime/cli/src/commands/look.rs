@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{items, text};
 use crate::args::Events;
-use crate::home::how_to_resume;
+use crate::home::{aim_advice, how_to_resume};
 use crate::link::{Link, with_query};
 use crate::output::{BAD, FAINT, GOOD, NOTICE, STRONG, paint};
 
@@ -88,7 +88,7 @@ pub async fn status(link: &Link, as_json: bool) -> Result<()> {
         );
     }
     for problem in items(&status["problems"]) {
-        say!("\n{}", paint(NOTICE, visible(problem.as_str().unwrap_or_default())));
+        say!("\n{}", paint(NOTICE, visible(&aim_advice(&link.home, problem.as_str().unwrap_or_default()))));
     }
     if status["status"] == "killed" {
         say!("\nThe kill switch is engaged. {}", how_to_resume(&link.home, None));

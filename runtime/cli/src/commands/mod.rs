@@ -52,7 +52,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     let ran = dispatch(&link, args.command).await;
     link.close().await;
-    ran
+    ran.map_err(|error| anyhow!(home::aim_advice(&home, &error.to_string())))
 }
 
 async fn dispatch(link: &Link, command: Command) -> Result<ExitCode> {

@@ -13,6 +13,7 @@ use super::candidate::{home_sandbox, load_pinned};
 use super::pin::{self, Pin};
 use super::{kept, show, skill};
 use crate::commands::paint_state;
+use crate::home::aim_advice;
 use crate::link::Link;
 use crate::output::{FAINT, NOTICE, STRONG, paint};
 use crate::settings;
@@ -45,7 +46,8 @@ pub async fn take_effect(home: &Home, name: &str) -> Result<()> {
     if let Some(cause) =
         states.iter().find(|addon| addon["name"] == name).and_then(|addon| addon["cause"].as_str())
     {
-        tell!("{}", paint(NOTICE, format!("The running Alice cannot use `{name}`: {}", visible(cause))));
+        let cause = aim_advice(home, cause);
+        tell!("{}", paint(NOTICE, format!("The running Alice cannot use `{name}`: {}", visible(&cause))));
     }
     Ok(())
 }
@@ -87,7 +89,7 @@ pub async fn list(home: &Home, as_json: bool) -> Result<()> {
             paint_state(state, states)
         );
         if let Some(cause) = addon["cause"].as_str() {
-            say!("  {}", paint(NOTICE, visible_line(cause)));
+            say!("  {}", paint(NOTICE, visible_line(&aim_advice(home, cause))));
         }
     }
     Ok(())
