@@ -10,7 +10,7 @@ const WASI = "0.2.10";
 export const LINES = "__ALICE_LINES__";
 
 /** @param {string} name */
-const ours = (name) => `alice:addon/${name}@1.0.0`;
+const ours = (name) => `alice:addon/${name}@1.1.0`;
 
 /**
  * @param {Shape} shape

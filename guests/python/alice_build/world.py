@@ -33,4 +33,4 @@ def wit_of(exports: list[str]) -> str:
 
 
 def _qualified(name: str) -> str:
-    return f"wasi:http/{name}@{_WASI}" if name.endswith("-handler") else f"alice:addon/{name}@1.0.0"
+    return f"wasi:http/{name}@{_WASI}" if name.endswith("-handler") else f"alice:addon/{name}@1.1.0"

@@ -7,8 +7,8 @@ wit_bindgen::generate!({
     inline: "
         package alice:sdk;
         world imports {
-            include alice:addon/tool-imports@1.0.0;
-            include alice:addon/connector-imports@1.0.0;
+            include alice:addon/tool-imports@1.1.0;
+            include alice:addon/connector-imports@1.1.0;
         }",
     world: "alice:sdk/imports",
     generate_all,
@@ -32,26 +32,26 @@ macro_rules! export_world {
 }
 
 export_world!(manifest, "export_manifest",
-    "package alice:sdk; world only-manifest { export alice:addon/manifest@1.0.0; }",
-    "alice:addon/types@1.0.0" => crate::bindings::imports::types);
+    "package alice:sdk; world only-manifest { export alice:addon/manifest@1.1.0; }",
+    "alice:addon/types@1.1.0" => crate::bindings::imports::types);
 export_world!(tools, "export_tools",
-    "package alice:sdk; world only-tools { export alice:addon/tools@1.0.0; }",
-    "alice:addon/types@1.0.0" => crate::bindings::imports::types);
+    "package alice:sdk; world only-tools { export alice:addon/tools@1.1.0; }",
+    "alice:addon/types@1.1.0" => crate::bindings::imports::types);
 export_world!(
     instructions,
     "export_instructions",
-    "package alice:sdk; world only-instructions { export alice:addon/instructions@1.0.0; }"
+    "package alice:sdk; world only-instructions { export alice:addon/instructions@1.1.0; }"
 );
 export_world!(sender, "export_sender",
-    "package alice:sdk; world only-sender { export alice:addon/sender@1.0.0; }",
-    "alice:addon/types@1.0.0" => crate::bindings::imports::types);
+    "package alice:sdk; world only-sender { export alice:addon/sender@1.1.0; }",
+    "alice:addon/types@1.1.0" => crate::bindings::imports::types);
 export_world!(streamer, "export_streamer",
-    "package alice:sdk; world only-streamer { export alice:addon/streamer@1.0.0; }",
-    "alice:addon/types@1.0.0" => crate::bindings::imports::types,
-    "alice:addon/events@1.0.0" => crate::bindings::imports::events);
+    "package alice:sdk; world only-streamer { export alice:addon/streamer@1.1.0; }",
+    "alice:addon/types@1.1.0" => crate::bindings::imports::types,
+    "alice:addon/events@1.1.0" => crate::bindings::imports::events);
 export_world!(receiver, "export_receiver",
-    "package alice:sdk; world only-receiver { export alice:addon/receiver@1.0.0; }",
-    "alice:addon/types@1.0.0" => crate::bindings::imports::types);
+    "package alice:sdk; world only-receiver { export alice:addon/receiver@1.1.0; }",
+    "alice:addon/types@1.1.0" => crate::bindings::imports::types);
 export_world!(health, "export_health",
-    "package alice:sdk; world only-health { export alice:addon/health@1.0.0; }",
-    "alice:addon/types@1.0.0" => crate::bindings::imports::types);
+    "package alice:sdk; world only-health { export alice:addon/health@1.1.0; }",
+    "alice:addon/types@1.1.0" => crate::bindings::imports::types);

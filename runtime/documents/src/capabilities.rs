@@ -54,6 +54,9 @@ pub struct Capabilities {
     /// Other addons' tools to call, or `*` for whichever are granted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tools: Vec<String>,
+    /// Programs that the operator added, or `*` for whichever are granted. The bundled ones need no grant.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub programs: Vec<String>,
     /// For a connector: the HTTP paths to serve.
     #[serde(default, skip_serializing_if = "is_default")]
     pub routes: Vec<String>,
@@ -67,6 +70,7 @@ impl Capabilities {
             Capability::Http(rule) => self.http.push(rule.into()),
             Capability::Websocket(rule) => self.websocket.push(rule.into()),
             Capability::Tool(name) => self.tools.push(name.into()),
+            Capability::Program(name) => self.programs.push(name.into()),
             Capability::Route(path) => self.routes.push(path.into()),
             Capability::Store => self.store = true,
             Capability::Memory => self.memory = true,
@@ -88,6 +92,7 @@ pub enum Capability<'a> {
     Http(&'a str),
     Websocket(&'a str),
     Tool(&'a str),
+    Program(&'a str),
     Route(&'a str),
     Store,
     Memory,

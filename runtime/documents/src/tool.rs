@@ -36,6 +36,10 @@ pub struct ToolOutput {
     /// Files that go to the chat with the reply.
     #[serde(default, skip_serializing_if = "is_default")]
     pub attachments: Vec<OutputFile>,
+    /// It ran to its end but did not succeed, as a command does that exits with 1. The result counts as an
+    /// error, and unlike after a failure, what it staged is kept.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_error: bool,
 }
 
 impl ToolOutput {

@@ -33,8 +33,8 @@ wasmtime::component::bindgen!({
     inline: "
         package alice:host;
         world imports {
-            include alice:addon/tool-imports@1.0.0;
-            include alice:addon/connector-imports@1.0.0;
+            include alice:addon/tool-imports@1.1.0;
+            include alice:addon/connector-imports@1.1.0;
         }",
     world: "alice:host/imports",
     imports: { default: async | trappable },
@@ -83,7 +83,7 @@ fn share_fuel<P: ComponentNamedList + Lift + Send + 'static>(
     function: &str,
     import: fn(&mut State, P) -> BoxFuture<'_, Result<String>>,
 ) -> Result<()> {
-    let mut interface = linker.instance(&format!("alice:addon/{interface}@1.0.0"))?;
+    let mut interface = linker.instance(&format!("alice:addon/{interface}@1.1.0"))?;
     interface.func_wrap_async(function, move |mut store, arguments| {
         Box::new(async move {
             let shared = store.data().shared_fuel.clone();
