@@ -39,6 +39,7 @@ fn a_pull_connector_is_sent_nothing_and_a_dropped_handle_unregisters() {
     let alice = Alice::new();
     let options = Options {
         bundled: &[],
+        programs: &[],
         executable: BINARY.into(),
         daemon: false,
         clock: Arc::new(SystemClock),

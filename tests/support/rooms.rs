@@ -21,6 +21,7 @@ impl Rooms {
         let home = Home::new(&alice.home());
         let options = Options {
             bundled: embedded::COMPONENTS,
+            programs: embedded::PROGRAMS,
             executable: BINARY.into(),
             daemon: false,
             clock: Arc::new(SystemClock),

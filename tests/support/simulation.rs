@@ -78,6 +78,7 @@ fn start_agent(alice: &Alice, clock: &Arc<ManualClock>) -> Arc<Agent> {
     let data = eventually("the home is free", || DataDir::lock(&home.data()).ok());
     let options = Options {
         bundled: &BUNDLED,
+        programs: &[],
         executable: BINARY.into(),
         daemon: true,
         clock: clock.clone(),

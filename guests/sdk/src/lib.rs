@@ -17,6 +17,7 @@ pub mod fs;
 pub mod glue;
 mod host;
 pub mod http;
+pub mod programs;
 pub mod random;
 pub mod runtime;
 mod schema;

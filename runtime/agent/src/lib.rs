@@ -38,7 +38,7 @@ mod turns;
 mod workers;
 
 pub use addons::skills::Source as SkillSource;
-pub use addons::{AddonState, AddonStatus, Bundled, McpReview, Skill, Tool, ToolView, vet};
+pub use addons::{AddonState, AddonStatus, Bundled, BundledProgram, McpReview, Skill, Tool, ToolView, vet};
 pub use advice::Advice;
 pub use agent::{Agent, Finding, Level, Options, Status};
 pub use caller::Caller;

@@ -1,6 +1,6 @@
 //! The files that the binary carries. The lists are explicit, so that no instance's data gets in.
 
-use alice_agent::Bundled;
+use alice_agent::{Bundled, BundledProgram};
 
 macro_rules! components {
     ($($name:literal),* $(,)?) => {
@@ -41,6 +41,8 @@ pub static COMPONENTS: &[Bundled] = components!(
     "agents",
     "schedule",
 );
+
+pub static PROGRAMS: &[BundledProgram] = &[];
 
 /// `alice.toml` is last: a home that has it is complete.
 pub static ALPHA_CONFIG: &[(&str, &[u8])] = alpha_config!(

@@ -118,6 +118,19 @@ impl Authority {
         Err(Denial::new("tools", format!("call the tool {name:?}"), remedy))
     }
 
+    pub(crate) fn requests_program(&self, name: &str) -> bool {
+        names(&self.requested.programs, name)
+    }
+
+    pub(crate) fn check_program(&self, name: &str) -> Result<(), Denial> {
+        if self.requests_program(name) && names(&self.granted.programs, name) {
+            self.used().note("programs");
+            return Ok(());
+        }
+        let remedy = self.list_remedy("programs", self.requests_program(name), &self.granted.programs, name);
+        Err(Denial::new("programs", format!("run the program {name:?}"), remedy))
+    }
+
     /// How a call sees one of its chat's mounts. A mount that is neither requested nor granted is left out.
     pub(crate) fn view(&self, mount: &Mount, read_only: bool) -> Option<MountAccess> {
         let name = &mount.name;

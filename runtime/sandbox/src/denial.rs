@@ -29,6 +29,11 @@ impl Denial {
     pub(crate) fn new(capability: &str, action: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { capability: capability.to_owned(), action: action.into(), remedy: remedy.into() }
     }
+
+    /// Whether it refused a write for lack of room.
+    fn is_limit(&self) -> bool {
+        matches!(self.capability.as_str(), "staged_bytes" | "staged_files" | "tmp_bytes")
+    }
 }
 
 impl fmt::Display for Denial {
@@ -55,12 +60,17 @@ impl Denials {
             |text: &str| shorten(&self.scrubber.scrub(text), MAX_TEXT_BYTES).replace(char::is_control, " ");
         let denial = Denial { action: clean(&denial.action), remedy: clean(&denial.remedy), ..denial };
         let mut kept = self.kept.lock();
-        if kept.len() < MAX_KEPT && !kept.contains(&denial) {
+        let is_first_limit = denial.is_limit() && !kept.iter().any(Denial::is_limit);
+        if (kept.len() < MAX_KEPT || is_first_limit) && !kept.contains(&denial) {
             if let Some(addon) = &self.live_as {
                 tracing::warn!(addon = &**addon, "{denial}");
             }
             kept.push(denial);
         }
+    }
+
+    pub(crate) fn limit(&self) -> Option<Denial> {
+        self.kept.lock().iter().find(|denial| denial.is_limit()).cloned()
     }
 
     pub(crate) fn take(&self) -> Vec<Denial> {

@@ -47,8 +47,8 @@ pub enum LoadError {
     #[error("it is not a WebAssembly component; use the .wasm file that the build made")]
     NotWasm,
     #[error(
-        "it is a core WebAssembly module, not a component; build it for \
-         the target wasm32-wasip2"
+        "it is a core WebAssembly module with no `_start`, and so neither a program nor a component; build a \
+         program for the target wasm32-wasip1, or a component for wasm32-wasip2"
     )]
     CoreModule,
     #[error("it does not compile ({0}); if the file is damaged or cut short, download or build it again")]
@@ -60,11 +60,11 @@ pub enum LoadError {
     #[error("it needs more than an instance may have: {0}")]
     Unsupported(String),
     #[error(
-        "it imports {0}, which Alice does not provide; she has WASI 0.2 and alice:addon 1.0, so rebuild it \
+        "it imports {0}, which Alice does not provide; she has WASI 0.2 and alice:addon 1.1, so rebuild it \
          against those, or update Alice"
     )]
     MissingImport(String),
-    #[error("its export `{name}` does not fit the WIT ({cause}); rebuild it against alice:addon 1.0")]
+    #[error("its export `{name}` does not fit the WIT ({cause}); rebuild it against alice:addon 1.1")]
     BadExport { name: String, cause: String },
     #[error(
         "it uses alice:addon, but does not export alice:addon/manifest 1.x; add that export, or update Alice \
@@ -99,6 +99,10 @@ pub enum CallError {
     OutOfMemory { limit: u64 },
     #[error("the addon wanted more than {limit} bytes of memory, which is `sandbox.max_memory`")]
     OverMaxMemory { limit: u64 },
+    #[error("the call's programs together wanted more than {limit} bytes of memory; raise `limits.memory`")]
+    ProgramsOutOfMemory { limit: u64 },
+    #[error("the call wanted more than {limit} programs running at once, which is the limit")]
+    TooManyPrograms { limit: u32 },
     #[error("the addon held more than {limit} handles at once; the number grows with `limits.memory`")]
     TooManyHandles { limit: usize },
     #[error("the addon did not finish in {limit:?}; raise `limits.timeout` if it needs longer")]
@@ -131,7 +135,10 @@ impl CallError {
         match self {
             Self::Failed(failure) => &failure.code,
             Self::OutOfFuel { .. } => "out-of-fuel",
-            Self::OutOfMemory { .. } | Self::OverMaxMemory { .. } => "out-of-memory",
+            Self::OutOfMemory { .. } | Self::OverMaxMemory { .. } | Self::ProgramsOutOfMemory { .. } => {
+                "out-of-memory"
+            }
+            Self::TooManyPrograms { .. } => "too-many-programs",
             Self::TooManyHandles { .. } => "too-many-handles",
             Self::Timeout { .. } => "timeout",
             Self::OutputTooLarge { .. } => "output-too-large",

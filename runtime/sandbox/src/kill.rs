@@ -14,7 +14,7 @@ use crate::error::CallError;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stopped {
     pub addon: String,
-    /// A tool's name, or `run`, `send`, `send-stream`, `health` or `http`.
+    /// A tool's or a program's name, or `run`, `send`, `send-stream`, `health` or `http`.
     pub what: String,
 }
 

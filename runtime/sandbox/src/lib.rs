@@ -9,6 +9,7 @@ mod denial;
 mod engine;
 mod error;
 mod files;
+mod fuel;
 #[cfg(test)]
 mod fuzz;
 #[cfg(test)]
@@ -22,6 +23,7 @@ mod manifest;
 mod nested;
 mod net;
 mod ordinary;
+mod programs;
 mod response;
 mod sandbox;
 mod secrets;
@@ -47,6 +49,7 @@ pub use load::{Addon, MAX_COMPONENT_BYTES, compile_child};
 pub use nested::Nested;
 pub use net::{Egress, Held, Proxies, RuleError, check_rule};
 pub use ordinary::Ordinary;
+pub use programs::{Program, ProgramNames};
 pub use response::ResponseBody;
 pub use sandbox::{Sandbox, SandboxOptions};
 pub use secrets::{ScrubStream, Scrubber, Secret};

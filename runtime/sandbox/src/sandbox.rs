@@ -71,6 +71,11 @@ impl Sandbox {
         self.loader.load_embedded(bytes, digest).await
     }
 
+    /// As [`Self::load_embedded`], for bytes that are compressed with zstd. `digest` is that of those bytes.
+    pub async fn load_compressed(&self, bytes: &'static [u8], digest: &str) -> Result<Arc<Addon>, LoadError> {
+        self.loader.load_compressed(bytes, digest).await
+    }
+
     pub async fn call_tool(
         &self,
         addon: &Addon,
@@ -100,6 +105,16 @@ impl Sandbox {
         let mut report = match started {
             Ok(started) => started.await,
             Err(refusal) => refusal.into(),
+        };
+        report.result = match (report.result, report.fault.take()) {
+            (
+                Ok(ToolOutput { text: said, .. }) | Err(CallError::Failed(Failure { message: said, .. })),
+                Some(fault),
+            ) => {
+                let message = format!("{said}\n{fault}").trim_start().to_owned();
+                Err(CallError::Failed(Failure { message, ..fault }))
+            }
+            (result, _) => result,
         };
         match (&mut report.result, undo) {
             (Ok(output), _) => append_denials(&mut output.text, &report.denials),

@@ -1,6 +1,6 @@
-//! Checks that a file is a whole component before anything compiles it, and finds its custom sections.
+//! Checks that a file is a whole component or program before anything compiles it, and finds its custom sections.
 
-use wasmparser::BinaryReader;
+use wasmparser::{BinaryReader, Parser, Payload};
 
 use crate::error::LoadError;
 
@@ -10,6 +10,7 @@ const CUSTOM: u8 = 0;
 const MAX_KEPT: usize = 1000;
 
 /// The outermost custom sections, by name.
+#[derive(Default)]
 pub(crate) struct Sections<'a>(Vec<(&'a str, &'a [u8])>);
 
 impl<'a> Sections<'a> {
@@ -17,7 +18,6 @@ impl<'a> Sections<'a> {
         let cut_short = || LoadError::Truncated { size: bytes.len() };
         match bytes {
             [] => return Err(LoadError::Empty),
-            [0, b'a', b's', b'm', _, _, 0, 0, ..] => return Err(LoadError::CoreModule),
             [0, b'a', b's', b'm', ..] => {}
             _ => return Err(LoadError::NotWasm),
         }
@@ -34,6 +34,9 @@ impl<'a> Sections<'a> {
                 customs.push((name, &content[section.current_position()..]));
             }
         }
+        if Parser::is_core_wasm(bytes) && !exports_start(bytes) {
+            return Err(LoadError::CoreModule);
+        }
         Ok(Self(customs))
     }
 
@@ -44,4 +47,13 @@ impl<'a> Sections<'a> {
     pub(crate) fn text(&self, name: &str) -> Option<&'a str> {
         str::from_utf8(self.custom(name)?).ok().map(str::trim).filter(|text| !text.is_empty())
     }
+}
+
+fn exports_start(module: &[u8]) -> bool {
+    Parser::new(0).parse_all(module).map_while(Result::ok).any(|payload| match payload {
+        Payload::ExportSection(exports) => {
+            exports.into_iter().flatten().any(|export| export.name == "_start")
+        }
+        _ => false,
+    })
 }

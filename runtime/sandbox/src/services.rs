@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::error::Failure;
 use crate::nested::Nested;
 use crate::net::Held;
+use crate::programs::{Program, ProgramNames};
 
 type Result<T> = std::result::Result<T, Failure>;
 
@@ -58,6 +59,12 @@ pub trait ToolServices: KeyValueStore {
 
     async fn tools(&self) -> Result<Vec<Tool>>;
     async fn call_tool(&self, name: String, arguments: Value, nested: Nested) -> Result<ToolOutput>;
+
+    async fn programs(&self) -> Result<ProgramNames>;
+    /// A bundled program, under this tool's own authority.
+    async fn bundled_program(&self, name: &str) -> Result<Program>;
+    /// A program that the operator added, under its own authority.
+    async fn added_program(&self, name: &str) -> Result<Program>;
 
     /// Returns once `held` is approved and recorded, or fails with the reason. The wait does not count
     /// towards the call's timeout.

@@ -5,10 +5,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::programs::MAX_PROGRAMS;
+
 /// What an instance was made for.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Role {
     Tool,
+    Program,
     Connector,
     Describe,
 }
@@ -33,8 +36,13 @@ impl Default for Slots {
 }
 
 impl Slots {
+    /// Room for a short pipeline in every running call, and for the longest in at least one.
+    fn programs(&self) -> u32 {
+        self.running.saturating_mul(3).max(MAX_PROGRAMS)
+    }
+
     pub(crate) fn total(&self) -> u32 {
-        [self.connectors, self.running, self.waiting, self.owner_reserve]
+        [self.connectors, self.running, self.waiting, self.owner_reserve, self.programs(), MAX_PROGRAMS]
             .into_iter()
             .fold(DESCRIBING_SLOTS, u32::saturating_add)
     }
@@ -45,6 +53,9 @@ pub(crate) struct SlotPool {
     running: Arc<Semaphore>,
     waiting: Arc<Semaphore>,
     reserve: Arc<Semaphore>,
+    programs: Arc<Semaphore>,
+    /// For programs that the owner runs.
+    program_reserve: Arc<Semaphore>,
     describing: Arc<Semaphore>,
 }
 
@@ -56,6 +67,8 @@ impl SlotPool {
             running: semaphore(slots.running),
             waiting: semaphore(slots.waiting),
             reserve: semaphore(slots.owner_reserve),
+            programs: semaphore(slots.programs()),
+            program_reserve: semaphore(MAX_PROGRAMS),
             describing: semaphore(DESCRIBING_SLOTS),
         })
     }
@@ -63,28 +76,30 @@ impl SlotPool {
     fn of(&self, role: Role) -> &Arc<Semaphore> {
         match role {
             Role::Tool => &self.running,
+            Role::Program => &self.programs,
             Role::Connector => &self.connectors,
             Role::Describe => &self.describing,
         }
     }
 
+    fn reserve_of(&self, role: Role) -> &Arc<Semaphore> {
+        if role == Role::Program { &self.program_reserve } else { &self.reserve }
+    }
+
     fn free(&self, role: Role, owner: bool) -> Option<OwnedSemaphorePermit> {
         let take = |semaphore: &Arc<Semaphore>| semaphore.clone().try_acquire_owned().ok();
-        take(self.of(role)).or_else(|| if owner { take(&self.reserve) } else { None })
+        take(self.of(role)).or_else(|| if owner { take(self.reserve_of(role)) } else { None })
     }
 
     fn slot(
         self: &Arc<Self>,
         permit: OwnedSemaphorePermit,
+        role: Role,
         owner: bool,
         caller: Option<Arc<Slot>>,
     ) -> Arc<Slot> {
-        Arc::new(Slot {
-            pool: self.clone(),
-            owner,
-            caller,
-            state: Mutex::new(SlotState { permit, holds: 0 }),
-        })
+        let state = Mutex::new(SlotState { permit, holds: 0 });
+        Arc::new(Slot { pool: self.clone(), role, owner, caller, state })
     }
 
     pub(crate) fn try_take(
@@ -93,22 +108,23 @@ impl SlotPool {
         owner: bool,
         caller: Option<Arc<Slot>>,
     ) -> Option<Arc<Slot>> {
-        Some(self.slot(self.free(role, owner)?, owner, caller))
+        Some(self.slot(self.free(role, owner)?, role, owner, caller))
     }
 
     pub(crate) async fn take(self: &Arc<Self>, role: Role, owner: bool) -> Arc<Slot> {
         let permit = tokio::select! {
             biased;
             permit = self.of(role).clone().acquire_owned() => permit,
-            permit = self.reserve.clone().acquire_owned(), if owner => permit,
+            permit = self.reserve_of(role).clone().acquire_owned(), if owner => permit,
         };
-        self.slot(permit.expect("the semaphores are never closed"), owner, None)
+        self.slot(permit.expect("the semaphores are never closed"), role, owner, None)
     }
 }
 
 /// One instance's slot. It must outlive the instance, or the engine's pool could run dry.
 pub(crate) struct Slot {
     pool: Arc<SlotPool>,
+    role: Role,
     owner: bool,
     caller: Option<Arc<Slot>>,
     state: Mutex<SlotState>,
@@ -125,10 +141,11 @@ pub(crate) struct Waiting(Vec<Arc<Slot>>);
 
 impl Slot {
     /// Trades this call's running slot, and its callers', for waiting ones. When there are none,
-    /// the owner's call keeps the slot that it has, and any other is refused.
+    /// the owner's call keeps the slot that it has, and any other is refused. Programs keep theirs.
     pub(crate) fn wait(self: Arc<Self>) -> Option<Waiting> {
         let mut waiting = Waiting(Vec::new());
-        for slot in std::iter::successors(Some(self), |slot| slot.caller.clone()) {
+        let chain = std::iter::successors(Some(self), |slot| slot.caller.clone());
+        for slot in chain.filter(|slot| slot.role != Role::Program) {
             let mut state = slot.state.lock();
             if !slot.is_waiting(&state) {
                 match slot.pool.waiting.clone().try_acquire_owned() {

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::coerce::coerce;
 use super::schema::Offered;
-use super::{AddonState, AddonStatus, Entry, Provider, Registry};
+use super::{AddonState, AddonStatus, Component, Entry, Provider, Registry};
 use crate::env::Env;
 use crate::error::{AgentError, Result};
 use crate::home::Home;
@@ -40,6 +40,13 @@ pub struct ToolView {
 }
 
 impl Tool {
+    /// A program takes a tool's place in a chain of calls, although no model is offered it.
+    pub(super) fn of_program(entry: &Arc<Entry>, component: Arc<Component>) -> Self {
+        let name = entry.name().to_owned();
+        let offered = Offered::new(alice_documents::Tool { name: name.clone(), ..Default::default() });
+        Self { name, entry: entry.clone(), provider: Provider::Component(component), offered }
+    }
+
     pub fn spec(&self) -> &alice_documents::Tool {
         &self.offered.spec
     }
@@ -55,7 +62,7 @@ impl Tool {
     /// Whether it may use the network, by itself or through the tools that it calls.
     pub fn may_reach_outside(&self) -> bool {
         let grants = &self.entry.config.grants;
-        let ways = [&grants.http, &grants.websocket, &grants.tools];
+        let ways = [&grants.http, &grants.websocket, &grants.tools, &grants.programs];
         matches!(self.provider, Provider::Mcp(_))
             || grants.ask_hosts
             || ways.iter().any(|way| !way.is_empty())

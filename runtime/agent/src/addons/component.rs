@@ -116,18 +116,15 @@ fn settings(manifest: &Manifest, config: &AddonConfig) -> Result<Map<String, Val
     Ok(settings)
 }
 
-/// An ordinary component cannot ask for a secret, so it is taken to need those that the operator bound to it.
+/// Those of its manifest and, if it takes any secret, those that the operator bound to it.
 fn secret_specs(addon: &Addon, config: &AddonConfig) -> Vec<SecretSpec> {
-    if addon.ordinary.is_none() {
-        return addon.manifest.secrets.clone();
+    let mut specs = addon.manifest.secrets.clone();
+    for name in config.secrets.iter().map(|secret| secret.name.clone()) {
+        if addon.takes_any_secret() && !specs.iter().any(|spec| spec.name == name) {
+            specs.push(SecretSpec { name, description: String::new(), required: true, places: Vec::new() });
+        }
     }
-    let needed = |name: &String| SecretSpec {
-        name: name.clone(),
-        description: String::new(),
-        required: true,
-        places: Vec::new(),
-    };
-    config.secrets.iter().map(|secret| needed(&secret.name)).collect()
+    specs
 }
 
 fn secrets(

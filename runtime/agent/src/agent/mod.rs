@@ -23,7 +23,7 @@ use reload::{Reloader, Watcher};
 use storage::Storage;
 use sweep::KillSweep;
 
-use crate::addons::{Bundled, Catalog, Loader, Registry, Skills};
+use crate::addons::{Bundled, BundledProgram, Catalog, Loader, Programs, Registry, Skills};
 use crate::calls::{Approvals, Calls, Changes, Committer, ToolRunner};
 use crate::channels::{Channels, Notifier, Outbox, Pairing, Streams};
 use crate::chats::{Chats, Feeds, Media};
@@ -42,6 +42,7 @@ const TICKS_BETWEEN_CLEANUPS: u32 = 300;
 
 pub struct Options {
     pub bundled: &'static [Bundled],
+    pub programs: &'static [BundledProgram],
     /// The binary whose hidden `compile` and `model-worker` commands run as children.
     pub executable: PathBuf,
     /// Listen to the connectors and take up unfinished work. A single command does neither.
@@ -156,6 +157,7 @@ impl Agent {
             part!(Loader { sandbox; bundled: options.bundled, executable: options.executable.clone() });
         let registry = Registry::new(&env, &notifier, loader);
         let catalog = Arc::new(part!(Catalog { env, registry }));
+        let programs = Programs::new(&env, &registry, &sandbox, options.programs);
         let skills = Skills::new(&env, &catalog);
         let jobs = Arc::new(part!(Jobs { env, channels }));
         let reports = Arc::new(part!(Reports { env, models, channels, notifier }));
@@ -163,7 +165,7 @@ impl Agent {
         let approvals = Approvals::new(&env, &notifier);
         let committer = Committer::new(&env, &registry, &notifier);
         let changes = part!(Changes { env, channels, approvals, committer });
-        let runner = Arc::new(part!(ToolRunner { env, sandbox, registry, catalog, skills, jobs }));
+        let runner = Arc::new(part!(ToolRunner { env, sandbox, registry, catalog, programs, skills, jobs }));
         let calls =
             part!(Calls { env, media, approvals, runner; changes: changes, changed: Default::default() });
         let calls = env.store.subscribe(calls);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use alice_documents::{
     Excerpt, Job, NewJob, NewSkill, Note, Notification, SkillFile, SkillSummary, Tool, ToolOutput,
 };
-use alice_sandbox::{Failure, Held, KeyValueStore, Nested, ToolServices};
+use alice_sandbox::{Failure, Held, KeyValueStore, Nested, Program, ProgramNames, ToolServices};
 use alice_store::{Conversation, Db};
 use async_trait::async_trait;
 use serde_json::Value;
@@ -182,7 +182,26 @@ impl ToolServices for ToolHost {
     }
 
     async fn call_tool(&self, name: String, arguments: Value, nested: Nested) -> Result<ToolOutput, Failure> {
-        self.runner.run_nested(&self.run, &self.chain, &name, arguments, nested).await
+        let output = self.runner.run_nested(&self.run, &self.chain, &name, arguments, nested).await?;
+        if output.is_error { Err(Failure::new("failed", output.text)) } else { Ok(output) }
+    }
+
+    async fn programs(&self) -> Result<ProgramNames, Failure> {
+        Ok(self.runner.programs.names(self.conversation()).await)
+    }
+
+    async fn bundled_program(&self, name: &str) -> Result<Program, Failure> {
+        let addon = self.runner.programs.bundled(name).await?;
+        Ok(self.runner.program(&self.run, self.chain.clone(), Some(addon))?)
+    }
+
+    async fn added_program(&self, name: &str) -> Result<Program, Failure> {
+        let chain = self.chain.calling(self.runner.programs.added(self.conversation(), name).await?);
+        // Programs write side by side, so one that may write counts as an author whether or not it does.
+        if !chain.tool.entry.config.grants.write.is_empty() {
+            self.run.effects.lock().note_authors(&chain);
+        }
+        Ok(self.runner.program(&self.run, chain, None)?)
     }
 
     async fn hold(&self, held: Held) -> Result<(), Failure> {

@@ -1,7 +1,7 @@
 //! What the event log and a result say about a call.
 
 use alice_documents::{CallReport, ToolOutput};
-use alice_sandbox::{CallError, Denial, Report};
+use alice_sandbox::{Denial, Report};
 use alice_store::Call;
 use serde_json::Value;
 
@@ -27,15 +27,18 @@ pub(super) fn call(
         elapsed_ms: report.usage.elapsed.as_micros() as f64 / 1000.0,
         denials: report.denials.iter().map(Denial::to_string).collect(),
     };
-    let error = report.result.as_ref().err();
+    let error = match &report.result {
+        Ok(output) => output.is_error.then(|| ("failed", output.text.clone())),
+        Err(error) => Some((error.code(), error.to_string())),
+    };
     env.log(LogEvent::ToolCall(Box::new(CallEvent {
         call: call.id.clone(),
         tool: tool.name.clone(),
         chat: call.conversation.id.clone(),
         turn: call.turn.clone(),
         arguments: head(&arguments.to_string(), 1024).to_owned(),
-        error: error.map(CallError::code).map(str::to_owned),
-        cause: error.map(|error| head(&error.to_string(), 1024).to_owned()),
+        error: error.as_ref().map(|(code, _)| (*code).to_owned()),
+        cause: error.map(|(_, cause)| head(&cause, 1024).to_owned()),
         effects,
         log: head(&report.log, 2048).to_owned(),
         facts: facts.clone(),

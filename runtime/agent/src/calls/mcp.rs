@@ -65,7 +65,7 @@ pub(super) async fn call(
         }
         None => Err(CallError::Cancelled),
     };
-    Report { result, usage, denials: Vec::new(), log: String::new() }
+    Report { result, usage, fault: None, denials: Vec::new(), log: String::new() }
 }
 
 fn read_result(

@@ -215,6 +215,7 @@ impl Calls {
         }
         let outcome = Outcome {
             text: output.text.clone(),
+            error: output.is_error.then(|| "failed".into()),
             data: output.data.clone(),
             attachments: self.keep_attachments(run, &output.attachments).await?,
             ..Outcome::default()

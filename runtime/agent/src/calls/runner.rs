@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use alice_documents::ToolOutput;
-use alice_sandbox::{Failure, Invocation, Nested, Report, Sandbox};
+use alice_sandbox::{Addon, Failure, Invocation, Nested, Program, Report, Sandbox};
 use serde_json::Value;
 
 use super::chain::Chain;
@@ -11,7 +11,7 @@ use super::host::ToolHost;
 use super::logging::{self, with_denials};
 use super::mcp;
 use super::run::{CallRequest, Run};
-use crate::addons::{Catalog, Provider, Registry, Skills, Tool};
+use crate::addons::{Catalog, Component, Programs, Provider, Registry, Skills, Tool};
 use crate::env::Env;
 use crate::error::{AgentError, Result};
 use crate::home::Home;
@@ -22,6 +22,7 @@ pub struct ToolRunner {
     pub sandbox: Sandbox,
     pub registry: Arc<Registry>,
     pub catalog: Arc<Catalog>,
+    pub programs: Arc<Programs>,
     pub skills: Arc<Skills>,
     pub jobs: Arc<Jobs>,
 }
@@ -63,14 +64,7 @@ impl ToolRunner {
             return Box::pin(mcp::call(&self.env, run, chain, arguments, nested)).await;
         };
         let host = Arc::new(ToolHost { runner: self.clone(), run: run.clone(), chain: chain.clone() });
-        let invocation = Invocation {
-            mounts: run.mounts.clone(),
-            read_only: tool.spec().read_only,
-            owner: run.call.conversation.owner,
-            overlay: run.overlay.clone(),
-            nested,
-            ..component.invocation(&self.env, &tool.entry.config, run.cancel.clone())
-        };
+        let invocation = Invocation { nested, ..self.invocation(run, tool, component) };
         let files_before = run.overlay.version();
         let guest = self.sandbox.call_tool(&component.addon, invocation, host, &tool.spec().name, arguments);
         let report = run.cancel_when(&tool.entry.revoked, guest).await;
@@ -78,6 +72,34 @@ impl ToolRunner {
             run.effects.lock().note_authors(chain);
         }
         report
+    }
+
+    fn invocation(&self, run: &Run, tool: &Tool, component: &Component) -> Invocation {
+        Invocation {
+            mounts: run.mounts.clone(),
+            read_only: tool.spec().read_only,
+            owner: run.call.conversation.owner,
+            overlay: run.overlay.clone(),
+            ..component.invocation(&self.env, &tool.entry.config, run.cancel.clone())
+        }
+    }
+
+    /// A program under the authority of the chain's innermost addon. Without `bundled`, it is that addon.
+    pub(super) fn program(
+        self: &Arc<Self>,
+        run: &Arc<Run>,
+        chain: Chain,
+        bundled: Option<Arc<Addon>>,
+    ) -> Result<Program> {
+        let Provider::Component(component) = &chain.tool.provider else {
+            return Err(AgentError::Invalid("an MCP server runs no programs".into()));
+        };
+        Ok(Program {
+            addon: bundled.unwrap_or_else(|| component.addon.clone()),
+            invocation: self.invocation(run, &chain.tool, component),
+            revoked: chain.tool.entry.revoked.clone(),
+            services: Arc::new(ToolHost { runner: self.clone(), run: run.clone(), chain }),
+        })
     }
 
     /// Runs a tool that the chain's innermost one calls. Its effects join the caller's, unless it fails.

@@ -16,7 +16,7 @@ use tokio::net::UnixListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::embedded::COMPONENTS;
+use crate::embedded::{COMPONENTS, PROGRAMS};
 use crate::home::{kill_socket_path, leftovers, socket_path};
 use crate::operator::{Held, Operator, tokens};
 use crate::{gateway, process};
@@ -64,6 +64,7 @@ impl Instance {
         let owner_token = tokens::ensure_owner_token(home)?;
         let options = Options {
             bundled: COMPONENTS,
+            programs: PROGRAMS,
             executable: process::own_executable()?,
             daemon: url.is_some(),
             clock: Arc::new(SystemClock),

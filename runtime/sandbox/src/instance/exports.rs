@@ -8,6 +8,7 @@ use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{
     ComponentExportIndex, ComponentNamedList, Instance, InstancePre, Lift, Lower, Resource,
 };
+use wasmtime_wasi::I32Exit;
 use wasmtime_wasi_http::p2::bindings::http::types::{IncomingRequest, ResponseOutparam};
 
 use super::State;
@@ -23,11 +24,17 @@ pub struct Exports {
     pub receiver: bool,
     pub health: bool,
     pub http: bool,
+    pub program: bool,
 }
 
 impl Exports {
     pub fn kinds(self) -> Vec<&'static str> {
-        let kinds = [("tool", self.tools), ("skill", self.instructions), ("connector", self.sender)];
+        let kinds = [
+            ("tool", self.tools),
+            ("skill", self.instructions),
+            ("connector", self.sender),
+            ("program", self.program),
+        ];
         kinds.into_iter().filter(|(_, exported)| *exported).map(|(kind, _)| kind).collect()
     }
 }
@@ -54,6 +61,23 @@ where
         export: ComponentExportIndex,
     ) -> wasmtime::Result<R> {
         instance.get_typed_func::<P, R>(&mut *store, export)?.call_async(store, self).await
+    }
+}
+
+/// Calls a program's `run`, which ends by returning or by exiting, for its exit status.
+pub(crate) struct Main;
+
+impl Parameters<u8> for Main {
+    async fn pass(
+        self,
+        store: &mut Store<State>,
+        instance: Instance,
+        export: ComponentExportIndex,
+    ) -> wasmtime::Result<u8> {
+        match Parameters::<(Result<(), ()>,)>::pass((), store, instance, export).await {
+            Ok((ended,)) => Ok(ended.is_err().into()),
+            Err(error) => error.downcast_ref::<I32Exit>().map(|exit| exit.0 as u8).ok_or(error),
+        }
     }
 }
 
@@ -126,11 +150,15 @@ pub(crate) struct ExportedFuncs {
     pub(crate) run: ExportedFunc<(), (Result<(), Failure>,)>,
     pub(crate) check: TextFunc,
     pub(crate) handle: ExportedFunc<(Resource<IncomingRequest>, Resource<ResponseOutparam>), ()>,
+    pub(crate) main: ExportedFunc<Main, u8>,
 }
 
 impl ExportedFuncs {
     pub(crate) fn bind(instance_pre: &InstancePre<State>) -> Result<Self, LoadError> {
+        let ExportedFunc::<(), (Result<(), ()>,)> { interface, function, found, .. } =
+            ExportedFunc::bind(instance_pre, "wasi:cli/run@0.2.0", "run")?;
         Ok(Self {
+            main: ExportedFunc { interface, function, found, signature: PhantomData },
             describe: ExportedFunc::bind(instance_pre, "alice:addon/manifest@1.0.0", "describe")?,
             list_tools: ExportedFunc::bind(instance_pre, "alice:addon/tools@1.0.0", "list-tools")?,
             call: ExportedFunc::bind(instance_pre, "alice:addon/tools@1.0.0", "call")?,
@@ -152,6 +180,7 @@ impl ExportedFuncs {
             receiver: self.run.exists(),
             health: self.check.exists(),
             http: self.handle.exists(),
+            program: self.main.exists(),
         }
     }
 }

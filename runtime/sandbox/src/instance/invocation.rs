@@ -18,6 +18,7 @@ use crate::error::{CallError, Failure, shorten};
 use crate::files::{Mount, Overlay};
 use crate::limits::Limits;
 use crate::nested::Nested;
+use crate::programs::Launch;
 use crate::secrets::Scrubber;
 
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
@@ -51,6 +52,8 @@ pub struct Report<T> {
     /// A tool's text, a failure and a trap already end with the denials.
     pub result: Result<T, CallError>,
     pub usage: Usage,
+    /// Why one of its programs did not run to its end.
+    pub fault: Option<Failure>,
     pub denials: Vec<Denial>,
     /// The end of the guest's standard output and error, scrubbed.
     pub log: String,
@@ -67,7 +70,13 @@ pub struct Usage {
 
 impl<T> From<CallError> for Report<T> {
     fn from(error: CallError) -> Self {
-        Self { result: Err(error), usage: Usage::default(), denials: Vec::new(), log: String::new() }
+        Self {
+            result: Err(error),
+            usage: Usage::default(),
+            fault: None,
+            denials: Vec::new(),
+            log: String::new(),
+        }
     }
 }
 
@@ -82,6 +91,11 @@ pub(crate) fn append_denials(text: &mut String, denials: &[Denial]) {
 }
 
 impl Invocation {
+    /// Set if this is the run of a program.
+    pub(crate) fn launch(&self) -> Option<&Launch> {
+        self.nested.as_ref()?.launch.as_ref()
+    }
+
     pub(crate) fn check_size(&self, text: &str) -> Result<(), CallError> {
         let (size, limit) = (text.len() as u64, self.limits.output);
         if size > limit { Err(CallError::OutputTooLarge { size, limit }) } else { Ok(()) }
@@ -133,12 +147,12 @@ impl Invocation {
     }
 
     /// Finds the limit or the fault behind an error from the engine.
-    pub(crate) fn explain(&self, error: &wasmtime::Error, fuel: u64, log: &str) -> CallError {
+    pub(crate) fn explain(&self, error: &wasmtime::Error, log: &str) -> CallError {
         if let Some(ours) = error.downcast_ref::<CallError>() {
             return ours.clone();
         }
         if error.downcast_ref() == Some(&wasmtime::Trap::OutOfFuel) {
-            return CallError::OutOfFuel { limit: fuel };
+            return CallError::OutOfFuel { limit: self.limits.fuel };
         }
         // Wasmtime keeps the types of two of these errors private.
         let mut message = error.root_cause().to_string();

@@ -22,7 +22,7 @@ const MAX_LINE_BYTES: usize = 2 << 10;
 const MAX_LINES_PER_MINUTE: u32 = 120;
 
 #[derive(Clone)]
-pub(super) struct Log(Arc<Mutex<Sink>>);
+pub(crate) struct Log(Arc<Mutex<Sink>>);
 
 struct Sink {
     scrub: ScrubStream,
@@ -47,7 +47,7 @@ impl Log {
     }
 
     /// Scrubbing comes before any cut, which could otherwise leave half a secret.
-    fn push(&self, bytes: &[u8]) {
+    pub(crate) fn push(&self, bytes: &[u8]) {
         let mut sink = self.0.lock();
         let clean = sink.scrub.push(bytes);
         sink.keep(&clean);

@@ -9,6 +9,7 @@ use super::State;
 use crate::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
 use crate::error::CallError;
 use crate::limits::Limits;
+use crate::programs::ProgramMemory;
 
 /// The most that the host keeps for one set of HTTP headers.
 pub(super) const MAX_HEADER_BYTES: usize = 32 << 10;
@@ -48,11 +49,12 @@ pub(super) fn check_document(text: &str, limits: &Limits) -> Result<(), Document
 pub(super) struct MemoryMeter {
     pub(super) used: u64,
     limit: u64,
+    of_program: Option<ProgramMemory>,
 }
 
 impl MemoryMeter {
-    pub(super) fn new(limit: u64) -> Self {
-        Self { used: 0, limit }
+    pub(super) fn new(limit: u64, of_program: Option<ProgramMemory>) -> Self {
+        Self { used: 0, limit, of_program }
     }
 
     /// Traps rather than fails the growth, so that the operator is told which limit it was.
@@ -69,6 +71,7 @@ impl MemoryMeter {
         }
         let fits = maximum.is_none_or(|maximum| to <= maximum);
         if fits {
+            self.of_program.as_mut().map(|shared| shared.grow(used - self.used)).transpose()?;
             self.used = used;
         }
         Ok(fits)
@@ -103,23 +106,25 @@ fn lead(before: u64, burnt: u64, time: Duration, rate: u64) -> u64 {
     before.saturating_add(burnt).saturating_sub((time.as_secs_f64() * rate as f64) as u64)
 }
 
-/// Gives the store `fuel` in all. With `per_second`, it also may not get more than its limit ahead of its rate.
-pub(super) fn install(store: &mut Store<State>, fuel: u64, per_second: bool) -> wasmtime::Result<()> {
-    let limits = store.data().call.limits.clone();
+/// Gives the store its fuel. With `per_second`, it also may not get more than its limit ahead of its rate.
+pub(super) fn install(store: &mut Store<State>, per_second: bool) -> wasmtime::Result<()> {
+    let (limits, fuel) = (store.data().call.limits.clone(), store.data().environment.fuel.clone());
     store.limiter(|state| &mut state.memory);
     store.data_mut().table.set_max_capacity(max_handles(&limits));
     store.set_max_component_handles(max_handles(&limits));
     store.set_hostcall_fuel(usize::try_from(limits.memory).unwrap_or(usize::MAX));
     store.fuel_async_yield_interval(Some(limits.fuel.clamp(1, FUEL_BETWEEN_YIELDS)))?;
-    store.set_fuel(fuel)?;
+    store.set_fuel(fuel.in_store())?;
 
     // The callback only watches the fuel. If it refilled the store, the guest's register would overwrite that.
-    let (mut then, mut fuel_then, mut ahead) = (Instant::now(), fuel, 0_u64);
+    let (mut then, mut fuel_then, mut ahead) = (Instant::now(), fuel.in_store(), 0_u64);
     let rate = limits.fuel_per_second.min(limits.fuel);
     store.set_epoch_deadline(1);
     store.epoch_deadline_callback(move |store| {
+        let left = store.get_fuel()?;
+        fuel.report(left)?;
         if per_second {
-            let (now, left) = (Instant::now(), store.get_fuel()?);
+            let now = Instant::now();
             ahead = lead(ahead, fuel_then.saturating_sub(left), now - then, rate);
             (then, fuel_then) = (now, left);
             if ahead > limits.fuel {

@@ -16,9 +16,10 @@ mod threads;
 
 pub(crate) use agent::Services;
 pub use exports::Exports;
-pub(crate) use exports::{ExportedFunc, ExportedFuncs, Parameters, TextFunc};
+pub(crate) use exports::{ExportedFunc, ExportedFuncs, Main, Parameters, TextFunc};
 pub(crate) use imports::linker;
 pub(crate) use invocation::append_denials;
 pub use invocation::{Invocation, Report, Usage};
+pub(crate) use log::Log;
 pub(crate) use runner::{ExportCall, Runner, Running};
 pub(crate) use state::State;

@@ -18,8 +18,10 @@ use super::{ExportedFunc, Invocation, Parameters, Report, Services, State, Usage
 use crate::clock::Clock;
 use crate::denial::Denials;
 use crate::error::{CallError, Failure, LoadError};
+use crate::fuel::Fuel;
 use crate::kill::KillSwitch;
 use crate::nested::MAX_DEPTH;
+use crate::programs::Group;
 use crate::slots::{Role, Slot, SlotPool, Slots};
 
 type Arguments<P> = Box<dyn FnOnce(&mut State) -> wasmtime::Result<P> + Send>;
@@ -77,7 +79,8 @@ impl Runner {
         T: Send + 'static,
     {
         let ExportCall { export, what, services, long_lived, arguments, read } = export;
-        let (role, max_memory) = (services.role(), self.max_memory);
+        let role = if call.launch().is_some() { Role::Program } else { services.role() };
+        let max_memory = self.max_memory;
         call.limits.memory = call.limits.memory.min(max_memory);
         let killed = CancellationToken::new();
         // Describing has no effects, and is allowed so that a killed agent can still list its addons.
@@ -93,15 +96,21 @@ impl Runner {
 
             let clock = call.nested.as_ref().map_or_else(Clock::start, |nested| nested.clock.clone());
             let (began, timeout) = (clock.now(), call.limits.timeout);
-            let fuel = match &call.nested {
-                _ if long_lived => u64::MAX,
-                Some(nested) => nested.borrow_fuel(call.limits.fuel),
-                None => call.limits.fuel,
-            };
+            let limit = if long_lived { u64::MAX } else { call.limits.fuel };
             let live_as = long_lived.then(|| call.name.clone());
+            let group = match call.nested.as_ref().map(|nested| &nested.group) {
+                Some(group) if role == Role::Program => group.clone(),
+                caller => {
+                    let denials = Denials::new(call.scrubber.clone(), live_as.clone());
+                    Group::new(denials, call.limits.memory, caller.map(Arc::as_ref))
+                }
+            };
             let environment = Environment {
-                denials: Denials::new(call.scrubber.clone(), live_as.clone()),
+                denials: group.denials.clone(),
                 log: Log::new(&call.scrubber, live_as),
+                fuel: Fuel::new(limit, call.nested.as_ref().map(|nested| nested.fuel.clone())),
+                group: group.clone(),
+                runner: runner.clone(),
                 slot: Arc::downgrade(&slot),
                 clock: clock.clone(),
                 services,
@@ -111,7 +120,7 @@ impl Runner {
             let mut store = Store::new(&runner.engine, State::new(call, environment));
 
             let work = async {
-                meter::install(&mut store, fuel, long_lived)?;
+                meter::install(&mut store, long_lived)?;
                 let instance = component.instantiate_async(&mut store).await?;
                 let arguments = arguments(store.data_mut())?;
                 arguments.pass(&mut store, instance, export).await
@@ -127,7 +136,10 @@ impl Runner {
                 }
             };
             let returned = stop.guard(timed).await.unwrap_or_else(|stopped| Err(stopped.into()));
-            let mut report = report(&store, returned, read, fuel, clock.now() - began);
+            if role == Role::Tool {
+                group.end().await;
+            }
+            let mut report = report(&store, returned, read, clock.now() - began);
             if matches!(report.result, Err(CallError::OutOfMemory { limit }) if limit == max_memory) {
                 report.result = Err(CallError::OverMaxMemory { limit: max_memory });
             }
@@ -155,10 +167,16 @@ impl Stop {
 }
 
 async fn take_slot(slots: &Arc<SlotPool>, role: Role, call: &Invocation) -> Result<Arc<Slot>, CallError> {
-    let busy =
-        CallError::Busy { slots: if role == Role::Connector { "connectors" } else { "running calls" } };
+    let slots_for = match role {
+        Role::Connector => "connectors",
+        Role::Program => "programs",
+        Role::Tool | Role::Describe => "running calls",
+    };
+    let busy = CallError::Busy { slots: slots_for };
     match &call.nested {
-        Some(nested) if nested.depth > MAX_DEPTH => Err(CallError::TooDeep { limit: MAX_DEPTH }),
+        Some(nested) if nested.depth > MAX_DEPTH && role != Role::Program => {
+            Err(CallError::TooDeep { limit: MAX_DEPTH })
+        }
         // Its caller holds a slot, so waiting for one could deadlock.
         Some(nested) => slots.try_take(role, call.owner, nested.caller.upgrade()).ok_or(busy),
         None if role == Role::Describe => Ok(slots.take(role, false).await),
@@ -170,21 +188,21 @@ fn report<R, T>(
     store: &Store<State>,
     returned: wasmtime::Result<R>,
     read: fn(&Invocation, R) -> Result<T, CallError>,
-    fuel: u64,
     elapsed: Duration,
 ) -> Report<T> {
     let State { call, environment, memory, .. } = store.data();
-    let unspent = store.get_fuel().unwrap_or(0);
-    if let Some(nested) = &call.nested {
-        nested.return_fuel(unspent);
-    }
-    let (log, denials) = (environment.log.finish(), environment.denials.take());
-    let mut result = returned
-        .map_err(|error| call.explain(&error, fuel.min(call.limits.fuel), &log))
-        .and_then(|returned| read(call, returned));
+    let Environment { fuel, group, log, denials, .. } = environment;
+    let (has_fuel, log) = (fuel.report(store.get_fuel().unwrap_or(0)), log.finish());
+    // A program leaves the fault and the denials of its group for the tool to report.
+    let (fault, denials) =
+        if call.launch().is_some() { Default::default() } else { (group.fault(), denials.take()) };
+    let mut result = match returned.map_err(|error| call.explain(&error, &log)) {
+        Err(stopped @ (CallError::Killed | CallError::Cancelled)) => Err(stopped),
+        returned => has_fuel.and(returned).and_then(|returned| read(call, returned)),
+    };
     if let Err(CallError::Failed(Failure { message, .. }) | CallError::Trap { message, .. }) = &mut result {
         append_denials(message, &denials);
     }
-    let usage = Usage { fuel: fuel.saturating_sub(unspent), peak_memory: memory.used, elapsed };
-    Report { result, usage, denials, log }
+    let usage = Usage { fuel: fuel.burnt(), peak_memory: memory.used, elapsed };
+    Report { result, usage, fault, denials, log }
 }

@@ -1,25 +1,27 @@
 //! Everything that the host keeps for one instance.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Weak};
 
 use tokio::runtime::Handle;
+use tokio::sync::Notify;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use wasmtime::component::{Resource, ResourceTable};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use super::Invocation;
 use super::agent::{Agent, Services, poll_in};
 use super::imports::Subscription;
 use super::log::Log;
 use super::meter::{MAX_HEADER_BYTES, MemoryMeter};
+use super::{Invocation, Runner};
 use crate::clock::Clock;
 use crate::denial::Denials;
 use crate::error::Failure;
 use crate::files::{Files, FilesView};
+use crate::fuel::Fuel;
 use crate::nested::Nested;
 use crate::net::{Gate, NetMode, Network};
+use crate::programs::Group;
 use crate::services::EventSource;
 use crate::slots::{Role, Slot};
 
@@ -31,7 +33,11 @@ pub(super) struct Environment {
     pub(super) services: Services,
     /// The runtime that the call came from.
     pub(super) runtime: Handle,
+    pub(super) runner: Arc<Runner>,
     pub(super) clock: Clock,
+    pub(super) fuel: Arc<Fuel>,
+    /// The programs of its call, which it is one of or the tool of.
+    pub(super) group: Arc<Group>,
     pub(super) slot: Weak<Slot>,
     pub(super) killed: CancellationToken,
     pub(super) denials: Denials,
@@ -47,8 +53,10 @@ pub(crate) struct State {
     pub(super) agent: Agent,
     pub(super) memory: MemoryMeter,
     pub(crate) network: Network,
-    /// Holds the guest's fuel while an import runs other guests.
-    pub(super) shared_fuel: Arc<AtomicU64>,
+    /// The working folder that it started in.
+    pub(super) directory: String,
+    /// Notified when one of its processes has an event.
+    pub(super) process_changed: Arc<Notify>,
     pub(super) subscriptions: u32,
     files: Files,
     wasi: WasiCtx,
@@ -58,7 +66,7 @@ pub(crate) struct State {
 impl State {
     pub(super) fn new(mut call: Invocation, environment: Environment) -> Self {
         let Environment { services, runtime, denials, log, .. } = environment.clone();
-        let role = services.role();
+        let (role, launch) = (services.role(), call.launch().cloned());
         let offered = std::mem::take(&mut call.mounts).into_iter().filter(|_| role == Role::Tool);
         let mounts = offered.filter_map(|mount| Some((call.authority.view(&mount, call.read_only)?, mount)));
         let mounts = mounts.map(|(access, mount)| (mount, access)).collect();
@@ -66,9 +74,17 @@ impl State {
         call.context.mounts = files.readable_mounts();
 
         let mut wasi = WasiCtx::builder();
-        wasi.stdout(log.clone()).stderr(log).max_random_size(MAX_RANDOM_BYTES);
+        wasi.max_random_size(MAX_RANDOM_BYTES);
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-        if let Some(directory) = files.initial_cwd() {
+        if let Some(launch) = &launch {
+            wasi.args(&launch.arguments).envs(&launch.environment);
+            wasi.stdin(launch.stdin()).stdout(launch.stdout()).stderr(launch.stderr(&log));
+        } else {
+            wasi.stdout(log.clone()).stderr(log);
+        }
+        let directory =
+            launch.as_ref().map(|launch| launch.directory.clone()).or_else(|| files.initial_cwd());
+        if let Some(directory) = &directory {
             wasi.initial_cwd(directory);
         }
         let mut http = WasiHttpCtx::new();
@@ -77,17 +93,18 @@ impl State {
         let mode = match role {
             Role::Connector => NetMode::Connector,
             Role::Tool if !call.read_only => NetMode::Mutating,
-            Role::Tool | Role::Describe => NetMode::ReadOnly,
+            Role::Tool | Role::Program | Role::Describe => NetMode::ReadOnly,
         };
         let (policy, scrubber, gate) =
             (call.authority.net.clone(), call.scrubber.clone(), gate(&environment));
         Self {
             on_drop: None,
             table: ResourceTable::new(),
-            memory: MemoryMeter::new(call.limits.memory),
+            memory: MemoryMeter::new(call.limits.memory, launch.map(|_| environment.group.memory())),
             network: Network::new(policy, mode, &call.limits, scrubber, denials.clone(), gate),
             agent: Agent::new(services, runtime, &call, denials),
-            shared_fuel: Arc::default(),
+            directory: directory.unwrap_or_else(|| "/tmp".into()),
+            process_changed: Arc::default(),
             subscriptions: 0,
             wasi: wasi.build(),
             files,
@@ -110,12 +127,16 @@ impl State {
         Ok(handle)
     }
 
-    /// What a call that this guest asks for inherits. It has fuel only if the import is linked by `share_fuel`.
+    /// What a call that this guest asks for inherits.
     pub(super) fn nested(&self) -> Nested {
+        let (own, is_program) = (self.call.nested.as_ref(), self.call.launch().is_some());
         Nested {
             read_only: self.call.read_only,
-            depth: self.call.nested.as_ref().map_or(0, |nested| nested.depth) + 1,
-            fuel: self.shared_fuel.clone(),
+            depth: own.map_or(0, |nested| nested.depth) + u32::from(!is_program),
+            fuel: self.environment.fuel.clone(),
+            group: self.environment.group.clone(),
+            from_program: is_program || own.is_some_and(|nested| nested.from_program),
+            launch: None,
             clock: self.environment.clock.clone(),
             caller: self.environment.slot.clone(),
         }

@@ -13,8 +13,10 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
+use wasmparser::Parser;
 use wasmtime::Engine;
 
+use super::adapter::adapt;
 use crate::engine::{self, Layout};
 use crate::error::{LoadError, shorten};
 
@@ -96,6 +98,9 @@ fn compile_input() -> Result<(), (u8, wasmtime::Error)> {
     io::stdin().read_to_end(&mut component).map_err(own_fault)?;
     let layout = if std::env::var_os(ON_DEMAND).is_some() { Layout::OnDemand } else { Layout::Pooled };
     let engine = Engine::new(&engine::config(layout)).map_err(own_fault)?;
+    if Parser::is_core_wasm(&component) {
+        component = adapt(&component).map_err(|cause| (INVALID, cause))?;
+    }
     let code = engine.precompile_component(&component).map_err(|cause| (INVALID, cause))?;
     output.write_all(&code).map_err(own_fault)
 }

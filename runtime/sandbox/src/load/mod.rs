@@ -1,5 +1,6 @@
 //! From bytes to an [`Addon`]: check, compile, link, and ask it what it is.
 
+mod adapter;
 mod cache;
 mod compile;
 mod describe;
@@ -8,6 +9,7 @@ mod prune;
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fmt;
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -45,6 +47,12 @@ pub struct Addon {
 }
 
 impl Addon {
+    /// Whether it takes whichever secrets the operator binds to it. An ordinary component cannot ask for one,
+    /// and an addon that runs programs cannot know which they need.
+    pub fn takes_any_secret(&self) -> bool {
+        self.ordinary.is_some() || !self.manifest.capabilities.programs.is_empty()
+    }
+
     /// The most that a grant can allow its tools.
     pub fn grantable(&self) -> &Capabilities {
         self.ordinary.as_ref().map_or(&self.manifest.capabilities, |ordinary| &ordinary.grantable)
@@ -108,9 +116,9 @@ impl Loader {
             return Err(LoadError::WrongDigest { pinned: pinned.to_owned(), actual: digest });
         }
         // This refuses what is no component before a compiler is started.
-        Sections::read(&bytes)?;
+        let sections = Sections::read(&bytes)?;
         let component = self.component(&bytes, &digest).await?;
-        self.link(component, &bytes, digest).await
+        self.link(component, &sections, digest).await
     }
 
     pub(crate) async fn load_embedded(
@@ -119,15 +127,27 @@ impl Loader {
         digest: &str,
     ) -> Result<Arc<Addon>, LoadError> {
         match self.cache.component(digest).await? {
-            Some(component) => self.link(component, bytes, digest.to_owned()).await,
+            Some(component) => self.link(component, &Sections::default(), digest.to_owned()).await,
             None => self.load(bytes.into(), Some(digest)).await,
         }
+    }
+
+    pub(crate) async fn load_compressed(
+        &self,
+        bytes: &'static [u8],
+        digest: &str,
+    ) -> Result<Arc<Addon>, LoadError> {
+        let component = match self.cache.component(digest).await? {
+            Some(component) => component,
+            None => self.component(&blocking(move || decompress(bytes)).await??, digest).await?,
+        };
+        self.link(component, &Sections::default(), digest.to_owned()).await
     }
 
     async fn link(
         &self,
         component: Component,
-        bytes: &[u8],
+        sections: &Sections<'_>,
         digest: String,
     ) -> Result<Arc<Addon>, LoadError> {
         let instance_pre = self.linker.instantiate_pre(&component).map_err(|cause| missing_import(&cause))?;
@@ -143,10 +163,11 @@ impl Loader {
             .imports(engine)
             .chain(world.exports(engine))
             .any(|(name, _)| name.starts_with("alice:addon/"));
-        if !knows_alice {
-            let (manifest, tools, ordinary) =
-                ordinary::survey(&instance_pre, &Sections::read(bytes)?, &imports)?;
-            let (exports, ordinary) = (Exports { tools: true, ..Exports::default() }, Some(ordinary));
+        let program = functions.main.exists();
+        if !knows_alice || program && !functions.describe.exists() {
+            let (manifest, tools, ordinary) = ordinary::survey(&instance_pre, sections, &imports, program)?;
+            let (exports, ordinary) =
+                (Exports { tools: !tools.is_empty(), program, ..Exports::default() }, Some(ordinary));
             let addon =
                 Addon { digest, manifest, tools, instructions: None, exports, imports, ordinary, functions };
             return Ok(Arc::new(addon));
@@ -163,6 +184,13 @@ impl Loader {
             functions,
         }))
     }
+}
+
+fn decompress(bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
+    let mut plain = Vec::new();
+    let decoder = ruzstd::decoding::StreamingDecoder::new(bytes).map_err(std::io::Error::other);
+    let read = decoder.and_then(|mut decoder| decoder.read_to_end(&mut plain));
+    read.map(|_| plain).map_err(|cause| LoadError::Invalid(cause.to_string()))
 }
 
 /// Reads the linker's error, which names in backticks the import and then its missing or mismatched item.

@@ -66,6 +66,7 @@ pub(crate) fn survey(
     instance_pre: &InstancePre<State>,
     sections: &Sections,
     imports: &[String],
+    is_program: bool,
 ) -> Result<(Manifest, Vec<Tool>, Ordinary), LoadError> {
     let docs = Docs::read(sections);
     let (component, engine) = (instance_pre.component(), instance_pre.engine());
@@ -117,7 +118,9 @@ pub(crate) fn survey(
         skipped.push(format!("and {more} more"));
     }
     let Found { tools, functions, .. } = found;
-    if tools.is_empty() {
+    if tools.is_empty() && is_program {
+        skipped.clear();
+    } else if tools.is_empty() {
         return Err(LoadError::NothingToOffer { skipped });
     }
     let exported_version = || {
@@ -182,6 +185,8 @@ fn grantable(imports: &[String]) -> Capabilities {
         read: mounts.clone(),
         write: mounts,
         http: any_with("wasi:http/outgoing-handler@"),
+        tools: any_with("alice:addon/catalog@"),
+        programs: any_with("alice:addon/programs@"),
         ..Capabilities::default()
     }
 }

@@ -23,7 +23,7 @@ async fn an_addons_kinds_follow_from_its_exports() {
     assert_eq!(rogue.exports, Exports { tools: true, ..Exports::default() });
     assert_eq!((&*rogue.manifest.name, &*rogue.manifest.secrets[0].name), ("rogue", "key"));
     assert!(rogue.tools.iter().any(|tool| tool.name == "rogue_echo" && tool.read_only));
-    assert!(rogue.imports.contains(&"alice:addon/store@1.0.0".to_owned()));
+    assert!(rogue.imports.contains(&"alice:addon/store@1.1.0".to_owned()));
 
     let Exports { tools, instructions, sender, streamer, receiver, health, http } = pack.exports;
     assert!(tools && instructions && sender && streamer && receiver && health && http);

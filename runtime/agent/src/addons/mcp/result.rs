@@ -16,7 +16,7 @@ pub fn tool_output(addon: &str, result: &Value) -> ToolOutput {
     let texts: Vec<_> = blocks.iter().filter_map(|block| block["text"].as_str()).collect();
     parts.extend(data.filter(|data| !is_in_text(data, &texts)).map(Value::to_string));
     parts.retain(|part| !part.is_empty());
-    ToolOutput { text: parts.join("\n"), data: data.cloned(), attachments }
+    ToolOutput { text: parts.join("\n"), data: data.cloned(), attachments, ..ToolOutput::default() }
 }
 
 fn read_block(addon: &str, block: &Value, files: &mut Vec<OutputFile>) -> String {

@@ -189,9 +189,8 @@ impl Choices {
         known: &[SecretSpec],
     ) -> Result<Vec<(String, String)>> {
         let mut specs = addon.manifest.secrets.clone();
-        // An ordinary component cannot ask for a secret, so it has those that the operator names.
         for (name, _) in self.secret_env.iter().chain(&self.secret_file).chain(&self.secret_place) {
-            if addon.ordinary.is_some() && !specs.iter().any(|spec| spec.name == *name) {
+            if addon.takes_any_secret() && !specs.iter().any(|spec| spec.name == *name) {
                 let name = name.clone();
                 specs.push(SecretSpec {
                     name,

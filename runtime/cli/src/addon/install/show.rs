@@ -162,6 +162,7 @@ fn in_words(grant: &Grant) -> String {
         "notify" => "send you messages".into(),
         "skills" => "read the skills, and propose new ones".into(),
         "tools" => format!("call {}, with that tool's own grants", named("tool")),
+        "programs" => format!("run {}, with its own grants", named("program that you add")),
         "routes" => format!("serve {value} on your gateway"),
         "approvals" => paint(NOTICE, "pass on your answers to approvals, which it could make up"),
         "owner" => paint(NOTICE, "speak to her as you"),

@@ -7,7 +7,9 @@ mod catalog;
 mod config;
 mod events;
 mod memory;
+mod metadata;
 mod notify;
+mod programs;
 mod runtime;
 mod schedule;
 mod skills;
@@ -15,11 +17,7 @@ mod sockets;
 mod store;
 mod websocket;
 
-use std::sync::atomic::Ordering;
-
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
-use wasmtime::component::{ComponentNamedList, HasSelf, Lift, Linker};
+use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Engine, Result};
 
 use self::alice::addon as wit;
@@ -41,6 +39,7 @@ wasmtime::component::bindgen!({
     trappable_error_type: { "alice:addon/types.failure" => wasmtime::Error },
     with: {
         "alice:addon/events.subscription": events::Subscription,
+        "alice:addon/programs.process": crate::programs::Process,
         "alice:addon/websocket.socket": crate::net::Socket,
     },
 });
@@ -54,15 +53,6 @@ pub(crate) fn linker(engine: &Engine) -> Result<Linker<State>> {
     linker.allow_shadowing(true);
     files::add_to_linker(&mut linker, State::files)?;
     sockets::refuse(&mut linker)?;
-    share_fuel(&mut linker, "catalog", "invoke", |state, (name, arguments)| {
-        wit::catalog::Host::invoke(state, name, arguments).boxed()
-    })?;
-    share_fuel(&mut linker, "skills", "run", |state, (name, arguments)| {
-        wit::skills::Host::run(state, name, arguments).boxed()
-    })?;
-    share_fuel(&mut linker, "skills", "save", |state, (skill,)| {
-        wit::skills::Host::save(state, skill).boxed()
-    })?;
     Ok(linker)
 }
 
@@ -71,29 +61,4 @@ impl wit::types::Host for State {
         let Failure { code, message } = error.downcast()?;
         Ok(wit::types::Failure { code, message })
     }
-}
-
-/// Links an import that runs other guests once more, so that they spend this guest's fuel.
-///
-/// Fuel is kept in the store. The `store` flag of `bindgen!` would pass the store to the import, but it needs
-/// wasmtime's `component-model-async` feature, which we leave out to keep its code away from guests.
-fn share_fuel<P: ComponentNamedList + Lift + Send + 'static>(
-    linker: &mut Linker<State>,
-    interface: &str,
-    function: &str,
-    import: fn(&mut State, P) -> BoxFuture<'_, Result<String>>,
-) -> Result<()> {
-    let mut interface = linker.instance(&format!("alice:addon/{interface}@1.1.0"))?;
-    interface.func_wrap_async(function, move |mut store, arguments| {
-        Box::new(async move {
-            let shared = store.data().shared_fuel.clone();
-            shared.store(store.get_fuel()?, Ordering::SeqCst);
-            let answer = import(store.data_mut(), arguments).await;
-            store.set_fuel(shared.swap(0, Ordering::SeqCst))?;
-            Ok((match answer {
-                Ok(answer) => Ok(answer),
-                Err(error) => Err(error.downcast::<Failure>()?),
-            },))
-        })
-    })
 }

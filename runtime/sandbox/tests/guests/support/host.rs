@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use alice_documents::*;
 use alice_sandbox::{
-    Addon, ConnectorServices, EventSource, Failure, Held, Invocation, KeyValueStore, Nested, Sandbox,
-    ToolServices,
+    Addon, ConnectorServices, EventSource, Failure, Held, Invocation, KeyValueStore, Nested, Program,
+    ProgramNames, Sandbox, ToolServices,
 };
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -159,6 +159,18 @@ impl ToolServices for TestHost {
             self.sandbox.call_tool(&self.addon, invocation, self.this.upgrade().unwrap(), &name, &arguments);
         let output = call.await.result.map_err(|error| Failure::new(error.code(), &error))?;
         self.note("catalog.invoke", output)
+    }
+
+    async fn programs(&self) -> Result<ProgramNames, Failure> {
+        Ok(ProgramNames::default())
+    }
+
+    async fn bundled_program(&self, name: &str) -> Result<Program, Failure> {
+        Err(Failure::new("not-found", name))
+    }
+
+    async fn added_program(&self, name: &str) -> Result<Program, Failure> {
+        Err(Failure::new("not-found", name))
     }
 
     async fn hold(&self, held: Held) -> Result<()> {
