@@ -114,7 +114,7 @@ impl Rig {
                 root: folder.into(),
                 writable: true,
                 exclude,
-                create_root: false,
+                ..Mount::default()
             }],
             read_only: false,
             owner: true,

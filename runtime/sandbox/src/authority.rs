@@ -93,6 +93,11 @@ impl Authority {
             .then(|| names(&self.requested.write, mount) && names(&self.granted.write, mount))
     }
 
+    /// Whether the addon may read a mount, by its name or through the mount that it comes with.
+    pub fn may_read(&self, mount: &Mount) -> bool {
+        covers(&self.requested, mount) && covers(&self.granted, mount)
+    }
+
     pub fn allows_tool(&self, name: &str) -> bool {
         names(&self.requested.tools, name) && names(&self.granted.tools, name)
     }
@@ -131,24 +136,30 @@ impl Authority {
         Err(Denial::new("programs", format!("run the program {name:?}"), remedy))
     }
 
-    /// How a call sees one of its chat's mounts. A mount that is neither requested nor granted is left out.
-    pub(crate) fn view(&self, mount: &Mount, read_only: bool) -> Option<MountAccess> {
+    /// Whether the manifest or the grants cover a mount. A tool is not shown any other.
+    pub(crate) fn mentions(&self, mount: &Mount) -> bool {
+        covers(&self.requested, mount) || covers(&self.granted, mount)
+    }
+
+    /// How a call sees one of its chat's mounts.
+    pub(crate) fn view(&self, mount: &Mount, read_only: bool) -> MountAccess {
         let name = &mount.name;
+        if !self.may_read(mount) {
+            let remedy = self.list_remedy("read", covers(&self.requested, mount), &self.granted.read, name);
+            return MountAccess::Hidden { denial: Denial::new("read", format!("read /{name}"), remedy) };
+        }
         let remedy = match self.mount_access(name) {
-            None => {
-                let requested = reads(&self.requested, name);
-                let remedy = self.list_remedy("read", requested, &self.granted.read, name);
-                let denial = Denial::new("read", format!("read /{name}"), remedy);
-                return (requested || reads(&self.granted, name)).then_some(MountAccess::Hidden { denial });
+            _ if mount.granted_with.is_some() => {
+                "that mount is read-only; copy the file to change it".to_owned()
             }
-            Some(_) if read_only => READ_ONLY.to_owned(),
-            Some(true) if mount.writable => return Some(MountAccess::Write),
+            _ if read_only => READ_ONLY.to_owned(),
+            Some(true) if mount.writable => return MountAccess::Write,
             Some(true) => "this chat may only read that mount".to_owned(),
-            Some(false) => {
+            Some(false) | None => {
                 self.list_remedy("write", names(&self.requested.write, name), &self.granted.write, name)
             }
         };
-        Some(MountAccess::Read { write_denial: Denial::new("write", format!("write to /{name}"), remedy) })
+        MountAccess::Read { write_denial: Denial::new("write", format!("write to /{name}"), remedy) }
     }
 
     fn list_remedy(&self, key: &str, requested: bool, granted: &[String], missing: &str) -> String {
@@ -175,4 +186,8 @@ fn names(list: &[String], name: &str) -> bool {
 
 fn reads(grants: &Grants, mount: &str) -> bool {
     names(&grants.read, mount) || names(&grants.write, mount)
+}
+
+fn covers(grants: &Grants, mount: &Mount) -> bool {
+    reads(grants, &mount.name) || mount.granted_with.as_ref().is_some_and(|other| reads(grants, other))
 }

@@ -19,6 +19,8 @@ pub struct Limits {
     pub output: u64,
     pub staged_bytes: u64,
     pub staged_files: u64,
+    /// Bytes in `/tmp` and `/home/alice`, for a call and all that it starts.
+    pub tmp_bytes: u64,
     /// Bytes of one request body, response body or WebSocket message.
     pub http_body: u64,
     pub requests_per_minute: u32,
@@ -33,8 +35,9 @@ impl Default for Limits {
             memory: 256 * MIB,
             timeout: Duration::from_secs(30),
             output: 4 * MIB,
-            staged_bytes: 32 * MIB,
-            staged_files: 1000,
+            staged_bytes: 128 * MIB,
+            staged_files: 10_000,
+            tmp_bytes: 256 * MIB,
             http_body: 24 * MIB,
             requests_per_minute: 600,
             open_requests: 8,

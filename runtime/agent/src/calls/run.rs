@@ -99,7 +99,8 @@ impl Run {
         });
         let cancel = cancel.child_token();
         let (gate, first_state) = Gate::new(env, approvals, &call, &cancel);
-        let overlay = Overlay::new(limits.staged_bytes.min(max_staged), limits.staged_files);
+        let overlay = Overlay::new(limits.staged_bytes.min(max_staged), limits.staged_files)
+            .with_tmp_bytes(limits.tmp_bytes);
         let (effects, error_files) = Default::default();
         Ok((
             Arc::new(Self { call, mounts, overlay, cancel, effects, gate, reader, error_files }),

@@ -103,13 +103,7 @@ impl MountFile {
     /// The mount with its patterns compiled. It is not safe to use until it has been through [`with_root`].
     pub fn compile(&self, name: &str) -> Result<Mount, MountError> {
         let exclude = Excludes::new(&self.exclude, &[])?.with_credentials(&self.allow_credentials)?;
-        Ok(Mount {
-            name: name.into(),
-            root: PathBuf::new(),
-            writable: !self.read_only,
-            exclude,
-            create_root: false,
-        })
+        Ok(Mount { name: name.into(), writable: !self.read_only, exclude, ..Mount::default() })
     }
 }
 

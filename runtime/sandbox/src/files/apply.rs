@@ -86,7 +86,7 @@ fn plan(mount: &MountChanges, id: &str) -> Result<Plan, FileError> {
             let like = change.from.as_deref().map_or(Ok(None), |from| disk.stamp(from));
             let like = like.at(disk.full(&path))?;
             let closed = like.filter(|like| like.mode & OWNER_ACCESS != OWNER_ACCESS);
-            plan.modes.extend(closed.map(|like| (path.clone(), like.mode)));
+            plan.modes.extend(closed.filter(|_| change.mode.is_none()).map(|like| (path.clone(), like.mode)));
             plan.place.push(Step::MakeFolder { path: path.clone(), like });
         } else if change.content.is_some() {
             plan.written.push(temp.clone());
@@ -95,6 +95,9 @@ fn plan(mount: &MountChanges, id: &str) -> Result<Plan, FileError> {
             plan.clear.push(Step::Park { path: from.to_owned(), temp: temp.clone() });
             plan.place.push(Step::Place { temp, path: path.clone(), was });
         }
+        // A file that is written anew has its mode from the start.
+        let mode = change.mode.filter(|_| change.content.is_none());
+        plan.modes.extend(mode.map(|mode| (path.clone(), mode.after)));
         touches.extend(change.modified.map(|modified| Step::Touch { path, modified }));
     }
     plan.clear.extend(removals.into_iter().rev());
@@ -110,6 +113,11 @@ fn is_as_shown(mount: &MountChanges, change: &Change) -> io::Result<bool> {
     if !anchored || Entry::read(disk, path)? != change.before {
         return Ok(false);
     }
+    if let Some(mode) = change.mode.and_then(|mode| mode.before)
+        && disk.stamp(change.from.as_deref().unwrap_or(path))?.map(|stamp| stamp.mode) != Some(mode)
+    {
+        return Ok(false);
+    }
     if change.before != Some(Entry::Folder) || change.after == Some(Entry::Folder) {
         return Ok(true);
     }
@@ -122,6 +130,9 @@ fn check_possible(mount: &MountChanges, change: &Change) -> io::Result<()> {
     let (disk, anchor) = (Disk(&mount.root), mount.anchor(&change.path));
     if change.is_touch() {
         return check_owned(disk, &change.path);
+    }
+    if let Some(from) = change.moved_from().filter(|_| change.mode.is_some() && change.content.is_none()) {
+        check_owned(disk, from)?;
     }
     disk.check_access(anchor, Access::WRITE_OK)?;
     let parent = split(&change.path).0;
@@ -142,13 +153,20 @@ fn check_possible(mount: &MountChanges, change: &Change) -> io::Result<()> {
     }
 }
 
-/// Fails for another user's file or folder, since only its owner may set its time.
+/// Fails unless we may set the time and the mode of a file or folder, which only its owner may.
 fn check_owned(disk: Disk, path: &str) -> io::Result<()> {
+    // A file's mode may keep us from writing to it, which does not matter here. The other two errors mean
+    // that its disk is read-only, or that it is marked immutable.
+    if let Err(error) = disk.check_access(path, Access::WRITE_OK)
+        && matches!(Errno::from_io_error(&error), Some(Errno::ROFS | Errno::PERM))
+    {
+        return Err(error);
+    }
     let user = rustix::process::geteuid();
     if user.is_root() || disk.stamp(path)?.is_none_or(|stamp| stamp.owner.0 == user.as_raw()) {
         return Ok(());
     }
-    let message = "it is another user's, so its time cannot be set; nothing was applied";
+    let message = "it is another user's, so its time and mode cannot be set; nothing was applied";
     Err(io::Error::new(io::ErrorKind::PermissionDenied, message))
 }
 
@@ -167,10 +185,10 @@ fn check_replaceable(disk: Disk, path: &str, folder: Stamp, old: Stamp) -> io::R
 
 fn write_temp(disk: Disk, change: &Change, temp: &str, pause: Pause) -> io::Result<()> {
     let Some(content) = &change.content else { return Ok(()) };
-    // Guests cannot set a mode, so a new file that replaces an old one takes the old one's too.
+    // A new file that replaces an old one takes the old one's owner, attributes and mode.
     let original = change.from.as_deref().unwrap_or(&change.path);
     let like = disk.stamp(original)?.filter(|stamp| stamp.kind == Kind::File);
-    let mode = Mode::from_raw_mode(if like.is_some() { 0o600 } else { 0o666 });
+    let mode = Mode::from_raw_mode(if like.is_some() || change.mode.is_some() { 0o600 } else { 0o666 });
     pause()?;
     let mut file = disk.open(temp, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, mode)?;
     pause()?;
@@ -179,6 +197,9 @@ fn write_temp(disk: Disk, change: &Change, temp: &str, pause: Pause) -> io::Resu
         copy_attributes(&disk.read(original)?, &file);
         // As with any write, set-user-id and set-group-id do not survive.
         imitate(&file, Stamp { mode: like.mode & 0o777, ..like })?;
+    }
+    if let Some(mode) = change.mode {
+        file.set_permissions(Permissions::from_mode(mode.after))?;
     }
     file.sync_all()
 }

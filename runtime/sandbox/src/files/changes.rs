@@ -51,6 +51,16 @@ pub(super) struct Change {
     pub content: Option<Content>,
     /// Since the Unix epoch, if the guest set it.
     pub modified: Option<Duration>,
+    /// `None` if it keeps its mode, or is new and gets the default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<ModeChange>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct ModeChange {
+    /// The mode of the file or folder that this one comes from or replaces.
+    pub before: Option<u32>,
+    pub after: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,9 +131,11 @@ impl ChangeSet {
     /// Whether the disk already equals the result. Blocks while it hashes.
     pub fn is_applied(&self) -> bool {
         let applied = |disk: Disk, change: &Change| -> io::Result<bool> {
-            let second = disk.stamp(&change.path)?.map(|stamp| stamp.modified.as_secs());
+            let stamp = disk.stamp(&change.path)?;
+            let second = stamp.map(|stamp| stamp.modified.as_secs());
             let dated = change.modified.is_none_or(|time| Some(time.as_secs()) == second);
-            Ok(dated && Entry::read(disk, &change.path)? == change.after)
+            let has_mode = change.mode.is_none_or(|mode| Some(mode.after) == stamp.map(|stamp| stamp.mode));
+            Ok(dated && has_mode && Entry::read(disk, &change.path)? == change.after)
         };
         self.mounts.iter().all(|mount| {
             Disk(&mount.root).check_root(mount.is_mount_point).is_ok()
@@ -154,10 +166,10 @@ impl MountChanges {
 }
 
 impl Change {
-    /// Whether only its time changes.
+    /// Whether only its time or its mode changes.
     pub fn is_touch(&self) -> bool {
         let stays = self.from.as_ref() == Some(&self.path) && self.before == self.after;
-        stays && self.content.is_none() && self.modified.is_some()
+        stays && self.content.is_none() && (self.modified.is_some() || self.mode.is_some())
     }
 
     /// The other path that a file or link comes from. Folders are made anew rather than moved.

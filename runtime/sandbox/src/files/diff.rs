@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use similar::udiff::UnifiedHunkHeader;
 use similar::{Algorithm, DiffOp, DiffTag};
 
-use super::changes::{Change, Entry, MountChanges};
+use super::changes::{Change, Content, Entry, MountChanges};
 use super::disk::Disk;
 use super::error::{At, FileError};
 use super::text::{Encoding, Text};
@@ -29,6 +29,10 @@ const CONTEXT_BYTES: usize = 200;
 /// quota bounds what is already on the disk.
 const MAX_OLD_FILE_BYTES: u64 = 8 << 20;
 const MAX_OLD_BYTES: u64 = 32 << 20;
+/// Once this much new content would be shown, a file that is not small gets a summary.
+const MAX_NEW_BYTES: u64 = 32 << 20;
+const MAX_SMALL_FILE_BYTES: u64 = 1 << 20;
+const SUMMARY_BYTES: usize = 2000;
 const CONTEXT_LINES: usize = 3;
 const NO_FILE: &str = "/dev/null";
 
@@ -36,11 +40,17 @@ pub(super) struct Diff {
     text: String,
     time_left: Duration,
     old_bytes_left: u64,
+    new_bytes_left: u64,
 }
 
 impl Diff {
     pub fn new() -> Self {
-        Self { text: String::new(), time_left: SEARCH_TIMEOUT, old_bytes_left: MAX_OLD_BYTES }
+        Self {
+            text: String::new(),
+            time_left: SEARCH_TIMEOUT,
+            old_bytes_left: MAX_OLD_BYTES,
+            new_bytes_left: MAX_NEW_BYTES,
+        }
     }
 
     pub fn finish(self) -> String {
@@ -63,9 +73,8 @@ impl Diff {
         let disk = Disk(&mount.root);
         let label = |path: &str| quote(&format!("{}/{path}", mount.name));
         let (path, name) = (change.path.as_str(), label(&change.path));
-        if let Some(time) = change.modified.filter(|_| change.is_touch()) {
-            self.line(format!("touch {name} (modified at Unix time {})", time.as_secs()));
-            return Ok(());
+        if change.is_touch() {
+            return self.touch(disk, change, &name);
         }
         match (lost, &change.after, change.moved_from()) {
             (Some(Entry::Folder), Some(Entry::Folder), _) => {
@@ -75,7 +84,8 @@ impl Diff {
             }
             (Some(old @ Entry::File { .. }), Some(Entry::File { .. }), None) => {
                 self.line(format!("edit {name}"));
-                self.hard_links(disk, path)?;
+                self.mode(change);
+                self.hard_links(disk, path, change)?;
                 return self.edit(disk, Some((path, old)), change, [&name, &name]);
             }
             (Some(old), ..) => {
@@ -89,22 +99,50 @@ impl Diff {
         let Some(after) = &change.after else { return Ok(()) };
         let Some(from) = change.moved_from() else {
             self.line(format!("create {}", describe(after, &name)));
+            self.mode(change);
             return self.edit(disk, None, change, [NO_FILE, &name]);
         };
         self.line(format!("move {} to {name}", describe(after, &label(from))));
-        if change.content.is_some() {
-            self.hard_links(disk, from)?;
-        }
+        self.mode(change);
+        self.hard_links(disk, from, change)?;
         let old = mount.get(from).and_then(|source| source.before.as_ref());
         self.edit(disk, old.map(|old| (from, old)), change, [&label(from), &name])
     }
 
-    /// Notes a file's other hard links. They keep the old content, since the new arrives as a new file.
-    fn hard_links(&mut self, disk: Disk, path: &str) -> io::Result<()> {
+    fn touch(&mut self, disk: Disk, change: &Change, name: &str) -> io::Result<()> {
+        if let Some(time) = change.modified {
+            self.line(format!("touch {name} (modified at Unix time {})", time.as_secs()));
+        }
+        if change.mode.is_some() {
+            self.line(format!("change the mode of {name}"));
+            self.mode(change);
+        }
+        self.hard_links(disk, &change.path, change)
+    }
+
+    /// Shows a change of mode as Git does, with the type's bits in front.
+    fn mode(&mut self, change: &Change) {
+        let Some(mode) = change.mode else { return };
+        let (type_bits, noun) =
+            if change.after == Some(Entry::Folder) { (0o040000, "folder") } else { (0o100000, "file") };
+        let after = type_bits | mode.after;
+        match mode.before {
+            Some(before) => self.line(format!("old mode {:06o}\nnew mode {after:06o}", type_bits | before)),
+            None => self.line(format!("new {noun} mode {after:06o}")),
+        }
+    }
+
+    /// Notes what happens to a file's other hard links. New content arrives as a new file, so they keep the old.
+    fn hard_links(&mut self, disk: Disk, path: &str, change: &Change) -> io::Result<()> {
+        let (one, several) = match (&change.content, change.mode, &change.after) {
+            (Some(_), ..) => ("keeps the old content", "keep the old content"),
+            (None, Some(_), Some(Entry::File { .. })) => ("gets the new mode too", "get the new mode too"),
+            _ => return Ok(()),
+        };
         match disk.read(path)?.metadata()?.nlink() {
             0 | 1 => {}
-            2 => self.line("it has another hard link, which keeps the old content"),
-            all => self.line(format!("it has {} other hard links, which keep the old content", all - 1)),
+            2 => self.line(format!("it has another hard link, which {one}")),
+            all => self.line(format!("it has {} other hard links, which {several}", all - 1)),
         }
         Ok(())
     }
@@ -117,8 +155,14 @@ impl Diff {
         names: [&str; 2],
     ) -> io::Result<()> {
         let Some(content) = &change.content else { return Ok(()) };
+        let staged = content.tail.len() as u64;
+        if staged > MAX_SMALL_FILE_BYTES.max(self.new_bytes_left) {
+            self.summary(old.map(|(_, entry)| entry), change.after.as_ref(), content);
+            return Ok(());
+        }
+        self.new_bytes_left = self.new_bytes_left.saturating_sub(staged);
         let old = match old {
-            Some((path, entry)) => self.old_bytes(disk, path, entry, content.tail.len() as u64)?,
+            Some((path, entry)) => self.old_bytes(disk, path, entry, staged)?,
             None => Some(Vec::new()),
         };
         if let Some(old) = old {
@@ -137,6 +181,22 @@ impl Diff {
         }
         self.compare(b"", &content.tail, None);
         Ok(())
+    }
+
+    /// Shows a large file by its size, its hash and the start of what was written.
+    fn summary(&mut self, old: Option<&Entry>, new: Option<&Entry>, content: &Content) {
+        for (side, entry) in [("old", old), ("new", new)] {
+            if let Some(Entry::File { size, sha256 }) = entry {
+                self.line(format!("{side} content is too long to show: {size} bytes, sha256 {sha256}"));
+            }
+        }
+        let start = &content.tail[..SUMMARY_BYTES];
+        let start = start.iter().rposition(|byte| *byte == b'\n').map_or(start, |end| &start[..=end]);
+        match content.kept {
+            0 => self.line("it starts so:"),
+            kept => self.line(format!("keeps its first {kept} bytes; the rest starts so:")),
+        }
+        self.compare(b"", start, None);
     }
 
     /// The content of a file on the disk. One that is too long gets a note instead.

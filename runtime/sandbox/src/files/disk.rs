@@ -16,7 +16,6 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::FileError;
-use super::hard_links::FileId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -53,7 +52,7 @@ pub(super) struct Stamp {
 }
 
 impl Stamp {
-    fn of(meta: &Metadata) -> Self {
+    pub fn of(meta: &Metadata) -> Self {
         Self {
             kind: meta.file_type().into(),
             size: meta.len(),
@@ -115,13 +114,6 @@ impl Disk<'_> {
 
     pub fn record_in(&self, disks_dir: &Path) -> PathBuf {
         disks_dir.join(hex::encode(&Sha256::digest(self.0.as_os_str().as_encoded_bytes())[..8]))
-    }
-
-    /// The identity of a file that has other hard links. An empty file has none, since it gives nothing away.
-    pub fn linked_file(&self, path: &str) -> io::Result<Option<FileId>> {
-        let (dir, name) = self.locate(path)?;
-        let meta = dir.symlink_metadata(name)?;
-        Ok((meta.is_file() && meta.nlink() > 1 && meta.len() > 0).then(|| (meta.dev(), meta.ino())))
     }
 
     pub fn folder(&self, path: &str) -> io::Result<Dir> {

@@ -1,6 +1,5 @@
 //! Staging a guest's writes. Each one checks everything first, so a refusal changes nothing.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, UNIX_EPOCH};
@@ -8,10 +7,13 @@ use std::time::{Duration, UNIX_EPOCH};
 use rustix::fs::Access;
 use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
 
-use super::disk::{Disk, Kind, join, split};
-use super::overlay::{Id, Node, Staged, Tree};
+use super::disk::{Kind, join, split};
+use super::overlay::{Id, Node, OpenFile, OpenFiles, Staged, Tree};
 use super::scope::Scope;
-use super::view::{Found, Outcome, View};
+use super::source::Source;
+use super::view::{Found, Outcome, View, check_syntax};
+
+const SET_ID: u32 = 0o6000;
 
 pub(super) fn now() -> Duration {
     UNIX_EPOCH.elapsed().unwrap_or_default()
@@ -19,8 +21,9 @@ pub(super) fn now() -> Duration {
 
 pub(super) struct Editor<'a> {
     pub scope: &'a Scope,
+    pub source: Source<'a>,
     pub tree: &'a mut Tree,
-    pub open_files: &'a mut HashMap<Id, Weak<()>>,
+    pub open_files: &'a mut OpenFiles,
     /// The quota, less what other mounts have taken.
     pub max_bytes: u64,
     pub max_files: u64,
@@ -28,11 +31,11 @@ pub(super) struct Editor<'a> {
 
 impl Editor<'_> {
     pub fn view(&self) -> View<'_> {
-        View { scope: self.scope, disk: Disk(&self.scope.mount.root), tree: self.tree }
+        View { scope: self.scope, disk: &self.source, tree: self.tree }
     }
 
     /// Keeps a file's content, even once it is deleted, until the result is dropped.
-    pub fn keep_open(&mut self, id: &Id) -> Arc<()> {
+    pub fn keep_open(&mut self, id: &Id) -> Arc<OpenFile> {
         self.open_files.retain(|_, open| open.strong_count() > 0);
         let open = self.open_files.get(id).and_then(Weak::upgrade).unwrap_or_default();
         self.open_files.insert(id.clone(), Arc::downgrade(&open));
@@ -75,14 +78,25 @@ impl Editor<'_> {
         if writes {
             self.scope.check_writable(&target.path)?;
         }
-        if let Some(origin) = found.id.origin() {
-            self.scope.check_hard_links(origin)?;
-            self.view().disk.check_access(origin, if writes { Access::WRITE_OK } else { Access::READ_OK })?;
-        }
+        self.check_access(&found.id, writes)?;
         if truncate {
             self.set_size(&found.id, 0)?;
         }
         Ok(found)
+    }
+
+    /// Checks a file's mode as the system would. A staged mode counts in place of the one on the disk.
+    fn check_access(&self, file: &Id, writes: bool) -> Outcome<()> {
+        let new_mode = self.tree.nodes.get(file).and_then(|node| node.new_mode);
+        if let Some(origin) = file.origin() {
+            self.scope.check_hard_links(&self.source, origin)?;
+            let access = if writes && new_mode.is_none() { Access::WRITE_OK } else { Access::READ_OK };
+            self.source.check_access(origin, access)?;
+        }
+        let needed = if writes { 0o200 } else { 0o400 };
+        let is_closed =
+            new_mode.is_some_and(|mode| mode & needed == 0) && !rustix::process::geteuid().is_root();
+        if is_closed { Err(ErrorCode::Access) } else { Ok(()) }
     }
 
     pub fn make_folder(&mut self, base: &Id, path: &str) -> Outcome<()> {
@@ -93,11 +107,37 @@ impl Editor<'_> {
         }
     }
 
+    /// Makes a symbolic link. That is allowed only in scratch, and only if it points inside it.
+    pub fn make_link(&mut self, base: &Id, path: &str, target: &str) -> Outcome<()> {
+        if !self.scope.is_scratch {
+            return Err(self.scope.deny_link(path));
+        }
+        check_syntax(target)?;
+        let link = self.view().resolve(base, path, false)?;
+        if link.found.is_some() {
+            return Err(ErrorCode::Exist);
+        }
+        let target = match Path::new(target).strip_prefix(format!("/{}", self.scope.mount.name)) {
+            Ok(inside) => Some(format!("/{}", inside.display())),
+            Err(_) => (!target.starts_with('/')).then(|| target.to_owned()),
+        };
+        let target = target.filter(|target| stays_inside(target, &link.path));
+        let target = target.ok_or_else(|| self.scope.deny_link(path))?;
+        self.check_byte_quota(0, target.len() as u64)?;
+        let link = self.create(&link.path, Kind::Link)?;
+        self.write(&link.id, None, target.as_bytes())
+    }
+
     fn create(&mut self, path: &str, kind: Kind) -> Outcome<Found> {
+        self.scope.check_not_excluded(path)?;
         self.scope.check_writable(path)?;
         self.check_file_quota(self.tree.changed_paths() + usize::from(!self.tree.staged.contains_key(path)))?;
-        let id = Id::New(self.scope.overlay.advance());
-        self.tree.nodes.insert(id.clone(), Node::new(kind, path, 0, now()));
+        let (id, mut node) = (Id::New(self.scope.layer.advance()), Node::new(kind, path, now()));
+        // As on Unix, what a program deletes and makes anew has the default mode. A tool's keeps the old one.
+        if self.scope.client.is_program && self.tree.replaced_mode(path, kind).is_some() {
+            node.new_mode = Some(node.base_mode);
+        }
+        self.tree.nodes.insert(id.clone(), node);
         self.tree.bind(path, Some(id.clone()));
         Ok(Found { id, kind })
     }
@@ -126,14 +166,13 @@ impl Editor<'_> {
         let (kept_before, held_before) =
             self.view().stat(id).map(|node| (node.kept, node.tail.len() as u64))?;
         let held = size - kept;
-        self.tree.sweep(self.open_files);
-        let total = (self.tree.bytes - held_before).saturating_add(held);
-        if total > self.max_bytes {
-            return Err(self.scope.deny_bytes());
-        }
+        let total = self.check_byte_quota(held_before, held)?;
         let mut loaded = self.view().read_kept(id, kept, kept_before.min(size) - kept)?;
         self.stage(id)?;
         self.tree.bytes = total;
+        if let Some(open) = self.open_files.get(id).and_then(Weak::upgrade) {
+            open.note_change();
+        }
         let node = self.tree.nodes.get_mut(id).ok_or(ErrorCode::NoEntry)?;
         let tail = Arc::make_mut(&mut node.tail);
         if !loaded.is_empty() {
@@ -147,7 +186,7 @@ impl Editor<'_> {
         Ok(node)
     }
 
-    /// Sets the times of a file or folder. Links and special files are not supported.
+    /// Sets the times of a file or folder. Links and special files on the disk are not supported.
     pub fn set_times(
         &mut self,
         file: &Found,
@@ -155,25 +194,47 @@ impl Editor<'_> {
         modified: Option<Duration>,
     ) -> Outcome<()> {
         self.check_writable(&file.id)?;
-        match (file.kind, modified) {
-            (Kind::Link | Kind::Special, _) => return Err(ErrorCode::Unsupported),
-            (Kind::Folder, None) => {}
-            (Kind::Folder, Some(modified)) if !self.tree.nodes.contains_key(&file.id) => {
-                let path = self.view().path_of(&file.id)?;
-                self.view().disk.stamp(&path)?.ok_or(ErrorCode::NoEntry)?;
-                let is_new = !self.tree.folder_times.contains_key(&path);
-                self.check_file_quota(self.tree.changed_paths() + usize::from(is_new))?;
-                self.scope.overlay.advance();
-                self.tree.folder_times.insert(path, modified);
-            }
-            _ => {
-                let node = self.stage(&file.id)?;
-                node.accessed = accessed.or(node.accessed);
-                node.modified = modified.unwrap_or(node.modified);
-                node.dated |= modified.is_some();
-            }
+        match file.kind {
+            Kind::Link | Kind::Special if file.id.origin().is_some() => return Err(ErrorCode::Unsupported),
+            Kind::Folder if modified.is_none() => return Ok(()),
+            _ => {}
         }
+        let node = self.touch(file)?;
+        node.accessed = accessed.or(node.accessed);
+        node.modified = modified.unwrap_or(node.modified);
+        node.dated |= modified.is_some();
         Ok(())
+    }
+
+    /// Sets the mode of a file or folder. A folder may keep a set-id bit that it has; nothing may gain one.
+    pub fn set_mode(&mut self, file: &Found, mode: u32) -> Outcome<()> {
+        self.check_writable(&file.id)?;
+        let current = self.view().stat(&file.id)?.mode();
+        let may_keep = if file.kind == Kind::Folder { current } else { 0 };
+        match file.kind {
+            _ if mode > 0o7777 => Err(ErrorCode::Invalid),
+            Kind::Link | Kind::Special => Err(ErrorCode::Unsupported),
+            _ if mode & SET_ID & !may_keep != 0 => {
+                Err(self.scope.deny_set_id(&self.view().path_of(&file.id)?))
+            }
+            _ if mode == current && file.id.origin().is_some() => Ok(()),
+            _ => self.touch(file).map(|node| node.new_mode = Some(mode)),
+        }
+    }
+
+    /// Returns the node whose time or mode is to change.
+    fn touch(&mut self, file: &Found) -> Outcome<&mut Node> {
+        if file.kind != Kind::Folder || self.tree.nodes.contains_key(&file.id) {
+            return self.stage(&file.id);
+        }
+        let (path, node) = (self.view().path_of(&file.id)?, self.view().stat(&file.id)?);
+        if !self.scope.is_scratch {
+            self.source.stamp(&path)?.ok_or(ErrorCode::NoEntry)?;
+        }
+        let is_new = !self.tree.touched_folders.contains_key(&path);
+        self.check_file_quota(self.tree.changed_paths() + usize::from(is_new))?;
+        self.scope.layer.advance();
+        Ok(self.tree.touched_folders.entry(path).or_insert(node))
     }
 
     pub fn remove_file(&mut self, base: &Id, path: &str) -> Outcome<()> {
@@ -206,9 +267,9 @@ impl Editor<'_> {
 
     fn check_empty(&self, folder: &str) -> Outcome<()> {
         let listing = self.view().list(folder)?;
-        match listing.hidden {
+        match listing.hidden.first() {
             _ if !listing.entries.is_empty() => Err(ErrorCode::NotEmpty),
-            Some(hidden) => self.view().check_path(&hidden).and(Err(ErrorCode::NotEmpty)),
+            Some(hidden) => self.view().check_path(&join(folder, hidden)).and(Err(ErrorCode::NotEmpty)),
             None => Ok(()),
         }
     }
@@ -249,11 +310,27 @@ impl Editor<'_> {
         for id in moves.iter().rev().map(|(id, ..)| id).chain(to.found.as_ref().map(|found| &found.id)) {
             self.adopt(id)?;
         }
+        if let Some(replaced) = &to.found {
+            self.inherit_mode(source, replaced)?;
+        }
         for (id, old, new) in moves {
             self.tree.bind(&new, Some(id));
             self.tree.bind(&old, None);
         }
         self.tree.sweep(self.open_files);
+        Ok(())
+    }
+
+    /// Gives a new file the mode of the file that it is renamed over, unless it was given one. Programs edit a
+    /// file in that way, and WASI has no call with which they could copy the mode.
+    fn inherit_mode(&mut self, new: &Found, replaced: &Found) -> Outcome<()> {
+        let old = self.view().stat(&replaced.id)?;
+        let mode = old.new_mode.or(replaced.id.origin().map(|_| old.base_mode));
+        if let (Id::New(_), Kind::File, Kind::File) = (&new.id, new.kind, old.kind)
+            && let Some(node) = self.tree.nodes.get_mut(&new.id)
+        {
+            node.new_mode = node.new_mode.or(mode.map(|mode| mode & 0o777));
+        }
         Ok(())
     }
 
@@ -266,13 +343,18 @@ impl Editor<'_> {
             self.view().check_path(&new)?;
             self.scope.check_writable(&old)?;
             self.scope.check_writable(&new)?;
-            if found.kind == Kind::Link && !self.link_stays_inside(&found.id, &new)? {
+            if found.kind == Kind::Link
+                && !self.view().link_target(&found.id)?.is_some_and(|target| stays_inside(&target, &new))
+            {
                 return Err(self.scope.deny_link(&new));
             }
             if found.kind == Kind::Folder {
                 let listing = self.view().list(&old)?;
-                if let Some(hidden) = listing.hidden {
-                    return self.view().check_path(&hidden).and(Err(ErrorCode::IllegalByteSequence));
+                if let Some(hidden) = listing.hidden.first() {
+                    return self
+                        .view()
+                        .check_path(&join(&old, hidden))
+                        .and(Err(ErrorCode::IllegalByteSequence));
                 }
                 if (moves.len() + pending.len() + listing.entries.len()) as u64 >= self.max_files {
                     return Err(self.scope.deny_files());
@@ -291,14 +373,6 @@ impl Editor<'_> {
         Ok(moves)
     }
 
-    /// Whether a link still points into the mount from its new path. Other programs would follow it out.
-    fn link_stays_inside(&self, link: &Id, new_path: &str) -> Outcome<bool> {
-        let Some(target) = self.view().link_target(link)? else { return Ok(false) };
-        let names: Vec<_> = target.split('/').filter(|name| *name != ".").collect();
-        let climbs = names.iter().take_while(|name| **name == "..").count();
-        Ok(climbs <= new_path.matches('/').count() && !names[climbs..].contains(&".."))
-    }
-
     /// Returns the node to change, if the grant and the quota allow it.
     fn stage(&mut self, id: &Id) -> Outcome<&mut Node> {
         self.check_writable(id)?;
@@ -311,16 +385,15 @@ impl Editor<'_> {
         if !self.tree.nodes.contains_key(id) {
             let (path, stamp) = self.view().on_disk(id)?;
             // The diff of a deleted or changed file shows its content.
-            self.scope.check_hard_links(path)?;
+            self.scope.check_hard_links(&self.source, path)?;
             if self.tree.staged.contains_key(path) {
                 return Err(ErrorCode::NoEntry);
             }
             self.tree.staged.insert(path.to_owned(), Staged { was: Some(stamp), now: Some(id.clone()) });
-            let time = self.tree.folder_times.remove(path);
-            let node = Node::new(stamp.kind, path, stamp.size, time.unwrap_or(stamp.modified));
-            self.tree.nodes.insert(id.clone(), Node { dated: time.is_some(), ..node });
+            let node = self.tree.touched_folders.remove(path).unwrap_or_else(|| Node::on_disk(path, stamp));
+            self.tree.nodes.insert(id.clone(), node);
         }
-        self.scope.overlay.advance();
+        self.scope.layer.advance();
         self.tree.nodes.get_mut(id).ok_or(ErrorCode::NoEntry)
     }
 
@@ -329,7 +402,21 @@ impl Editor<'_> {
         self.scope.check_writable(&self.view().path_of(id).unwrap_or_default())
     }
 
+    /// Returns the bytes that the tree would hold if a tail of `before` bytes became one of `after`.
+    fn check_byte_quota(&mut self, before: u64, after: u64) -> Outcome<u64> {
+        self.tree.sweep(self.open_files);
+        let total = (self.tree.bytes - before).saturating_add(after);
+        if total > self.max_bytes { Err(self.scope.deny_bytes()) } else { Ok(total) }
+    }
+
     fn check_file_quota(&self, changed: usize) -> Outcome<()> {
         if changed as u64 > self.max_files { Err(self.scope.deny_files()) } else { Ok(()) }
     }
+}
+
+/// Whether a link at `path` points into its mount. Other programs would follow it out.
+fn stays_inside(target: &str, path: &str) -> bool {
+    let names: Vec<_> = target.split('/').filter(|name| *name != ".").collect();
+    let climbs = names.iter().take_while(|name| **name == "..").count();
+    climbs <= path.matches('/').count() && !names[climbs..].contains(&"..")
 }

@@ -1,4 +1,4 @@
-//! A file or folder that a guest has open.
+//! A file or folder of a mount that a guest has open.
 
 use std::sync::Arc;
 
@@ -7,16 +7,17 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{DescriptorFlags, ErrorCode}
 
 use super::disk::Kind;
 use super::edit::Editor;
-use super::overlay::Id;
+use super::overlay::{Id, OpenFile};
 use super::scope::Scope;
-use super::view::{Found, Outcome, View};
+use super::view::{Found, Outcome};
 
 #[derive(Clone)]
 pub(super) struct Handle {
     pub scope: Arc<Scope>,
     pub found: Found,
     pub flags: DescriptorFlags,
-    _held: Arc<(Arc<()>, OwnedSemaphorePermit)>,
+    pub open_file: Arc<OpenFile>,
+    _permit: Arc<OwnedSemaphorePermit>,
 }
 
 impl Handle {
@@ -24,10 +25,10 @@ impl Handle {
         scope: &Arc<Scope>,
         found: Found,
         flags: DescriptorFlags,
-        keep_open: Arc<()>,
+        open_file: Arc<OpenFile>,
         permit: OwnedSemaphorePermit,
     ) -> Self {
-        Self { scope: scope.clone(), found, flags, _held: Arc::new((keep_open, permit)) }
+        Self { scope: scope.clone(), found, flags, open_file, _permit: Arc::new(permit) }
     }
 
     /// Fails unless it is a file that was opened for `access`.
@@ -39,27 +40,15 @@ impl Handle {
         }
     }
 
-    pub fn folder(self) -> Outcome<Self> {
-        if self.found.kind == Kind::Folder { Ok(self) } else { Err(ErrorCode::NotDirectory) }
-    }
-
-    /// Does `work` on this file or folder, off the executor.
-    pub async fn edit<T: Send + 'static>(
+    /// As `enter`, on the thread that the mount calls for.
+    pub async fn run<T: Send + 'static>(
         self,
         work: impl FnOnce(&mut Editor, &Id) -> Outcome<T> + Send + 'static,
     ) -> Outcome<T> {
-        let task = tokio::task::spawn_blocking(move || self.enter(work));
-        task.await.unwrap_or(Err(ErrorCode::Io))
+        self.scope.thread().run(move || self.enter(work)).await
     }
 
-    /// Like `edit`, for work that only reads.
-    pub async fn view<T: Send + 'static>(
-        self,
-        work: impl FnOnce(View, &Id) -> Outcome<T> + Send + 'static,
-    ) -> Outcome<T> {
-        self.edit(|editor, id| work(editor.view(), id)).await
-    }
-
+    /// Does `work` on this file or folder. It blocks.
     pub fn enter<T>(&self, work: impl FnOnce(&mut Editor, &Id) -> Outcome<T>) -> Outcome<T> {
         self.scope.enter(|editor| work(editor, &self.found.id))
     }

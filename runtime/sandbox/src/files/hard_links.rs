@@ -4,7 +4,7 @@
 //! A mount's `exclude` does not count here, since package managers and snapshots link ordinary files
 //! into the folders that people exclude.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 
 use walkdir::WalkDir;
@@ -20,8 +20,10 @@ pub(super) type FileId = (u64, u64);
 /// The files that have several names, of which one is a credential in `mount` or is private to a home.
 /// Returns `None` if there are too many files to tell.
 pub(super) fn protected_files(mount: &Mount) -> Option<HashSet<FileId>> {
-    let in_mount =
-        WalkDir::new(&mount.root).into_iter().filter_entry(|entry| entry.file_name() != "node_modules");
+    let roots: HashMap<_, _> = mount.roots().into_iter().collect();
+    let walk =
+        |root| WalkDir::new(root).into_iter().filter_entry(|entry| entry.file_name() != "node_modules");
+    let in_mount = roots.keys().flat_map(walk);
     let private = mount.exclude.protected.private.iter().flat_map(WalkDir::new);
     let mut found = HashSet::new();
     // A folder that cannot be listed is not this user's, and neither are its secrets.
@@ -31,10 +33,11 @@ pub(super) fn protected_files(mount: &Mount) -> Option<HashSet<FileId>> {
         if walked == MAX_WALKED {
             return None;
         }
-        let is_secret = match entry.path().strip_prefix(&mount.root) {
-            Ok(path) if is_private => mount.excludes(path),
-            Ok(path) => mount.is_secret(path),
-            Err(_) => true,
+        let path_in_mount = |root| Some(roots.get(root)?.join(entry.path().strip_prefix(root).ok()?));
+        let is_secret = match entry.path().ancestors().find_map(path_in_mount) {
+            Some(path) if is_private => mount.excludes(&path),
+            Some(path) => mount.is_secret(&path),
+            None => true,
         };
         if is_secret
             && let Ok(file) = entry.metadata()

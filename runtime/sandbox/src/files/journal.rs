@@ -3,8 +3,8 @@
 //! A journal is one file, whose extension says how far the change has come:
 //! - `preparing`: new contents go to temporary files. Recovery deletes them.
 //! - `clearing`: committed. Files that move are parked, and what is deleted goes.
-//! - `placing`: folders are made, and temporary files renamed to their targets. Last, folders
-//!   get the modes that would have kept us out.
+//! - `placing`: folders are made, and temporary files renamed to their targets. Modes are set
+//!   last, since a folder's could keep us out.
 //!
 //! Within a phase every step can be repeated. Parking first lets two files trade places.
 
@@ -15,7 +15,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rustix::fs::{AtFlags, Timespec, Timestamps, UTIME_OMIT};
+use rustix::fs::{AtFlags, Mode, OFlags, Timespec, Timestamps, UTIME_OMIT};
 use serde::{Deserialize, Serialize};
 
 use super::apply::imitate;
@@ -42,7 +42,7 @@ pub(super) struct Plan {
     pub written: Vec<String>,
     pub clear: Vec<Step>,
     pub place: Vec<Step>,
-    /// The folders whose mode lacks some of `OWNER_ACCESS`, outermost first.
+    /// The modes to set, outermost first: new ones, and those of moved folders that lack some of `OWNER_ACCESS`.
     pub modes: Vec<(String, u32)>,
 }
 
@@ -236,10 +236,11 @@ impl Plan {
     fn set_modes(&self, pause: Pause) -> Result<(), FileError> {
         let disk = Disk(&self.root);
         for (path, mode) in self.modes.iter().rev() {
-            let set = pause().and_then(|()| disk.open_folder(path)).and_then(|folder| {
-                folder.set_permissions(Permissions::from_mode(*mode))?;
-                folder.sync_all()
-            });
+            let set =
+                pause().and_then(|()| disk.open(path, OFlags::RDONLY, Mode::empty())).and_then(|file| {
+                    file.set_permissions(Permissions::from_mode(*mode))?;
+                    file.sync_all()
+                });
             if_present(tolerate(io::ErrorKind::PermissionDenied, set)).at(disk.full(path))?;
         }
         Ok(())

@@ -1,12 +1,14 @@
 //! A named folder, and what no guest may see or change in it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::Excludes;
 use super::excludes::fold_path;
 use crate::denial::Denial;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Mount {
     pub name: String,
     pub root: PathBuf,
@@ -14,6 +16,10 @@ pub struct Mount {
     pub exclude: Excludes,
     /// Whether a missing root reads as empty until the first change creates it. Otherwise it is an error.
     pub create_root: bool,
+    /// The mount whose `read` grant also covers this one, which is then read-only and never the working mount.
+    pub granted_with: Option<String>,
+    /// Real files and folders, by name, that the mount holds in place of a `root`. It is then read-only.
+    pub entries: Option<Arc<BTreeMap<String, PathBuf>>>,
 }
 
 /// What every mount must respect, whichever folder it is at.
@@ -55,6 +61,8 @@ pub(super) enum Exclusion<'a> {
     Credential(&'a str),
     #[error("it is excluded, because it belongs to the home of another instance of Alice")]
     OtherHome,
+    #[error("it is excluded, because it is one of Alice's own files")]
+    Private,
 }
 
 /// Paths are relative to the root.
@@ -65,7 +73,26 @@ impl Mount {
     }
 
     pub fn allows_change(&self, path: &Path) -> bool {
-        self.writable && !self.excludes(path) && self.read_only_mount_at(path).is_none()
+        self.is_writable() && !self.excludes(path) && self.read_only_mount_at(path).is_none()
+    }
+
+    pub(super) fn is_writable(&self) -> bool {
+        self.writable && self.granted_with.is_none() && self.entries.is_none()
+    }
+
+    /// The root or the entry that `path` lies in, as a real path, and the rest of `path`.
+    pub(super) fn split_at_root<'a>(&'a self, path: &'a Path) -> Option<(&'a Path, &'a Path)> {
+        let Some(entries) = &self.entries else { return Some((&self.root, path)) };
+        let mut names = path.iter();
+        Some((entries.get(names.next()?.to_str()?)?, names.as_path()))
+    }
+
+    /// The real paths of the root or the entries, each with its path in the mount.
+    pub(super) fn roots(&self) -> Vec<(&Path, &Path)> {
+        match &self.entries {
+            Some(entries) => entries.iter().map(|(name, root)| (root.as_path(), Path::new(name))).collect(),
+            None => vec![(&self.root, Path::new(""))],
+        }
     }
 
     pub(super) fn exclusion(&self, path: &Path) -> Option<Exclusion<'_>> {
@@ -75,15 +102,27 @@ impl Mount {
         if self.exclude.hides_credential(&self.root, path) {
             return Some(Exclusion::Credential(&self.name));
         }
+        let (root, rest) = self.split_at_root(path)?;
+        let real = root.join(rest);
+        if self.entries.is_some() && self.is_private(root, &real) {
+            return Some(Exclusion::Private);
+        }
         let lists =
             |other: &Mount, path: &Path| other.relative(path).is_some_and(|path| other.exclude.lists(&path));
         // To mount a folder that another mount excludes whole is to let it in on purpose. So is leaving out
         // `.git`, which other mounts exclude by default.
-        let other =
-            self.others().find(|other| lists(other, &self.root.join(path)) && !lists(other, &self.root));
+        let other = self.others().find(|other| lists(other, &real) && !lists(other, root));
         let is_git = || path.iter().any(|name| name == ".git");
         let other = other.filter(|_| !is_git()).map(|other| Exclusion::Listed(&other.name));
         other.or_else(|| self.is_in_a_home(path).then_some(Exclusion::OtherHome))
+    }
+
+    /// Whether `real` is among the private paths inside an entry. One around the entry does not count, since the
+    /// agent chose to show that entry.
+    fn is_private(&self, entry: &Path, real: &Path) -> bool {
+        let mut inside =
+            self.exclude.protected.private.iter().filter(|path| *path != entry && path.starts_with(entry));
+        inside.any(|private| fold_path(real).starts_with(fold_path(private)))
     }
 
     /// Whether `path` is excluded as a credential, or as a private file of some home.
@@ -94,6 +133,9 @@ impl Mount {
     /// The read-only mount that `path` lies in, if that mount's folder is this one's or is inside it.
     /// A read-only mount around this one does not count, since the narrower rule is the deliberate one.
     pub(super) fn read_only_mount_at(&self, path: &Path) -> Option<&Mount> {
+        if self.root.as_os_str().is_empty() {
+            return None;
+        }
         let mut inside =
             self.others().filter(|other| !other.writable && self.relative(&other.root).is_some());
         inside.find(|other| other.relative(&self.root.join(path)).is_some())
@@ -114,9 +156,10 @@ impl Mount {
 
     fn is_in_a_home(&self, path: &Path) -> bool {
         let Protected { home_marker, home_entries, .. } = &*self.exclude.protected;
+        let Some((root, path)) = self.split_at_root(path) else { return false };
         path.ancestors().filter_map(|path| path.parent().zip(path.file_name())).any(|(folder, name)| {
             home_entries.iter().any(|entry| entry.as_os_str().eq_ignore_ascii_case(name))
-                && self.root.join(folder).join(home_marker).exists()
+                && root.join(folder).join(home_marker).exists()
         })
     }
 }

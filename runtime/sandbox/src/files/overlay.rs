@@ -1,4 +1,4 @@
-//! The writes that one call and its nested calls have staged, in memory.
+//! What one call and its nested calls have written, in memory: changes to mounts, and scratch files.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -8,24 +8,62 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::disk::{Kind, Stamp};
+use super::disk::{Kind, Stamp, join};
 use super::{ChangeSet, FileError, collect};
+use crate::limits::Limits;
+
+/// The most files, folders and links in `/tmp` and `/home/alice` together.
+pub(super) const MAX_SCRATCH_FILES: u64 = 50_000;
 
 #[derive(Clone)]
-pub struct Overlay(pub(super) Arc<Shared>);
+pub struct Overlay {
+    pub(super) staged: Arc<Layer>,
+    /// Holds `/tmp` and `/home/alice`. It is never rolled back, collected or applied.
+    pub(super) scratch: Arc<Layer>,
+}
 
-pub(super) struct Shared {
+/// Trees that share a quota.
+pub(super) struct Layer {
     pub max_bytes: u64,
     pub max_files: u64,
-    pub version: AtomicU64,
+    version: AtomicU64,
     pub state: Mutex<State>,
+}
+
+impl Layer {
+    fn new(max_bytes: u64, max_files: u64) -> Arc<Self> {
+        Arc::new(Self { max_bytes, max_files, version: AtomicU64::new(0), state: Mutex::default() })
+    }
+
+    /// Raises the version, and returns a number that it has not returned before.
+    pub fn advance(&self) -> u64 {
+        self.version.fetch_add(1, Ordering::SeqCst)
+    }
 }
 
 #[derive(Default)]
 pub(super) struct State {
     pub trees: Vec<Tree>,
-    /// Each is alive for as long as a guest has that file open.
-    pub open_files: HashMap<Id, Weak<()>>,
+    pub open_files: OpenFiles,
+}
+
+pub(super) type OpenFiles = HashMap<Id, Weak<OpenFile>>;
+
+/// Lives for as long as any guest has the file open.
+#[derive(Default)]
+pub(super) struct OpenFile {
+    revision: AtomicU64,
+}
+
+impl OpenFile {
+    /// Grows whenever the file's content changes.
+    pub fn revision(&self) -> u64 {
+        self.revision.load(Ordering::SeqCst)
+    }
+
+    pub fn note_change(&self) {
+        self.revision.fetch_add(1, Ordering::SeqCst);
+    }
 }
 
 pub struct Checkpoint {
@@ -36,42 +74,44 @@ pub struct Checkpoint {
 impl Overlay {
     /// `max_files` counts changed paths, so a move takes two.
     pub fn new(max_bytes: u64, max_files: u64) -> Self {
-        Self(Arc::new(Shared { max_bytes, max_files, version: AtomicU64::new(0), state: Mutex::default() }))
+        let scratch = Layer::new(Limits::default().tmp_bytes, MAX_SCRATCH_FILES);
+        Self { staged: Layer::new(max_bytes, max_files), scratch }
+    }
+
+    /// Sets how much `/tmp` and `/home/alice` may hold together, before any guest has used them.
+    pub fn with_tmp_bytes(self, max_bytes: u64) -> Self {
+        Self { scratch: Layer::new(max_bytes, MAX_SCRATCH_FILES), ..self }
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
-        let state = self.0.state.lock();
+        let state = self.staged.state.lock();
         Checkpoint { trees: state.trees.clone(), version: self.version() }
     }
 
     /// Forgets what was staged since the checkpoint.
     pub fn rollback(&self, checkpoint: Checkpoint) {
-        let mut state = self.0.state.lock();
+        let mut state = self.staged.state.lock();
         if checkpoint.version != self.version() {
             state.trees = checkpoint.trees;
-            self.advance();
+            state.open_files.values().filter_map(Weak::upgrade).for_each(|file| file.note_change());
+            self.staged.advance();
         }
     }
 
     /// Grows whenever what is staged changes.
     pub fn version(&self) -> u64 {
-        self.0.version.load(Ordering::SeqCst)
-    }
-
-    /// Raises the version, and returns a number that it has not returned before.
-    pub(super) fn advance(&self) -> u64 {
-        self.0.version.fetch_add(1, Ordering::SeqCst)
+        self.staged.version.load(Ordering::SeqCst)
     }
 
     /// What would differ on the disk. Blocks while it hashes the files concerned.
     pub fn changes(&self) -> Result<ChangeSet, FileError> {
-        let trees = self.0.state.lock().trees.clone();
+        let trees = self.staged.state.lock().trees.clone();
         collect::changes(&trees)
     }
 
     /// As [`Self::changes`], for a call that has ended. The overlay lets go of the files' content.
     pub fn take_changes(&self) -> Result<ChangeSet, FileError> {
-        let trees = std::mem::take(&mut self.0.state.lock().trees);
+        let trees = std::mem::take(&mut self.staged.state.lock().trees);
         collect::changes(&trees)
     }
 }
@@ -102,10 +142,12 @@ pub(super) struct Tree {
     pub root: PathBuf,
     pub create_root: bool,
     pub is_mount_point: bool,
+    /// There is no disk under it.
+    pub is_scratch: bool,
     pub staged: BTreeMap<String, Staged>,
     pub nodes: HashMap<Id, Node>,
-    /// New modification times of folders that are not in `staged`, where they would hide what they hold.
-    pub folder_times: BTreeMap<String, Duration>,
+    /// Folders on the disk that have a new time or mode. In `staged` they would hide what they hold.
+    pub touched_folders: BTreeMap<String, Node>,
     /// Deleted, but perhaps still open.
     pub orphans: Vec<Id>,
     /// The sum of all tails.
@@ -120,7 +162,7 @@ pub(super) struct Staged {
 }
 
 /// A file's content is the first `kept` bytes of its origin and then `tail`,
-/// so moving, cutting or appending to a large file does not load it.
+/// so moving, cutting or appending to a large file does not load it. A new link's target is its `tail`.
 #[derive(Clone)]
 pub(super) struct Node {
     pub kind: Kind,
@@ -132,12 +174,37 @@ pub(super) struct Node {
     pub modified: Duration,
     /// The guest chose `modified`, so it goes to the disk.
     pub dated: bool,
+    /// The mode that it has on the disk, or else the default.
+    pub base_mode: u32,
+    /// A mode that goes to the disk.
+    pub new_mode: Option<u32>,
 }
 
 impl Node {
-    pub fn new(kind: Kind, path: &str, kept: u64, modified: Duration) -> Self {
-        let path = Some(path.to_owned());
-        Self { kind, path, kept, tail: Arc::default(), accessed: None, modified, dated: false }
+    pub fn new(kind: Kind, path: &str, modified: Duration) -> Self {
+        Self {
+            kind,
+            path: Some(path.to_owned()),
+            kept: 0,
+            tail: Arc::default(),
+            accessed: None,
+            modified,
+            dated: false,
+            base_mode: match kind {
+                Kind::File | Kind::Special => 0o644,
+                Kind::Folder => 0o755,
+                Kind::Link => 0o777,
+            },
+            new_mode: None,
+        }
+    }
+
+    pub fn on_disk(path: &str, stamp: Stamp) -> Self {
+        Self { kept: stamp.size, base_mode: stamp.mode, ..Self::new(stamp.kind, path, stamp.modified) }
+    }
+
+    pub fn mode(&self) -> u32 {
+        self.new_mode.unwrap_or(self.base_mode)
     }
 
     pub fn size(&self) -> u64 {
@@ -147,7 +214,25 @@ impl Node {
 
 impl Tree {
     pub fn changed_paths(&self) -> usize {
-        self.staged.len() + self.folder_times.len()
+        self.staged.len() + self.touched_folders.len()
+    }
+
+    /// Whether all that `folder` holds is in `staged`.
+    pub fn hides_disk(&self, folder: &str) -> bool {
+        self.is_scratch || self.staged.contains_key(folder)
+    }
+
+    /// The staged names in `folder`, deleted ones included.
+    pub fn staged_in(&self, folder: &str) -> impl Iterator<Item = (&str, &Staged)> {
+        let prefix = join(folder, "");
+        let below = self.staged.range(prefix.clone()..);
+        let below = below.map_while(move |(path, staged)| Some((path.strip_prefix(&prefix)?, staged)));
+        below.filter(|(name, _)| !name.contains('/'))
+    }
+
+    /// The mode of the file or folder on the disk that something new of the same kind at `path` replaces.
+    pub fn replaced_mode(&self, path: &str, kind: Kind) -> Option<u32> {
+        self.staged.get(path)?.was.filter(|stamp| stamp.kind == kind).map(|stamp| stamp.mode)
     }
 
     /// Makes `path` name `id`, or nothing. Whatever it named before is deleted unless it has moved.
@@ -169,7 +254,7 @@ impl Tree {
     }
 
     /// Gives back the bytes of deleted files that nobody has open.
-    pub fn sweep(&mut self, open_files: &HashMap<Id, Weak<()>>) {
+    pub fn sweep(&mut self, open_files: &OpenFiles) {
         let closed = |id: &mut Id| open_files.get(id).is_none_or(|open| open.strong_count() == 0);
         for id in self.orphans.extract_if(.., closed) {
             self.bytes -= self.nodes.remove(&id).map_or(0, |node| node.tail.len() as u64);

@@ -1,108 +1,73 @@
-//! One guest's mounts: what it may do in each, and the denials for what it may not.
+//! One mount as one guest may use it, and the denials for what it may not.
 
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use wasmtime_wasi::p2::bindings::filesystem::types::{DescriptorFlags, ErrorCode};
+use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 
-use super::disk::{Disk, Kind};
+use super::client::{Client, Thread};
+use super::disk::Disk;
 use super::edit::Editor;
-use super::handle::Handle;
 use super::hard_links::{FileId, MAX_WALKED, protected_files};
-use super::overlay::{Id, State, Tree};
-use super::view::{CHUNK, Found, Outcome};
+use super::overlay::{Layer, State, Tree};
+use super::source::Source;
+use super::view::Outcome;
 use super::{FileError, Mount, MountAccess, Overlay};
-use crate::denial::{Denial, Denials};
-use crate::used::Used;
 
-/// The limit on open descriptors, streams and listings together. One that holds over a `CHUNK` counts for more.
-pub(super) const MAX_OPEN: usize = 1024;
-
-pub(crate) struct Files {
-    scopes: Vec<Arc<Scope>>,
-}
-
-impl Files {
-    pub(crate) fn new(
-        overlay: Overlay,
-        mounts: Vec<(Mount, MountAccess)>,
-        denials: Denials,
-        used: &Used,
-    ) -> Self {
-        let open = Arc::new(Semaphore::new(MAX_OPEN));
-        let scope = |(mount, access)| {
-            Arc::new(Scope {
-                overlay: overlay.clone(),
-                mount,
-                access,
-                denials: denials.clone(),
-                used: used.clone(),
-                open: open.clone(),
-                is_mount_point: OnceLock::new(),
-                protected_files: OnceLock::new(),
-            })
-        };
-        Self { scopes: mounts.into_iter().map(scope).collect() }
-    }
-
-    pub(crate) fn readable_mounts(&self) -> Vec<alice_documents::Mount> {
-        let readable = self.scopes.iter().filter(|scope| !matches!(scope.access, MountAccess::Hidden { .. }));
-        readable
-            .map(|scope| alice_documents::Mount {
-                name: scope.mount.name.clone(),
-                writable: scope.is_writable(),
-            })
-            .collect()
-    }
-
-    pub(crate) fn initial_cwd(&self) -> Option<String> {
-        self.working().map(|scope| format!("/{}", scope.mount.name))
-    }
-
-    /// The working mount is the first granted one. If there is none it is a hidden one, so that using a
-    /// relative path names the missing grant.
-    fn working(&self) -> Option<&Arc<Scope>> {
-        self.scopes.iter().min_by_key(|scope| matches!(scope.access, MountAccess::Hidden { .. }))
-    }
-
-    pub(super) fn preopens(&self) -> Outcome<Vec<(Handle, String)>> {
-        let named = self.scopes.iter().map(|scope| (scope, format!("/{}", scope.mount.name)));
-        let all = named.chain(self.working().map(|scope| (scope, ".".to_owned())));
-        all.map(|(scope, name)| {
-            let root = Found { id: Id::ROOT, kind: Kind::Folder };
-            Ok((Handle::new(scope, root, DescriptorFlags::READ, Arc::default(), scope.permit(0)?), name))
-        })
-        .collect()
-    }
-}
-
-/// One mount as one guest may use it.
 pub(super) struct Scope {
-    pub overlay: Overlay,
+    pub client: Arc<Client>,
+    pub layer: Arc<Layer>,
     pub mount: Mount,
+    pub is_scratch: bool,
     access: MountAccess,
-    denials: Denials,
-    used: Used,
-    open: Arc<Semaphore>,
     /// These two are found out when they are first needed, since they read the disk.
     is_mount_point: OnceLock<bool>,
     protected_files: OnceLock<Option<HashSet<FileId>>>,
 }
 
 impl Scope {
+    pub fn new(client: &Arc<Client>, overlay: &Overlay, mount: Mount, access: MountAccess) -> Self {
+        Self {
+            client: client.clone(),
+            layer: overlay.staged.clone(),
+            mount,
+            is_scratch: false,
+            access,
+            is_mount_point: OnceLock::new(),
+            protected_files: OnceLock::new(),
+        }
+    }
+
+    /// A folder in memory, which needs no grant.
+    pub fn scratch(client: &Arc<Client>, overlay: &Overlay, path: &str) -> Self {
+        let mount = Mount { name: path.to_owned(), writable: true, ..Mount::default() };
+        let scope = Self::new(client, overlay, mount, MountAccess::Write);
+        Self { layer: overlay.scratch.clone(), is_scratch: true, ..scope }
+    }
+
+    /// A program may wait for the disk on its own thread, because the tool that started it keeps the deadline.
+    pub fn thread(&self) -> Thread {
+        if self.is_scratch || self.client.is_program { Thread::Current } else { Thread::Blocking }
+    }
+
     /// Checks the grant and the root, and gives `work` the mount. Every file operation goes through here. It blocks.
     pub fn enter<T>(&self, work: impl FnOnce(&mut Editor) -> Outcome<T>) -> Outcome<T> {
+        if self.is_scratch {
+            return self.lock(false, work);
+        }
         if let MountAccess::Hidden { denial } = &self.access {
-            self.denials.record(denial.clone());
+            self.client.denials.record(denial.clone());
             return Err(ErrorCode::Access);
         }
-        self.used.note("read");
+        self.client.used.note("read");
+        // On a guest's thread, this lets the other guests move to another while the disk is slow.
+        tokio::task::block_in_place(|| self.lock(self.check_root()?, work))
+    }
+
+    fn lock<T>(&self, is_mount_point: bool, work: impl FnOnce(&mut Editor) -> Outcome<T>) -> Outcome<T> {
         let Mount { name, root, create_root, .. } = &self.mount;
-        let is_mount_point = self.check_root()?;
-        let shared = &self.overlay.0;
-        let mut state = shared.state.lock();
+        let mut state = self.layer.state.lock();
         let State { trees, open_files } = &mut *state;
         let index =
             trees.iter().position(|tree| tree.name == *name && tree.root == *root).unwrap_or_else(|| {
@@ -111,23 +76,25 @@ impl Scope {
                     root: root.clone(),
                     create_root: *create_root,
                     is_mount_point,
+                    is_scratch: self.is_scratch,
                     ..Tree::default()
                 });
                 trees.len() - 1
             });
-        let (mut max_bytes, mut max_files) = (shared.max_bytes, shared.max_files);
+        let (mut max_bytes, mut max_files) = (self.layer.max_bytes, self.layer.max_files);
         for (_, other) in trees.iter_mut().enumerate().filter(|(i, _)| *i != index) {
             other.sweep(open_files);
             max_bytes = max_bytes.saturating_sub(other.bytes);
             max_files = max_files.saturating_sub(other.changed_paths() as u64);
         }
-        work(&mut Editor { scope: self, tree: &mut trees[index], open_files, max_bytes, max_files })
+        let (source, tree) = (Source::new(&self.mount), &mut trees[index]);
+        work(&mut Editor { scope: self, source, tree, open_files, max_bytes, max_files })
     }
 
     /// Fails if the root or its disk is gone. Returns whether the root is a mount point.
     fn check_root(&self) -> Outcome<bool> {
-        let Mount { name, root, create_root, exclude, .. } = &self.mount;
-        if *create_root {
+        let Mount { name, root, create_root, exclude, entries, .. } = &self.mount;
+        if *create_root || entries.is_some() {
             return Ok(false);
         }
         let (disk, disks_dir) = (Disk(root), exclude.protected.disks_dir.as_deref());
@@ -140,40 +107,39 @@ impl Scope {
             }
             (Err(error), _) => error.to_string(),
         };
-        self.deny("read", format!("use /{name}"), &remedy);
+        self.client.deny("read", format!("use /{name}"), &remedy);
         Err(ErrorCode::NoDevice)
     }
 
-    /// Counts something against `MAX_OPEN` that holds `bytes` of the host's memory.
-    pub fn permit(&self, bytes: usize) -> Outcome<OwnedSemaphorePermit> {
-        let count = u32::try_from(1 + bytes / CHUNK).unwrap_or(u32::MAX);
-        self.open.clone().try_acquire_many_owned(count).map_err(|_| {
-            let action = format!("keep more than {MAX_OPEN} files, streams and listings open");
-            self.deny("read", action, "no grant allows more; the addon must close some");
-            ErrorCode::InsufficientMemory
-        })
+    pub fn is_hidden(&self) -> bool {
+        matches!(self.access, MountAccess::Hidden { .. })
     }
 
     pub fn is_writable(&self) -> bool {
-        matches!(self.access, MountAccess::Write) && self.mount.writable
+        matches!(self.access, MountAccess::Write) && self.mount.is_writable()
     }
 
     pub fn check_writable(&self, path: &str) -> Outcome<()> {
         if let Some(other) = self.mount.read_only_mount_at(Path::new(path)) {
             let remedy = format!("it also lies in the mount `{}`, which is read-only", other.name);
-            self.deny("write", format!("write to {}", self.quoted(path)), &remedy);
+            self.client.deny("write", format!("write to {}", self.quoted(path)), &remedy);
             return Err(ErrorCode::ReadOnly);
         }
         match &self.access {
+            _ if self.is_scratch => return Ok(()),
             _ if self.is_writable() => {
-                self.used.note("write");
+                self.client.used.note("write");
                 return Ok(());
             }
             MountAccess::Read { write_denial: denial } | MountAccess::Hidden { denial } => {
-                self.denials.record(denial.clone());
+                self.client.denials.record(denial.clone());
             }
             MountAccess::Write => {
-                self.deny("write", format!("write to /{}", self.mount.name), "that mount is read-only");
+                self.client.deny(
+                    "write",
+                    format!("write to /{}", self.mount.name),
+                    "that mount is read-only",
+                );
             }
         }
         Err(ErrorCode::ReadOnly)
@@ -182,19 +148,19 @@ impl Scope {
     pub fn deny_escape(&self, path: &str) -> ErrorCode {
         let path: String = path.chars().take(200).collect();
         let action = format!("leave /{} by {path:?}", self.mount.name);
-        self.deny("read", action, "no grant allows that; add the other folder as a mount of its own");
+        self.client.deny("read", action, "no grant allows that; add the other folder as a mount of its own");
         ErrorCode::NotPermitted
     }
 
     pub fn check_not_excluded(&self, path: &str) -> Outcome<()> {
         let Some(exclusion) = self.mount.exclusion(Path::new(path)) else { return Ok(()) };
-        self.deny("read", format!("use {}", self.quoted(path)), &exclusion.to_string());
+        self.client.deny("read", format!("use {}", self.quoted(path)), &exclusion.to_string());
         Err(ErrorCode::Access)
     }
 
     /// Refuses a file on the disk that is also a credential or a private file under another name.
-    pub fn check_hard_links(&self, path: &str) -> Outcome<()> {
-        let Some(file) = Disk(&self.mount.root).linked_file(path)? else { return Ok(()) };
+    pub fn check_hard_links(&self, source: &Source, path: &str) -> Outcome<()> {
+        let Some(file) = source.linked_file(path)? else { return Ok(()) };
         let remedy = match self.protected_files.get_or_init(|| protected_files(&self.mount)) {
             Some(protected) if !protected.contains(&file) => return Ok(()),
             Some(_) => {
@@ -206,7 +172,7 @@ impl Scope {
                  one of those is a credential; mount a narrower folder"
             ),
         };
-        self.deny("read", format!("use {}", self.quoted(path)), &remedy);
+        self.client.deny("read", format!("use {}", self.quoted(path)), &remedy);
         Err(ErrorCode::Access)
     }
 
@@ -218,27 +184,42 @@ impl Scope {
     pub fn deny_link(&self, path: &str) -> ErrorCode {
         let path: String = path.chars().take(200).collect();
         let action = format!("put a link at {path:?} in /{}", self.mount.name);
-        self.deny(
-            "write",
-            action,
-            "no grant allows making a link, or moving one so that it may point outside",
-        );
+        let remedy = if self.is_scratch {
+            "a link there must be a symbolic one that points inside that folder; copy the file instead"
+        } else {
+            "no grant allows making a link, or moving one so that it may point outside"
+        };
+        self.client.deny("write", action, remedy);
+        ErrorCode::NotPermitted
+    }
+
+    pub fn deny_set_id(&self, path: &str) -> ErrorCode {
+        let action = format!("make {} set-user-id or set-group-id", self.quoted(path));
+        self.client.deny("write", action, "no grant allows that");
         ErrorCode::NotPermitted
     }
 
     pub fn deny_bytes(&self) -> ErrorCode {
-        let action = format!("stage more than {} bytes of file changes", self.overlay.0.max_bytes);
-        self.deny("staged_bytes", action, "raise limits.staged_bytes");
+        let limit = self.layer.max_bytes;
+        if self.is_scratch {
+            let action = format!("keep more than {limit} bytes in /tmp and /home/alice");
+            self.client.deny("tmp_bytes", action, "delete files there, or raise limits.tmp_bytes");
+        } else {
+            let action = format!("stage more than {limit} bytes of file changes");
+            self.client.deny("staged_bytes", action, "raise limits.staged_bytes");
+        }
         ErrorCode::InsufficientSpace
     }
 
     pub fn deny_files(&self) -> ErrorCode {
-        let action = format!("change more than {} files and folders", self.overlay.0.max_files);
-        self.deny("staged_files", action, "raise limits.staged_files");
+        let limit = self.layer.max_files;
+        if self.is_scratch {
+            let action = format!("keep more than {limit} files and folders in /tmp and /home/alice");
+            self.client.deny("tmp_bytes", action, "no limit allows more; delete some");
+        } else {
+            let action = format!("change more than {limit} files and folders");
+            self.client.deny("staged_files", action, "raise limits.staged_files");
+        }
         ErrorCode::InsufficientSpace
-    }
-
-    fn deny(&self, capability: &str, action: String, remedy: &str) {
-        self.denials.record(Denial { capability: capability.to_owned(), action, remedy: remedy.to_owned() });
     }
 }

@@ -8,28 +8,36 @@ use tokio::task::JoinHandle;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
+use super::client::Thread;
 use super::handle::Handle;
 use super::view::{CHUNK, Outcome};
 
-fn failed(code: ErrorCode) -> StreamError {
+pub(super) fn failed(code: ErrorCode) -> StreamError {
     StreamError::LastOperationFailed(code.into())
 }
 
-/// Reads one chunk ahead, off the executor.
+/// Reads one chunk ahead.
 pub(super) struct Reader {
     file: Handle,
     position: u64,
     task: Option<JoinHandle<Outcome<Vec<u8>>>>,
     /// Empty at the end of the file.
     chunk: Option<Outcome<Bytes>>,
-    /// The overlay's version when the chunk was asked for; a later write makes it stale.
-    version: u64,
+    /// The file's revision when the chunk was asked for; a later write makes it stale.
+    revision: u64,
     _permit: OwnedSemaphorePermit,
 }
 
 impl Reader {
     pub fn new(file: Handle, position: u64) -> Outcome<Self> {
-        Ok(Self { _permit: file.scope.permit(0)?, file, position, task: None, chunk: None, version: 0 })
+        Ok(Self {
+            _permit: file.scope.client.permit(0)?,
+            file,
+            position,
+            task: None,
+            chunk: None,
+            revision: 0,
+        })
     }
 
     /// Waits for the next chunk. Its future can be dropped without losing anything.
@@ -39,14 +47,20 @@ impl Reader {
                 self.chunk = Some(task.await.unwrap_or(Err(ErrorCode::Io)).map(Bytes::from));
                 self.task = None;
             }
-            let version = self.file.scope.overlay.version();
-            if self.chunk.is_some() && self.version == version {
+            let revision = self.file.open_file.revision();
+            if self.chunk.is_some() && self.revision == revision {
                 return;
             }
-            (self.chunk, self.version) = (None, version);
+            (self.chunk, self.revision) = (None, revision);
             let (file, position) = (self.file.clone(), self.position);
             let read = move || file.enter(|editor, id| editor.view().read(id, position, CHUNK as u64));
-            self.task = Some(tokio::task::spawn_blocking(read));
+            match self.file.scope.thread() {
+                Thread::Current => {
+                    self.chunk = Some(read().map(Bytes::from));
+                    return;
+                }
+                Thread::Blocking => self.task = Some(tokio::task::spawn_blocking(read)),
+            }
         }
     }
 }
@@ -92,7 +106,7 @@ pub(super) struct Writer {
 
 impl Writer {
     pub fn new(file: Handle, position: Option<u64>) -> Outcome<Self> {
-        Ok(Self { _permit: file.scope.permit(0)?, file, position })
+        Ok(Self { _permit: file.scope.client.permit(0)?, file, position })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reading a mount as its guest sees it: the disk with the overlay on top, less what is excluded.
 
 use std::collections::BTreeSet;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::time::Duration;
@@ -8,9 +9,11 @@ use std::time::Duration;
 use unicode_normalization::UnicodeNormalization;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 
-use super::disk::{Disk, Kind, Stamp, join, split};
+use super::disk::{Kind, Stamp, join, split};
+use super::location::Identity;
 use super::overlay::{Id, Node, Tree};
 use super::scope::Scope;
+use super::source::Source;
 
 pub(super) type Outcome<T> = Result<T, ErrorCode>;
 
@@ -24,7 +27,7 @@ const MAX_LINKS: usize = 40;
 #[derive(Clone, Copy)]
 pub(super) struct View<'a> {
     pub scope: &'a Scope,
-    pub disk: Disk<'a>,
+    pub disk: &'a Source<'a>,
     pub tree: &'a Tree,
 }
 
@@ -58,8 +61,29 @@ impl Target {
 #[derive(Default)]
 pub(super) struct Listing {
     pub entries: Vec<(String, Kind)>,
-    /// The path of one entry that was left out, because it is excluded or its name is not UTF-8.
-    pub hidden: Option<String>,
+    /// The names that were left out, because they are excluded or are not UTF-8.
+    pub hidden: Vec<String>,
+}
+
+enum Walk {
+    Inside(Target),
+    /// A `..` in the path itself, and not in a link, led out of the mount. This is the rest of the path.
+    Outside(String),
+}
+
+pub(super) fn check_syntax(path: &str) -> Outcome<()> {
+    match path {
+        "" => Err(ErrorCode::NoEntry),
+        _ if path.len() > 4 * MAX_PATH_BYTES => Err(ErrorCode::NameTooLong),
+        _ if path.contains('\0') => Err(ErrorCode::Invalid),
+        _ => Ok(()),
+    }
+}
+
+fn check_length(path: &str) -> Outcome<()> {
+    let too_deep = path.split('/').count() > MAX_PATH_DEPTH;
+    let too_long = too_deep || path.len() > MAX_PATH_BYTES || split(path).1.len() > MAX_NAME_BYTES;
+    if too_long { Err(ErrorCode::NameTooLong) } else { Ok(()) }
 }
 
 /// A name as it looks to a person. macOS stores accents apart from their letters, and puts narrow spaces and
@@ -73,14 +97,25 @@ fn look(name: &str) -> impl Iterator<Item = char> {
 }
 
 impl View<'_> {
-    /// Walks `path` one name at a time, so that every step, also inside a link, is checked.
     pub fn resolve(&self, base: &Id, path: &str, follow: bool) -> Outcome<Target> {
-        match path {
-            "" => return Err(ErrorCode::NoEntry),
-            _ if path.len() > 4 * MAX_PATH_BYTES => return Err(ErrorCode::NameTooLong),
-            _ if path.contains('\0') => return Err(ErrorCode::Invalid),
-            _ if path.starts_with('/') => return Err(self.scope.deny_escape(path)),
-            _ => {}
+        match self.walk(base, path, follow)? {
+            Walk::Inside(target) => Ok(target),
+            Walk::Outside(_) => Err(self.scope.deny_escape(path)),
+        }
+    }
+
+    /// If `path` climbs out of the mount, what follows the `..` by which it does.
+    pub fn exit(&self, base: &Id, path: &str) -> Outcome<Option<String>> {
+        Ok(match self.walk(base, path, false)? {
+            Walk::Inside(_) => None,
+            Walk::Outside(rest) => Some(rest),
+        })
+    }
+
+    /// Walks `path` one name at a time, so that every step, also inside a link, is checked.
+    fn walk(&self, base: &Id, path: &str, follow: bool) -> Outcome<Walk> {
+        if path.starts_with('/') {
+            return Err(self.scope.deny_escape(path));
         }
         let reversed = |path: &str| -> Vec<String> {
             path.rsplit('/').filter(|name| !name.is_empty()).map(str::to_owned).collect()
@@ -89,24 +124,25 @@ impl View<'_> {
         let mut pending = reversed(path);
         let mut wants_folder = path.ends_with('/');
         let mut links = 0;
+        // The names of a link's target lie on top of the path's own.
+        let mut own_names = pending.len();
         while let Some(name) = pending.pop() {
+            let is_from_link = pending.len() >= own_names;
+            own_names = own_names.min(pending.len());
             match name.as_str() {
                 "." => continue,
-                ".." if here.is_empty() => return Err(self.scope.deny_escape(path)),
+                ".." if here.is_empty() && is_from_link => return Err(self.scope.deny_escape(path)),
+                ".." if here.is_empty() => {
+                    pending.reverse();
+                    return Ok(Walk::Outside(pending.join("/") + if wants_folder { "/" } else { "" }));
+                }
                 ".." => {
                     here.truncate(split(&here).0.len());
                     continue;
                 }
                 _ => {}
             }
-            let mut next = join(&here, &name);
-            self.check_path(&next)?;
-            let mut found = self.lookup(&next)?;
-            if found.is_none()
-                && let Some(stored) = self.lookalike(&here, &name)?
-            {
-                (found, next) = (self.lookup(&stored)?, stored);
-            }
+            let (next, found) = self.step(&here, &name)?;
             let last = pending.is_empty();
             match found {
                 Some(Found { id, kind: Kind::Link }) if follow || !last => {
@@ -121,25 +157,47 @@ impl View<'_> {
                     wants_folder |= last && target.ends_with('/');
                     pending.extend(reversed(&target));
                 }
-                found if last => return Ok(Target { path: next, found, wants_folder, nameless: false }),
+                found if last => {
+                    return Ok(Walk::Inside(Target { path: next, found, wants_folder, nameless: false }));
+                }
                 Some(Found { kind: Kind::Folder, .. }) => here = next,
                 Some(_) => return Err(ErrorCode::NotDirectory),
                 None => return Err(ErrorCode::NoEntry),
             }
         }
-        Ok(Target { found: self.lookup(&here)?, path: here, wants_folder, nameless: true })
+        Ok(Walk::Inside(Target { found: self.lookup(&here)?, path: here, wants_folder, nameless: true }))
+    }
+
+    /// Looks for `name` in `folder`, and returns its path as it is stored.
+    fn step(&self, folder: &str, name: &str) -> Outcome<(String, Option<Found>)> {
+        let path = join(folder, name);
+        check_length(&path)?;
+        if self.scope.mount.excludes(Path::new(&path)) {
+            // Programs look for `.git` and the like everywhere, and not finding it is no refusal.
+            if self.scope.client.is_program && matches!(self.lookup(&path), Ok(None)) {
+                return Ok((path, None));
+            }
+            self.check_path(&path)?;
+        }
+        let found = self.lookup(&path)?;
+        if found.is_none()
+            && let Some(stored) = self.lookalike(folder, name)?
+        {
+            return self.lookup(&stored).map(|found| (stored, found));
+        }
+        Ok((path, found))
     }
 
     /// The path of the one entry in `folder` that looks the same as `name`, which is not there itself.
     fn lookalike(&self, folder: &str, name: &str) -> Outcome<Option<String>> {
-        if name.is_ascii() && !name.contains([' ', '\'']) {
+        if self.scope.is_scratch || (name.is_ascii() && !name.contains([' ', '\''])) {
             return Ok(None);
         }
         // A folder that cannot be listed may still be written to.
         let on_disk = self.disk.list(folder).unwrap_or_default();
         let on_disk = on_disk.iter().filter_map(|(name, _)| name.to_str());
-        let staged = self.tree.staged.keys().map(|path| split(path)).filter(|(parent, _)| *parent == folder);
-        let alike = on_disk.chain(staged.map(|(_, name)| name)).filter(|other| look(other).eq(look(name)));
+        let staged = self.tree.staged_in(folder).map(|(name, _)| name);
+        let alike = on_disk.chain(staged).filter(|other| look(other).eq(look(name)));
         let mut present = Vec::new();
         for path in alike.map(|name| join(folder, name)).collect::<BTreeSet<_>>() {
             if !self.scope.mount.excludes(Path::new(&path)) && self.lookup(&path)?.is_some() {
@@ -155,10 +213,7 @@ impl View<'_> {
     }
 
     pub fn check_path(&self, path: &str) -> Outcome<()> {
-        let too_deep = path.split('/').count() > MAX_PATH_DEPTH;
-        if too_deep || path.len() > MAX_PATH_BYTES || split(path).1.len() > MAX_NAME_BYTES {
-            return Err(ErrorCode::NameTooLong);
-        }
+        check_length(path)?;
         self.scope.check_not_excluded(path)
     }
 
@@ -169,7 +224,7 @@ impl View<'_> {
         if let Some(staged) = self.tree.staged.get(path) {
             return Ok(staged.now.clone().map(|id| Found { kind: self.tree.nodes[&id].kind, id }));
         }
-        if self.tree.staged.contains_key(split(path).0) {
+        if self.tree.hides_disk(split(path).0) {
             return Ok(None);
         }
         let found = |stamp: Stamp| Found {
@@ -177,6 +232,14 @@ impl View<'_> {
             kind: stamp.kind,
         };
         Ok(self.disk.stamp(path)?.map(found))
+    }
+
+    /// The identity of what a listing has found at `path`.
+    pub fn identity_at(&self, path: &str) -> Identity {
+        match self.tree.staged.get(path).and_then(|staged| staged.now.as_ref()) {
+            Some(id) => Identity::of(&self.scope.mount.name, id),
+            None => Identity::on_disk(&self.scope.mount.name, path),
+        }
     }
 
     /// Where an open file or folder is now.
@@ -187,15 +250,11 @@ impl View<'_> {
 
     /// An absolute target comes back as `/` and a path in the mount, or as `None` if it is outside.
     pub fn link_target(&self, link: &Id) -> Outcome<Option<String>> {
-        let mut target = self.disk.link_target(link.origin().ok_or(ErrorCode::Invalid)?)?;
-        if target.is_absolute() {
-            let roots = [self.disk.0.to_owned(), self.disk.0.canonicalize()?];
-            let Some(inside) = roots.iter().find_map(|root| target.strip_prefix(root).ok()) else {
-                return Ok(None);
-            };
-            target = Path::new("/").join(inside);
-        }
-        target.into_os_string().into_string().map(Some).map_err(|_| ErrorCode::IllegalByteSequence)
+        let target = match link.origin() {
+            Some(origin) => self.disk.link_target(origin)?.map(|target| target.into_os_string().into_vec()),
+            None => Some(self.stat(link)?.tail.to_vec()),
+        };
+        target.map(String::from_utf8).transpose().map_err(|_| ErrorCode::IllegalByteSequence)
     }
 
     pub fn read_link(&self, base: &Id, path: &str) -> Outcome<String> {
@@ -212,8 +271,7 @@ impl View<'_> {
 
     pub fn list(&self, folder: &str) -> Outcome<Listing> {
         let mut listing = Listing::default();
-        let on_disk =
-            if self.tree.staged.contains_key(folder) { Vec::new() } else { self.disk.list(folder)? };
+        let on_disk = if self.tree.hides_disk(folder) { Vec::new() } else { self.disk.list(folder)? };
         for (name, kind) in on_disk {
             let path = join(folder, &name.to_string_lossy());
             match name.into_string() {
@@ -221,33 +279,38 @@ impl View<'_> {
                 Ok(name) if !self.scope.mount.excludes(Path::new(&path)) => {
                     listing.entries.push((name, kind))
                 }
-                _ => listing.hidden = Some(path),
+                _ => listing.hidden.push(split(&path).1.to_owned()),
             }
         }
-        let prefix = join(folder, "");
-        for (path, staged) in self.tree.staged.range(prefix.clone()..) {
-            let Some(name) = path.strip_prefix(&prefix) else { break };
-            if let Some(id) = staged.now.as_ref().filter(|_| !name.contains('/')) {
+        for (name, staged) in self.tree.staged_in(folder) {
+            if let Some(id) = &staged.now {
                 listing.entries.push((name.to_owned(), self.tree.nodes[id].kind));
             }
         }
         listing.entries.sort_by(|a, b| a.0.cmp(&b.0));
+        listing.hidden.sort();
         Ok(listing)
     }
 
     pub fn stat(&self, id: &Id) -> Outcome<Node> {
         if let Some(node) = self.tree.nodes.get(id) {
+            let mut node = node.clone();
+            // A new file takes the mode of the one that it replaces, when it is applied.
+            if let (Id::New(_), Some(path)) = (id, &node.path) {
+                node.base_mode = self.tree.replaced_mode(path, node.kind).unwrap_or(node.base_mode);
+            }
+            return Ok(node);
+        }
+        if let Some(node) = id.origin().and_then(|path| self.tree.touched_folders.get(path)) {
             return Ok(node.clone());
         }
-        if let Some((path, time)) = id.origin().and_then(|path| self.tree.folder_times.get_key_value(path)) {
-            return Ok(Node::new(Kind::Folder, path, 0, *time));
-        }
         if *id == Id::ROOT {
-            let modified = self.disk.stamp("")?.map_or(Duration::ZERO, |stamp| stamp.modified);
-            return Ok(Node::new(Kind::Folder, "", 0, modified));
+            let stamp = if self.scope.is_scratch { None } else { self.disk.stamp("")? };
+            return Ok(
+                stamp.map_or(Node::new(Kind::Folder, "", Duration::ZERO), |stamp| Node::on_disk("", stamp))
+            );
         }
-        let (path, stamp) = self.on_disk(id)?;
-        Ok(Node::new(stamp.kind, path, stamp.size, stamp.modified))
+        self.on_disk(id).map(|(path, stamp)| Node::on_disk(path, stamp))
     }
 
     /// Fails if somebody has deleted or replaced it since the guest found it.

@@ -2,12 +2,12 @@
 //!
 //! Wasmtime's bindings name its own resource types. The table holds ours under the same numbers.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::OwnedSemaphorePermit;
 use wasmtime::component::{HasData, Linker, Resource, ResourceTable};
-use wasmtime_wasi::p2::bindings::clocks::wall_clock::Datetime;
+use wasmtime_wasi::cli::{WasiCliCtx, WasiCliCtxView};
+use wasmtime_wasi::p2::bindings::cli::environment;
 use wasmtime_wasi::p2::bindings::filesystem::preopens;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
     self, Advice, Descriptor, DescriptorFlags, DescriptorStat, DescriptorType, DirectoryEntry,
@@ -16,12 +16,14 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 
 use super::Files;
-use super::disk::Kind;
+use super::descriptor::{Opened, Snapshot};
 use super::edit::{Editor, now};
-use super::handle::Handle;
-use super::overlay::{Id, Node};
+use super::guest::LastSeen;
+use super::location::{Identity, Location};
+use super::namespace::{Intent, Namespace};
+use super::overlay::Id;
 use super::streams::{Reader, Writer};
-use super::view::{CHUNK, Outcome, View};
+use super::view::{CHUNK, Outcome};
 
 type Fd = Resource<Descriptor>;
 
@@ -30,6 +32,7 @@ const LATEST_SECOND: u64 = 1 << 33;
 
 pub(crate) struct FilesView<'a> {
     pub files: &'a mut Files,
+    pub cli: &'a mut WasiCliCtx,
     pub table: &'a mut ResourceTable,
 }
 
@@ -39,44 +42,96 @@ impl HasData for HasFiles {
     type Data<'a> = FilesView<'a>;
 }
 
-/// Replaces Wasmtime's file system, so the linker must allow shadowing.
+/// Replaces Wasmtime's file system and working folder, so the linker must allow shadowing.
 pub(crate) fn add_to_linker<T: Send + 'static>(
     linker: &mut Linker<T>,
     view: fn(&mut T) -> FilesView<'_>,
 ) -> wasmtime::Result<()> {
     types::add_to_linker::<T, HasFiles>(linker, view)?;
+    environment::add_to_linker::<T, HasFiles>(linker, view)?;
     preopens::add_to_linker::<T, HasFiles>(linker, view)
 }
 
+/// What the table holds for a descriptor.
+struct Open {
+    target: Opened,
+    /// The last listing that a program made through it.
+    listing: Option<Arc<Snapshot>>,
+}
+
+/// What the table holds for a `directory-entry-stream`.
 struct Entries {
-    rest: std::vec::IntoIter<(String, Kind)>,
-    _permit: OwnedSemaphorePermit,
+    snapshot: Arc<Snapshot>,
+    next: usize,
 }
 
 impl FilesView<'_> {
-    fn handle(&self, fd: &Fd) -> FsResult<Handle> {
-        Ok(self.table.get(&Resource::<Handle>::new_borrow(fd.rep()))?.clone())
+    fn open(&mut self, fd: &Fd) -> FsResult<&mut Open> {
+        Ok(self.table.get_mut(&Resource::<Open>::new_borrow(fd.rep()))?)
     }
 
-    fn folder(&self, fd: &Fd) -> FsResult<Handle> {
-        Ok(self.handle(fd)?.folder()?)
+    fn target(&mut self, fd: &Fd) -> FsResult<Opened> {
+        Ok(self.open(fd)?.target.clone())
     }
 
-    fn file(&self, fd: &Fd, access: DescriptorFlags) -> FsResult<Handle> {
-        Ok(self.handle(fd)?.file(access)?)
+    fn push(&mut self, target: Opened) -> FsResult<Fd> {
+        Ok(Resource::new_own(self.table.push(Open { target, listing: None })?.rep()))
+    }
+
+    fn cli(&mut self) -> WasiCliCtxView<'_> {
+        WasiCliCtxView { ctx: self.cli, table: self.table }
+    }
+
+    /// Does `work` on where `path` leads from the folder `fd`.
+    async fn at<T: Send + 'static>(
+        &mut self,
+        (fd, path, intent): (Fd, String, Intent),
+        work: impl FnOnce(&Namespace, Location) -> Outcome<T> + Send + 'static,
+    ) -> FsResult<T> {
+        self.files.last_seen = None;
+        let (base, namespace) = (self.target(&fd)?, self.files.namespace.clone());
+        Ok(base.thread().run(move || work(&namespace, namespace.locate(&base, &path, intent)?)).await?)
+    }
+
+    /// As `at`, for a change, which only a mount can take.
+    async fn change(
+        &mut self,
+        (fd, path, intent): (Fd, String, Intent),
+        work: impl FnOnce(&mut Editor, &Id, &str) -> Outcome<()> + Send + 'static,
+    ) -> FsResult<()> {
+        self.at((fd, path, intent), move |namespace, at| namespace.changeable(at, intent)?.edit(work)).await
     }
 
     fn writer(&mut self, fd: &Fd, position: Option<u64>) -> FsResult<Resource<DynOutputStream>> {
-        let writer: DynOutputStream =
-            Box::new(Writer::new(self.file(fd, DescriptorFlags::WRITE)?, position)?);
+        let writer: DynOutputStream = match self.target(fd)? {
+            Opened::Device(device) => device.writer(self.cli())?,
+            target => Box::new(Writer::new(target.file(DescriptorFlags::WRITE)?, position)?),
+        };
         Ok(self.table.push(writer)?)
+    }
+}
+
+impl environment::Host for FilesView<'_> {
+    fn get_environment(&mut self) -> wasmtime::Result<Vec<(String, String)>> {
+        self.cli().get_environment()
+    }
+
+    fn get_arguments(&mut self) -> wasmtime::Result<Vec<String>> {
+        self.cli().get_arguments()
+    }
+
+    fn initial_cwd(&mut self) -> wasmtime::Result<Option<String>> {
+        Ok(self.files.namespace.tell_directory())
     }
 }
 
 impl preopens::Host for FilesView<'_> {
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Fd, String)>> {
-        let preopens = self.files.preopens()?.into_iter();
-        preopens.map(|(handle, name)| Ok((Resource::new_own(self.table.push(handle)?.rep()), name))).collect()
+        let preopens = self.files.namespace.preopens()?.into_iter();
+        let push = |(target, name)| {
+            Ok((Resource::new_own(self.table.push(Open { target, listing: None })?.rep()), name))
+        };
+        preopens.map(push).collect()
     }
 }
 
@@ -102,28 +157,24 @@ impl types::HostDescriptor for FilesView<'_> {
         how: OpenFlags,
         mut flags: DescriptorFlags,
     ) -> FsResult<Fd> {
-        let base = self.folder(&fd)?;
-        let scope = base.scope.clone();
-        let permit = scope.permit(0)?;
-        let write = flags.contains(DescriptorFlags::WRITE);
-        if !write {
+        if !flags.contains(DescriptorFlags::WRITE) {
             flags |= DescriptorFlags::READ;
         }
-        let open = move |editor: &mut Editor, base: &Id| {
-            let found = editor.open(base, &path, follows(lookup), how, write)?;
-            Ok((editor.keep_open(&found.id), found))
-        };
-        let (keep_open, found) = base.edit(open).await?;
-        Ok(Resource::new_own(self.table.push(Handle::new(&scope, found, flags, keep_open, permit))?.rep()))
+        let intent = if how.contains(OpenFlags::CREATE) { Intent::Create } else { Intent::Use };
+        let opened = self.at((fd, path, intent), move |_, at| at.open(follows(lookup), how, flags)).await?;
+        self.push(opened)
     }
 
     fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
-        self.table.delete(Resource::<Handle>::new_own(fd.rep()))?;
+        self.table.delete(Resource::<Open>::new_own(fd.rep()))?;
         Ok(())
     }
 
     fn read_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynInputStream>> {
-        let reader: DynInputStream = Box::new(Reader::new(self.file(&fd, DescriptorFlags::READ)?, offset)?);
+        let reader: DynInputStream = match self.target(&fd)? {
+            Opened::Device(device) => device.reader(offset, self.cli())?,
+            target => Box::new(Reader::new(target.file(DescriptorFlags::READ)?, offset)?),
+        };
         Ok(self.table.push(reader)?)
     }
 
@@ -136,28 +187,38 @@ impl types::HostDescriptor for FilesView<'_> {
     }
 
     async fn read(&mut self, fd: Fd, length: u64, offset: u64) -> FsResult<(Vec<u8>, bool)> {
-        let file = self.file(&fd, DescriptorFlags::READ)?;
-        let bytes = file.view(move |view, id| view.read(id, offset, length)).await?;
+        let read = move |editor: &mut Editor, id: &Id| editor.view().read(id, offset, length);
+        let bytes = match self.target(&fd)? {
+            Opened::Device(device) => device.read(length)?,
+            target => target.file(DescriptorFlags::READ)?.run(read).await?,
+        };
         let at_end = (bytes.len() as u64) < length.min(CHUNK as u64);
         Ok((bytes, at_end))
     }
 
     async fn write(&mut self, fd: Fd, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
-        let file = self.file(&fd, DescriptorFlags::WRITE)?;
-        Ok(file
-            .edit(move |editor, id| editor.write(id, Some(offset), &bytes).map(|()| bytes.len() as u64))
-            .await?)
+        let length = bytes.len() as u64;
+        let write = move |editor: &mut Editor, id: &Id| editor.write(id, Some(offset), &bytes);
+        match self.target(&fd)? {
+            Opened::Device(device) => device.write()?,
+            target => target.file(DescriptorFlags::WRITE)?.run(write).await?,
+        }
+        Ok(length)
     }
 
     async fn set_size(&mut self, fd: Fd, size: u64) -> FsResult<()> {
-        let file = self.file(&fd, DescriptorFlags::WRITE)?;
-        Ok(file.edit(move |editor, id| editor.set_size(id, size)).await?)
+        let file = self.target(&fd)?.file(DescriptorFlags::WRITE)?;
+        Ok(file.run(move |editor, id| editor.set_size(id, size)).await?)
     }
 
     async fn set_times(&mut self, fd: Fd, accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<()> {
-        let (handle, accessed, modified) = (self.handle(&fd)?, time(accessed)?, time(modified)?);
-        let found = handle.found.clone();
-        Ok(handle.edit(move |editor, _| editor.set_times(&found, accessed, modified)).await?)
+        let handle = match self.target(&fd)? {
+            Opened::Mounted(handle) => handle,
+            Opened::Device(_) => return Ok(()),
+            _ => return self.set_times_at(fd, PathFlags::empty(), ".".into(), accessed, modified).await,
+        };
+        let (found, accessed, modified) = (handle.found.clone(), time(accessed)?, time(modified)?);
+        Ok(handle.run(move |editor, _| editor.set_times(&found, accessed, modified)).await?)
     }
 
     async fn set_times_at(
@@ -168,28 +229,30 @@ impl types::HostDescriptor for FilesView<'_> {
         accessed: NewTimestamp,
         modified: NewTimestamp,
     ) -> FsResult<()> {
-        let (base, accessed, modified) = (self.folder(&fd)?, time(accessed)?, time(modified)?);
-        let set = move |editor: &mut Editor, base: &Id| {
-            editor.set_times(&editor.view().find(base, &path, follows(lookup))?, accessed, modified)
+        let (accessed, modified) = (time(accessed)?, time(modified)?);
+        let set = move |namespace: &Namespace, at| match at {
+            Location::Device(_) => Ok(()),
+            at => namespace.changeable(at, Intent::Use)?.edit(|editor, base, path| {
+                editor.set_times(&editor.view().find(base, path, follows(lookup))?, accessed, modified)
+            }),
         };
-        Ok(base.edit(set).await?)
+        self.at((fd, path, Intent::Use), set).await
     }
 
     async fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
-        let handle = self.handle(&fd)?;
-        Ok(handle.view(|view, id| view.stat(id).map(stat)).await?)
+        let target = self.target(&fd)?;
+        Ok(target.thread().run(move || target.metadata()).await?.stat)
     }
 
     async fn stat_at(&mut self, fd: Fd, lookup: PathFlags, path: String) -> FsResult<DescriptorStat> {
-        let base = self.folder(&fd)?;
-        Ok(base
-            .view(move |view, base| view.stat(&view.find(base, &path, follows(lookup))?.id).map(stat))
-            .await?)
+        let (folder, followed) = (self.open(&fd)?.target.identity(), follows(lookup));
+        let found = self.at((fd, path.clone(), Intent::Use), move |_, at| at.metadata(followed)).await?;
+        self.files.last_seen = Some(LastSeen { folder, path, followed, identity: found.identity });
+        Ok(found.stat)
     }
 
     async fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
-        let handle = self.handle(&fd)?;
-        Ok(identity(&handle.scope.mount.name, &handle.found.id))
+        Ok(hash(self.open(&fd)?.target.identity()))
     }
 
     async fn metadata_hash_at(
@@ -198,80 +261,78 @@ impl types::HostDescriptor for FilesView<'_> {
         lookup: PathFlags,
         path: String,
     ) -> FsResult<MetadataHashValue> {
-        let base = self.folder(&fd)?;
-        let hash = move |view: View, base: &Id| {
-            Ok(identity(&view.scope.mount.name, &view.find(base, &path, follows(lookup))?.id))
-        };
-        Ok(base.view(hash).await?)
+        let (folder, follow) = (self.open(&fd)?.target.identity(), follows(lookup));
+        Ok(hash(match self.files.last_seen.take() {
+            Some(seen) if seen.folder == folder && seen.path == path && seen.followed == follow => {
+                seen.identity
+            }
+            _ => self.at((fd, path, Intent::Use), move |_, at| at.metadata(follow)).await?.identity,
+        }))
     }
 
     async fn is_same_object(&mut self, a: Fd, b: Fd) -> wasmtime::Result<bool> {
-        let (a, b) = (self.handle(&a)?, self.handle(&b)?);
-        Ok(a.scope.mount.name == b.scope.mount.name && a.found.id == b.found.id)
+        Ok(self.target(&a)?.identity() == self.target(&b)?.identity())
     }
 
     // These two work on a hidden mount as well: a guest's runtime asks them of every preopen.
     async fn get_type(&mut self, fd: Fd) -> FsResult<DescriptorType> {
-        Ok(descriptor_type(self.handle(&fd)?.found.kind))
+        Ok(self.open(&fd)?.target.descriptor_type())
     }
 
     async fn get_flags(&mut self, fd: Fd) -> FsResult<DescriptorFlags> {
-        let handle = self.handle(&fd)?;
-        Ok(match handle.found.kind {
-            Kind::Folder if handle.scope.is_writable() => {
-                DescriptorFlags::READ | DescriptorFlags::MUTATE_DIRECTORY
-            }
-            Kind::Folder => DescriptorFlags::READ,
-            _ => handle.flags,
-        })
+        Ok(self.open(&fd)?.target.flags())
     }
 
+    /// The preview 1 adapter resumes a listing by starting another and skipping as many entries as it has read.
+    /// So a program gets an unfinished listing again: in a new one, `find -delete` would skip files.
     async fn read_directory(&mut self, fd: Fd) -> FsResult<Resource<DirectoryEntryStream>> {
-        let list = |view: View, id: &Id| {
-            let entries = view.list(&view.path_of(id)?)?.entries;
-            let bytes = entries.iter().map(|entry| size_of_val(entry) + entry.0.len()).sum();
-            Ok(Entries { _permit: view.scope.permit(bytes)?, rest: entries.into_iter() })
+        let (folder, namespace) = (self.target(&fd)?, self.files.namespace.clone());
+        let unfinished = self.open(&fd)?.listing.take().filter(|listing| !listing.is_finished());
+        let snapshot = match unfinished {
+            Some(snapshot) => snapshot,
+            None => folder.thread().run(move || namespace.list(&folder)).await?,
         };
-        let folder = self.folder(&fd)?;
-        let entries = folder.view(list).await?;
-        Ok(Resource::new_own(self.table.push(entries)?.rep()))
+        self.open(&fd)?.listing = self.files.namespace.client.is_program.then(|| snapshot.clone());
+        Ok(Resource::new_own(self.table.push(Entries { snapshot, next: 0 })?.rep()))
     }
 
     async fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let base = self.folder(&fd)?;
-        Ok(base.edit(move |editor, base| editor.make_folder(base, &path)).await?)
+        self.change((fd, path, Intent::Create), |editor, base, path| editor.make_folder(base, path)).await
     }
 
     async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let base = self.folder(&fd)?;
-        Ok(base.edit(move |editor, base| editor.remove_folder(base, &path)).await?)
+        self.change((fd, path, Intent::Use), |editor, base, path| editor.remove_folder(base, path)).await
     }
 
     async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let base = self.folder(&fd)?;
-        Ok(base.edit(move |editor, base| editor.remove_file(base, &path)).await?)
+        self.change((fd, path, Intent::Use), |editor, base, path| editor.remove_file(base, path)).await
     }
 
     async fn rename_at(&mut self, fd: Fd, old: String, new_fd: Fd, new: String) -> FsResult<()> {
-        let (from, to) = (self.folder(&fd)?, self.folder(&new_fd)?);
-        if from.scope.mount.name != to.scope.mount.name {
-            // `mv` and `shutil.move` answer this by copying and deleting.
-            return Err(ErrorCode::CrossDevice.into());
-        }
-        Ok(from.edit(move |editor, base| editor.rename((base, &old), (&to.found.id, &new))).await?)
+        let new_base = self.target(&new_fd)?;
+        let rename = move |namespace: &Namespace, from| {
+            let from = namespace.changeable(from, Intent::Use)?;
+            let to = namespace.changeable(namespace.locate(&new_base, &new, Intent::Create)?, Intent::Use)?;
+            if from.scope.mount.name != to.scope.mount.name {
+                // `mv` and `shutil.move` answer this by copying and deleting.
+                return Err(ErrorCode::CrossDevice);
+            }
+            from.edit(|editor, base, path| editor.rename((base, path), (&to.base, &to.path)))
+        };
+        self.at((fd, old, Intent::Use), rename).await
     }
 
     async fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
-        let base = self.folder(&fd)?;
-        Ok(base.view(move |view, base| view.read_link(base, &path)).await?)
+        self.at((fd, path, Intent::Use), |_, at| at.read_link()).await
     }
 
     async fn link_at(&mut self, _: Fd, _: PathFlags, _: String, fd: Fd, path: String) -> FsResult<()> {
-        Err(self.handle(&fd)?.scope.deny_link(&path).into())
+        self.change((fd, path, Intent::Create), |editor, _, path| Err(editor.scope.deny_link(path))).await
     }
 
-    async fn symlink_at(&mut self, fd: Fd, _: String, path: String) -> FsResult<()> {
-        Err(self.handle(&fd)?.scope.deny_link(&path).into())
+    async fn symlink_at(&mut self, fd: Fd, target: String, path: String) -> FsResult<()> {
+        let link = move |editor: &mut Editor, base: &Id, path: &str| editor.make_link(base, path, &target);
+        self.change((fd, path, Intent::Create), link).await
     }
 
     // Staged files are synced when they are applied.
@@ -294,7 +355,11 @@ impl types::HostDirectoryEntryStream for FilesView<'_> {
         stream: Resource<DirectoryEntryStream>,
     ) -> FsResult<Option<DirectoryEntry>> {
         let entries = self.table.get_mut(&Resource::<Entries>::new_borrow(stream.rep()))?;
-        Ok(entries.rest.next().map(|(name, kind)| DirectoryEntry { type_: descriptor_type(kind), name }))
+        let Some(entry) = entries.snapshot.entry(entries.next) else { return Ok(None) };
+        entries.next += 1;
+        let (folder, path) = (entries.snapshot.folder, entry.name.clone());
+        self.files.last_seen = Some(LastSeen { folder, path, followed: false, identity: entry.identity });
+        Ok(Some(DirectoryEntry { type_: entry.descriptor_type, name: entry.name.clone() }))
     }
 
     fn drop(&mut self, stream: Resource<DirectoryEntryStream>) -> wasmtime::Result<()> {
@@ -307,28 +372,6 @@ fn follows(lookup: PathFlags) -> bool {
     lookup.contains(PathFlags::SYMLINK_FOLLOW)
 }
 
-fn descriptor_type(kind: Kind) -> DescriptorType {
-    match kind {
-        Kind::File => DescriptorType::RegularFile,
-        Kind::Folder => DescriptorType::Directory,
-        Kind::Link => DescriptorType::SymbolicLink,
-        Kind::Special => DescriptorType::Unknown,
-    }
-}
-
-fn stat(node: Node) -> DescriptorStat {
-    let datetime =
-        |time: Duration| Some(Datetime { seconds: time.as_secs(), nanoseconds: time.subsec_nanos() });
-    DescriptorStat {
-        type_: descriptor_type(node.kind),
-        link_count: node.path.is_some().into(),
-        size: node.size(),
-        data_access_timestamp: datetime(node.accessed.unwrap_or(node.modified)),
-        data_modification_timestamp: datetime(node.modified),
-        status_change_timestamp: datetime(node.modified),
-    }
-}
-
 fn time(timestamp: NewTimestamp) -> Outcome<Option<Duration>> {
     match timestamp {
         NewTimestamp::NoChange => Ok(None),
@@ -338,11 +381,6 @@ fn time(timestamp: NewTimestamp) -> Outcome<Option<Duration>> {
     }
 }
 
-/// Guests use this as the inode number, so it stays the same across writes and renames.
-fn identity(mount: &str, id: &Id) -> MetadataHashValue {
-    let mut hasher = DefaultHasher::new();
-    (mount, id).hash(&mut hasher);
-    let lower = hasher.finish();
-    hasher.write_u8(0);
-    MetadataHashValue { lower, upper: hasher.finish() }
+fn hash(identity: Identity) -> MetadataHashValue {
+    MetadataHashValue { lower: identity.0, upper: 0 }
 }

@@ -85,6 +85,8 @@ impl Parameters<u8> for Main {
 pub(crate) struct ExportedFunc<P, R> {
     interface: &'static str,
     pub(crate) function: &'static str,
+    /// Whether its component can start programs, and so shares their `/tmp`.
+    pub(crate) imports_programs: bool,
     found: Option<(InstancePre<State>, ComponentExportIndex)>,
     signature: PhantomData<fn(P) -> R>,
 }
@@ -102,8 +104,8 @@ impl<P: ComponentNamedList + Lower, R: ComponentNamedList + Lift> ExportedFunc<P
         interface: &'static str,
         function: &'static str,
     ) -> Result<Self, LoadError> {
-        let mut export = Self { interface, function, found: None, signature: PhantomData };
-        let component = instance_pre.component();
+        let (component, imports_programs) = (instance_pre.component(), imports_programs(instance_pre));
+        let mut export = Self { interface, function, imports_programs, found: None, signature: PhantomData };
         let Some(instance) = component.get_export_index(None, interface) else { return Ok(export) };
         let bad = |cause: String| LoadError::BadExport { name: format!("{interface}#{function}"), cause };
         let Some((ComponentItem::ComponentFunc(found), index)) =
@@ -124,6 +126,7 @@ impl<P, R> ExportedFunc<P, R> {
             interface: "",
             function: "",
             found: Some((instance_pre.clone(), index)),
+            imports_programs: imports_programs(instance_pre),
             signature: PhantomData,
         }
     }
@@ -135,6 +138,11 @@ impl<P, R> ExportedFunc<P, R> {
     pub(crate) fn resolve(self) -> Result<(InstancePre<State>, ComponentExportIndex), CallError> {
         self.found.ok_or(CallError::NotExported { interface: self.interface })
     }
+}
+
+fn imports_programs(instance_pre: &InstancePre<State>) -> bool {
+    let world = instance_pre.component().component_type();
+    world.imports(instance_pre.engine()).any(|(name, _)| name.starts_with("alice:addon/programs@"))
 }
 
 pub(crate) type TextFunc = ExportedFunc<(), (String,)>;
@@ -158,7 +166,13 @@ impl ExportedFuncs {
         let ExportedFunc::<(), (Result<(), ()>,)> { interface, function, found, .. } =
             ExportedFunc::bind(instance_pre, "wasi:cli/run@0.2.0", "run")?;
         Ok(Self {
-            main: ExportedFunc { interface, function, found, signature: PhantomData },
+            main: ExportedFunc {
+                interface,
+                function,
+                imports_programs: false,
+                found,
+                signature: PhantomData,
+            },
             describe: ExportedFunc::bind(instance_pre, "alice:addon/manifest@1.0.0", "describe")?,
             list_tools: ExportedFunc::bind(instance_pre, "alice:addon/tools@1.0.0", "list-tools")?,
             call: ExportedFunc::bind(instance_pre, "alice:addon/tools@1.0.0", "call")?,

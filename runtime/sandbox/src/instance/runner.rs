@@ -90,6 +90,7 @@ impl Runner {
         Running(self.threads.spawn(async move {
             // Locals drop in reverse, also on an abort: the store, then its slot, then its admission.
             let _admitted = admitted.transpose()?;
+            let imports_programs = export.imports_programs;
             let (component, export) = export.resolve()?;
             let stop = Stop { killed: killed.clone(), cancelled: call.cancel.clone() };
             let slot = stop.guard(take_slot(&runner.slots, role, &call)).await??;
@@ -116,6 +117,7 @@ impl Runner {
                 services,
                 runtime,
                 killed,
+                imports_programs,
             };
             let mut store = Store::new(&runner.engine, State::new(call, environment));
 

@@ -17,7 +17,7 @@ use super::{Invocation, Runner};
 use crate::clock::Clock;
 use crate::denial::Denials;
 use crate::error::Failure;
-use crate::files::{Files, FilesView};
+use crate::files::{Files, FilesView, Layout};
 use crate::fuel::Fuel;
 use crate::nested::Nested;
 use crate::net::{Gate, NetMode, Network};
@@ -42,6 +42,7 @@ pub(super) struct Environment {
     pub(super) killed: CancellationToken,
     pub(super) denials: Denials,
     pub(super) log: Log,
+    pub(super) imports_programs: bool,
 }
 
 pub(crate) struct State {
@@ -58,7 +59,7 @@ pub(crate) struct State {
     /// Notified when one of its processes has an event.
     pub(super) process_changed: Arc<Notify>,
     pub(super) subscriptions: u32,
-    files: Files,
+    pub(super) files: Files,
     wasi: WasiCtx,
     http: WasiHttpCtx,
 }
@@ -67,10 +68,19 @@ impl State {
     pub(super) fn new(mut call: Invocation, environment: Environment) -> Self {
         let Environment { services, runtime, denials, log, .. } = environment.clone();
         let (role, launch) = (services.role(), call.launch().cloned());
-        let offered = std::mem::take(&mut call.mounts).into_iter().filter(|_| role == Role::Tool);
-        let mounts = offered.filter_map(|mount| Some((call.authority.view(&mount, call.read_only)?, mount)));
+        let is_nested_in_program = call.nested.as_ref().is_some_and(|nested| nested.from_program);
+        let has_files = matches!(role, Role::Tool | Role::Program);
+        let layout = match &launch {
+            Some(launch) => Layout::Program { directory: launch.directory.clone() },
+            None => {
+                Layout::Tool { has_tmp: has_files && (is_nested_in_program || environment.imports_programs) }
+            }
+        };
+        let offered = std::mem::take(&mut call.mounts).into_iter().filter(|_| has_files);
+        let shown = offered.filter(|mount| launch.is_some() || call.authority.mentions(mount));
+        let mounts = shown.map(|mount| (call.authority.view(&mount, call.read_only), mount));
         let mounts = mounts.map(|(access, mount)| (mount, access)).collect();
-        let files = Files::new(call.overlay.clone(), mounts, denials.clone(), call.authority.used());
+        let files = Files::new(&call.overlay, mounts, layout, denials.clone(), call.authority.used());
         call.context.mounts = files.readable_mounts();
 
         let mut wasi = WasiCtx::builder();
@@ -81,11 +91,6 @@ impl State {
             wasi.stdin(launch.stdin()).stdout(launch.stdout()).stderr(launch.stderr(&log));
         } else {
             wasi.stdout(log.clone()).stderr(log);
-        }
-        let directory =
-            launch.as_ref().map(|launch| launch.directory.clone()).or_else(|| files.initial_cwd());
-        if let Some(directory) = &directory {
-            wasi.initial_cwd(directory);
         }
         let mut http = WasiHttpCtx::new();
         http.set_field_size_limit(MAX_HEADER_BYTES);
@@ -103,7 +108,7 @@ impl State {
             memory: MemoryMeter::new(call.limits.memory, launch.map(|_| environment.group.memory())),
             network: Network::new(policy, mode, &call.limits, scrubber, denials.clone(), gate),
             agent: Agent::new(services, runtime, &call, denials),
-            directory: directory.unwrap_or_else(|| "/tmp".into()),
+            directory: files.initial_cwd().unwrap_or_else(|| "/tmp".into()),
             process_changed: Arc::default(),
             subscriptions: 0,
             wasi: wasi.build(),
@@ -115,7 +120,7 @@ impl State {
     }
 
     pub(super) fn files(&mut self) -> FilesView<'_> {
-        FilesView { files: &mut self.files, table: &mut self.table }
+        FilesView { files: &mut self.files, cli: self.wasi.cli(), table: &mut self.table }
     }
 
     pub(crate) fn add_subscription(

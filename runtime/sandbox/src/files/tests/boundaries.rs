@@ -144,7 +144,7 @@ fn exclude_patterns_follow_gitignore() {
             root: PathBuf::new(),
             writable: true,
             exclude,
-            create_root: false,
+            ..Mount::default()
         })
     };
     for (glob, excluded, allowed) in [

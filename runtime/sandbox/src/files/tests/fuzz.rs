@@ -68,7 +68,7 @@ fn a_plain_pattern_excludes_its_path_in_any_case_and_all_below_it() {
                 root: PathBuf::new(),
                 writable: true,
                 exclude,
-                create_root: false,
+                ..Mount::default()
             };
             assert!(!mount.excludes(Path::new("")));
             if !pattern.contains(['*', '?', '[', ']', '{', '}', '\\']) {

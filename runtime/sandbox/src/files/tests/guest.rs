@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use tokio::runtime::Runtime;
 use wasmtime::component::{Resource, ResourceTable};
+use wasmtime_wasi::WasiCtx;
 use wasmtime_wasi::p2::bindings::filesystem::preopens::Host as _;
 use wasmtime_wasi::p2::bindings::filesystem::types::Host as _;
 pub use wasmtime_wasi::p2::bindings::filesystem::types::{
@@ -13,8 +14,9 @@ use wasmtime_wasi::p2::{FsResult, StreamError};
 
 use super::*;
 use crate::denial::Denials;
+use crate::error::Failure;
 use crate::files::view::Outcome;
-use crate::files::{Files, FilesView};
+use crate::files::{Files, FilesView, Layout};
 
 pub const FOLLOW: PathFlags = PathFlags::SYMLINK_FOLLOW;
 pub const READ: DescriptorFlags = DescriptorFlags::READ;
@@ -31,18 +33,28 @@ pub struct Guest {
     /// The folder that paths start from.
     pub cwd: u32,
     denials: Denials,
+    pub wasi: WasiCtx,
     table: ResourceTable,
     runtime: Runtime,
 }
 
 impl Guest {
     pub fn new(overlay: Overlay, mounts: Vec<(Mount, MountAccess)>) -> Self {
-        let (denials, mut table) = (Denials::default(), ResourceTable::new());
-        let mut files = Files::new(overlay.clone(), mounts, denials.clone(), &crate::Used::default());
-        let preopens = FilesView { files: &mut files, table: &mut table }.get_directories().unwrap();
-        let preopens: Vec<_> = preopens.into_iter().map(|(fd, name)| (fd.rep(), name)).collect();
-        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-        Self { overlay, files, cwd: preopens.last().unwrap().0, preopens, denials, table, runtime }
+        Self::with_layout(overlay, mounts, Layout::Tool { has_tmp: false })
+    }
+
+    pub fn program(overlay: Overlay, mounts: Vec<(Mount, MountAccess)>, directory: &str) -> Self {
+        Self::with_layout(overlay, mounts, Layout::Program { directory: directory.to_owned() })
+    }
+
+    pub fn with_layout(overlay: Overlay, mounts: Vec<(Mount, MountAccess)>, layout: Layout) -> Self {
+        let (denials, mut table, mut wasi) =
+            (Denials::default(), ResourceTable::new(), WasiCtx::builder().build());
+        let mut files = Files::new(&overlay, mounts, layout, denials.clone(), &crate::Used::default());
+        let preopens = FilesView { files: &mut files, cli: wasi.cli(), table: &mut table }.get_directories();
+        let preopens: Vec<_> = preopens.unwrap().into_iter().map(|(fd, name)| (fd.rep(), name)).collect();
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).build().unwrap();
+        Self { overlay, files, cwd: preopens.last().unwrap().0, preopens, denials, wasi, table, runtime }
     }
 
     /// Makes one call; `work` gets the host and the working folder.
@@ -50,7 +62,7 @@ impl Guest {
         &mut self,
         work: impl AsyncFnOnce(&mut FilesView, Resource<Descriptor>) -> FsResult<T>,
     ) -> Outcome<T> {
-        let mut view = FilesView { files: &mut self.files, table: &mut self.table };
+        let mut view = FilesView { files: &mut self.files, cli: self.wasi.cli(), table: &mut self.table };
         let result = self.runtime.block_on(work(&mut view, fd(self.cwd)));
         result.map_err(|error| view.convert_error_code(error).expect("an error code, not a trap"))
     }
@@ -70,7 +82,7 @@ impl Guest {
     }
 
     pub fn close(&mut self, file: u32) {
-        let mut view = FilesView { files: &mut self.files, table: &mut self.table };
+        let mut view = FilesView { files: &mut self.files, cli: self.wasi.cli(), table: &mut self.table };
         HostDescriptor::drop(&mut view, Resource::new_own(file)).unwrap();
     }
 
@@ -167,6 +179,22 @@ impl Guest {
 
     pub fn read_link(&mut self, path: &str) -> Outcome<String> {
         self.call(async |host, cwd| host.readlink_at(cwd, path.into()).await)
+    }
+
+    pub fn symlink(&mut self, target: &str, path: &str) -> Outcome<()> {
+        self.call(async |host, cwd| host.symlink_at(cwd, target.into(), path.into()).await)
+    }
+
+    pub fn mode(&self, path: &str) -> Result<u32, Failure> {
+        self.runtime.block_on(self.files.mode(path.into()))
+    }
+
+    pub fn set_mode(&self, path: &str, mode: u32) -> Result<(), Failure> {
+        self.runtime.block_on(self.files.set_mode(path.into(), mode))
+    }
+
+    pub fn hidden_names(&self, path: &str) -> Result<Vec<String>, Failure> {
+        self.runtime.block_on(self.files.hidden_names(path.into()))
     }
 
     pub fn mkdir(&mut self, path: &str) -> Outcome<()> {

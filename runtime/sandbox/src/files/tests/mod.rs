@@ -3,11 +3,15 @@
 mod applying;
 mod boundaries;
 mod diffs;
+mod entries;
 mod equivalence;
 mod fuzz;
 mod guest;
+mod modes;
+mod programs;
 mod protected;
 mod quotas;
+mod scratch;
 mod usage;
 
 use std::collections::BTreeMap;
@@ -64,7 +68,7 @@ impl Site {
     fn mount(&self) -> Mount {
         let globs = [".env", ".git", "keys/*.pem", "caf\u{e9}"].map(str::to_owned);
         let exclude = Excludes::new(&globs, &["data/[own]".into()]).unwrap();
-        Mount { name: "ws".to_owned(), root: self.root(), writable: true, exclude, create_root: false }
+        Mount { name: "ws".to_owned(), root: self.root(), writable: true, exclude, ..Mount::default() }
     }
 
     fn guest(&self) -> Guest {
@@ -73,6 +77,11 @@ impl Site {
 
     fn limited_guest(&self, bytes: u64, files: u64) -> Guest {
         Guest::new(Overlay::new(bytes, files), vec![(self.mount(), MountAccess::Write)])
+    }
+
+    /// A program that has not asked for its working folder, which is `directory`.
+    fn program(&self, directory: &str) -> Guest {
+        Guest::program(Overlay::new(1 << 20, 1000), vec![(self.mount(), MountAccess::Write)], directory)
     }
 
     fn apply(&self, guest: &Guest) {

@@ -8,7 +8,7 @@ use crate::files::Protected;
 fn mount(name: &str, root: PathBuf, writable: bool, globs: &[&str]) -> Mount {
     let globs: Vec<_> = globs.iter().map(|glob| glob.to_string()).collect();
     let exclude = Excludes::new(&globs, &[]).unwrap().with_credentials(&[]).unwrap();
-    Mount { name: name.to_owned(), root, writable, exclude, create_root: false }
+    Mount { name: name.to_owned(), root, writable, exclude, ..Mount::default() }
 }
 
 fn guest(mount: &Mount, protected: Protected) -> Guest {

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 
 use super::guest::*;
 use super::*;
-use crate::files::scope::MAX_OPEN;
+use crate::files::client::MAX_OPEN;
 use crate::files::view::CHUNK;
 
 const FULL: Result<(), ErrorCode> = Err(ErrorCode::InsufficientSpace);
@@ -146,4 +146,16 @@ fn a_large_file_is_moved_deleted_cut_and_appended_to_without_being_held() {
         (inode, SIZE - 1, SIZE + 5)
     );
     assert!(!site.path("goes").exists());
+}
+
+#[test]
+fn a_very_large_file_is_summarised_in_the_diff_and_a_small_one_never_is() {
+    let site = Site::new(&["large = old\n"]);
+    let mut guest = site.limited_guest(40 << 20, 10);
+    guest.write("large", &"a row\n".repeat(1000)).and_then(|()| guest.set_size("large", 33 << 20)).unwrap();
+    guest.write("small", "shown\n").unwrap();
+    let diff = guest.overlay.changes().unwrap().diff();
+    assert!(diff.len() < 5000 && diff.contains("\nit starts so:\n+a row\n"), "{diff}");
+    assert!(diff.contains("\nnew content is too long to show: 34603008 bytes, sha256 "), "{diff}");
+    assert!(diff.ends_with("\n+shown\n"), "{diff}");
 }

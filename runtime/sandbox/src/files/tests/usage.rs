@@ -142,3 +142,21 @@ fn a_name_that_looks_the_same_is_found_and_gets_no_twin() {
         ["e\u{301} = b", "r\u{e9}sum\u{e9}/", "r\u{e9}sum\u{e9}/l\u{2019}an 1\u{202f}PM = 12", "\u{e9} = a"];
     assert_eq!(site.entries(), expected);
 }
+
+#[test]
+fn a_write_to_another_file_leaves_a_stream_its_chunk() {
+    let site = Site::new(&["a = 1234"]);
+    let mut guest = site.guest();
+    let file = guest.open("a", OpenFlags::empty(), READ).unwrap();
+    let other = guest.open("b", OpenFlags::CREATE, WRITE).unwrap();
+    let pieces = guest.call(async |host, _| {
+        let mut stream =
+            host.read_via_stream(fd(file), 0).map(|stream| host.table.delete(stream).unwrap())?;
+        let first = stream.blocking_read(2).await.unwrap();
+        host.write(fd(other), "xyz".into(), 0).await?;
+        // A second read of the disk would now fail.
+        fs::remove_file(site.path("a")).unwrap();
+        Ok([first, stream.blocking_read(9).await.unwrap()])
+    });
+    assert_eq!(pieces.unwrap(), ["12", "34"]);
+}

@@ -3,18 +3,17 @@
 use wasmtime::Result;
 
 use super::{State, wit};
-use crate::error::Failure;
 
 impl wit::metadata::Host for State {
-    async fn mode(&mut self, _path: String) -> Result<u32> {
-        Err(Failure::new("unavailable", "file modes are not available").into())
+    async fn mode(&mut self, path: String) -> Result<u32> {
+        Ok(self.files.mode(path).await?)
     }
 
-    async fn set_mode(&mut self, _path: String, _mode: u32) -> Result<()> {
-        Err(Failure::new("unavailable", "file modes are not available").into())
+    async fn set_mode(&mut self, path: String, mode: u32) -> Result<()> {
+        Ok(self.files.set_mode(path, mode).await?)
     }
 
-    async fn hidden_names(&mut self, _folder: String) -> Result<Vec<String>> {
-        Err(Failure::new("unavailable", "hidden names are not available").into())
+    async fn hidden_names(&mut self, folder: String) -> Result<Vec<String>> {
+        Ok(self.files.hidden_names(folder).await?)
     }
 }

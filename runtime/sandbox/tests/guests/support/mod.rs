@@ -154,7 +154,7 @@ impl Rig {
                 root: self.path(""),
                 writable: true,
                 exclude,
-                create_root: false,
+                ..Mount::default()
             }],
             read_only: self.read_only,
             owner: self.owner,
