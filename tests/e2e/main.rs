@@ -23,6 +23,7 @@ mod crashes;
 mod credentials;
 mod damage;
 mod delivery;
+mod differential;
 mod discord;
 mod discord_messages;
 mod files;
