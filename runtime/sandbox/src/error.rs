@@ -60,7 +60,7 @@ pub enum LoadError {
     #[error("it needs more than an instance may have: {0}")]
     Unsupported(String),
     #[error(
-        "it imports {0}, which Alice does not provide; she has WASI 0.2 and alice:addon 1.1, so rebuild it \
+        "it imports {0}, which Alice does not provide; she has WASI 0.1 and 0.2, and alice:addon 1.1, so rebuild it \
          against those, or update Alice"
     )]
     MissingImport(String),

@@ -87,6 +87,8 @@ impl Sandbox {
         call.read_only |= call.nested.as_ref().is_some_and(Nested::read_only)
             || addon.tools.iter().any(|tool| tool.name == name && tool.read_only);
         let undo = (!call.read_only).then(|| (call.overlay.clone(), call.overlay.checkpoint()));
+        let beside =
+            call.nested.as_ref().filter(|nested| nested.from_program).map(|nested| nested.group.clone());
         let services = Services::Tool(services);
         let started = if let Some(ordinary) = &addon.ordinary {
             ordinary.start(&self.runner, call, services, name, arguments)
@@ -118,8 +120,14 @@ impl Sandbox {
         };
         match (&mut report.result, undo) {
             (Ok(output), _) => append_denials(&mut output.text, &report.denials),
-            (Err(_), Some((overlay, checkpoint))) => overlay.rollback(checkpoint),
-            (Err(_), None) => {}
+            (Err(error), Some((overlay, checkpoint)))
+                if report.usage.has_written && overlay.is_past(&checkpoint) =>
+            {
+                overlay.rollback(checkpoint);
+                // That also took back what the caller's programs wrote meanwhile, so they cannot go on.
+                beside.iter().for_each(|group| drop(group.fail(name, error)));
+            }
+            (Err(_), _) => {}
         }
         report
     }

@@ -11,11 +11,13 @@ pub struct Project {
     pub dir: PathBuf,
     lang: &'static str,
     home: PathBuf,
+    is_program: bool,
 }
 
 /// A command with this machine's environment, and the toolchains that `make test-languages` installs.
 pub fn with_toolchains(program: &str, home: &Path) -> Command {
-    let installed = ["guest-rust/bin", "python-sdk/python/bin"].map(|folder| test_cache().join(folder));
+    let installed =
+        ["guest-rust/bin", "python-sdk/python/bin", "go/bin"].map(|folder| test_cache().join(folder));
     let ours = installed.into_iter().chain(Path::new(BINARY).parent().map(Path::to_owned));
     let path = std::env::var_os("PATH").unwrap();
     let mut command = Command::new(program);
@@ -42,7 +44,7 @@ impl Project {
             assert!(packages.exists(), "run scripts/test-javascript --install first");
             std::os::unix::fs::symlink(packages, dir.join("node_modules")).unwrap();
         }
-        Self { dir, name, lang, home: alice.home() }
+        Self { dir, name, lang, home: alice.home(), is_program: kind == "program" }
     }
 
     /// Puts the files of a folder of the repository in place of the project's.
@@ -62,7 +64,13 @@ impl Project {
 
     pub fn command(&self, line: &str) -> Command {
         let mut command = with_toolchains("bash", &self.home);
-        command.args(["-ec", line]).current_dir(&self.dir);
+        // Only this Rust has a standard library for WASI.
+        let first = if self.is_program {
+            format!("PATH={:?}:$PATH; ", test_cache().join("wasi-rust/bin"))
+        } else {
+            String::new()
+        };
+        command.args(["-ec", &(first + line)]).current_dir(&self.dir);
         command
     }
 
@@ -76,6 +84,8 @@ impl Project {
             "rust" => "cargo test",
             "python" => "pytest",
             "js" | "ts" => "npm test",
+            "go" => "go test",
+            "zig" => "zig test src/main.zig",
             _ => "make test",
         };
         assert_has(fs::read_to_string(self.dir.join("README.md")).unwrap(), line);
@@ -83,6 +93,8 @@ impl Project {
         let check = match self.lang {
             "rust" => "cargo clippy --all-targets -- -D warnings",
             "js" | "ts" => "npm run check",
+            "go" => r#"go vet && test -z "$(gofmt -l .)""#,
+            "zig" => "zig fmt --check src",
             _ => return,
         };
         self.sh(check).ok();

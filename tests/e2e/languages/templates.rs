@@ -18,6 +18,10 @@ rows! {
     ts_skill: skill("ts"),
     ts_connector: connector("ts"),
     c_tool: tool("c"),
+    rust_program: program("rust"),
+    c_program: program("c"),
+    go_program: program("go"),
+    zig_program: program("zig"),
 }
 
 /// Returns the addon's name.
@@ -33,6 +37,14 @@ fn tool(lang: &'static str) {
     install(&alice, lang, "tool", &[]);
     assert_eq!(alice.call("greet", json!({"name": "Zoë"})).ok(), "Hello, Zoë!\n");
     assert_has(alice.call("greet", json!({})).failure(), "name");
+}
+
+fn program(lang: &'static str) {
+    let alice = Alice::new();
+    let name = install(&alice, lang, "program", &[]);
+    // The second command is large enough for a runtime to grow its heap and to collect it.
+    let command = format!("echo tea | {name}; yes tea | head -c 20000000 | {name} | uniq -c");
+    assert_eq!(alice.call("bash", json!({"command": command})).ok(), "TEA\n5000000 TEA\n");
 }
 
 fn skill(lang: &'static str) {

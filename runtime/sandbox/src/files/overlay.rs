@@ -88,6 +88,10 @@ impl Overlay {
         Checkpoint { trees: state.trees.clone(), version: self.version() }
     }
 
+    pub(crate) fn is_past(&self, checkpoint: &Checkpoint) -> bool {
+        checkpoint.version != self.version()
+    }
+
     /// Forgets what was staged since the checkpoint.
     pub fn rollback(&self, checkpoint: Checkpoint) {
         let mut state = self.staged.state.lock();

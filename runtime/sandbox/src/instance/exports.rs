@@ -8,11 +8,10 @@ use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{
     ComponentExportIndex, ComponentNamedList, Instance, InstancePre, Lift, Lower, Resource,
 };
-use wasmtime_wasi::I32Exit;
 use wasmtime_wasi_http::p2::bindings::http::types::{IncomingRequest, ResponseOutparam};
 
-use super::State;
 use super::imports::Subscription;
+use super::{Start, State};
 use crate::error::{CallError, Failure, LoadError};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -64,29 +63,33 @@ where
     }
 }
 
-/// Calls a program's `run`, which ends by returning or by exiting, for its exit status.
-pub(crate) struct Main;
+/// Makes an export's arguments, once there is an instance to hold their resources.
+pub(crate) type Arguments<P> = Box<dyn FnOnce(&mut State) -> wasmtime::Result<P> + Send>;
 
-impl Parameters<u8> for Main {
-    async fn pass(
+/// What a call enters an addon by.
+pub(crate) trait Entry: Clone + Send + 'static {
+    type Parameters: 'static;
+    type Returned: Send + 'static;
+
+    /// Fails if the addon does not export it.
+    fn check(&self) -> Result<(), CallError>;
+
+    /// Whether the addon can start programs, and so shares their `/tmp`.
+    fn imports_programs(&self) -> bool;
+
+    /// Makes an instance, and calls it.
+    fn call(
         self,
         store: &mut Store<State>,
-        instance: Instance,
-        export: ComponentExportIndex,
-    ) -> wasmtime::Result<u8> {
-        match Parameters::<(Result<(), ()>,)>::pass((), store, instance, export).await {
-            Ok((ended,)) => Ok(ended.is_err().into()),
-            Err(error) => error.downcast_ref::<I32Exit>().map(|exit| exit.0 as u8).ok_or(error),
-        }
-    }
+        arguments: Arguments<Self::Parameters>,
+    ) -> impl Future<Output = wasmtime::Result<Self::Returned>> + Send;
 }
 
 /// A function that an addon may export, checked to take `P` and return `R`.
 pub(crate) struct ExportedFunc<P, R> {
     interface: &'static str,
     pub(crate) function: &'static str,
-    /// Whether its component can start programs, and so shares their `/tmp`.
-    pub(crate) imports_programs: bool,
+    imports_programs: bool,
     found: Option<(InstancePre<State>, ComponentExportIndex)>,
     signature: PhantomData<fn(P) -> R>,
 }
@@ -100,12 +103,14 @@ impl<P, R> Clone for ExportedFunc<P, R> {
 impl<P: ComponentNamedList + Lower, R: ComponentNamedList + Lift> ExportedFunc<P, R> {
     /// Looks the function up and checks its type. Any version that is compatible with `interface` matches.
     fn bind(
-        instance_pre: &InstancePre<State>,
+        instance_pre: Option<&InstancePre<State>>,
         interface: &'static str,
         function: &'static str,
     ) -> Result<Self, LoadError> {
-        let (component, imports_programs) = (instance_pre.component(), imports_programs(instance_pre));
+        let imports_programs = instance_pre.is_some_and(imports_programs);
         let mut export = Self { interface, function, imports_programs, found: None, signature: PhantomData };
+        let Some(instance_pre) = instance_pre else { return Ok(export) };
+        let component = instance_pre.component();
         let Some(instance) = component.get_export_index(None, interface) else { return Ok(export) };
         let bad = |cause: String| LoadError::BadExport { name: format!("{interface}#{function}"), cause };
         let Some((ComponentItem::ComponentFunc(found), index)) =
@@ -134,9 +139,25 @@ impl<P, R> ExportedFunc<P, R> {
     pub(crate) fn exists(&self) -> bool {
         self.found.is_some()
     }
+}
 
-    pub(crate) fn resolve(self) -> Result<(InstancePre<State>, ComponentExportIndex), CallError> {
-        self.found.ok_or(CallError::NotExported { interface: self.interface })
+impl<P: Parameters<R>, R: Send + 'static> Entry for ExportedFunc<P, R> {
+    type Parameters = P;
+    type Returned = R;
+
+    fn check(&self) -> Result<(), CallError> {
+        if self.exists() { Ok(()) } else { Err(CallError::NotExported { interface: self.interface }) }
+    }
+
+    fn imports_programs(&self) -> bool {
+        self.imports_programs
+    }
+
+    async fn call(self, store: &mut Store<State>, arguments: Arguments<P>) -> wasmtime::Result<R> {
+        let (component, export) = self.found.ok_or(CallError::NotExported { interface: self.interface })?;
+        let instance = component.instantiate_async(&mut *store).await?;
+        let arguments = arguments(store.data_mut())?;
+        arguments.pass(store, instance, export).await
     }
 }
 
@@ -158,21 +179,14 @@ pub(crate) struct ExportedFuncs {
     pub(crate) run: ExportedFunc<(), (Result<(), Failure>,)>,
     pub(crate) check: TextFunc,
     pub(crate) handle: ExportedFunc<(Resource<IncomingRequest>, Resource<ResponseOutparam>), ()>,
-    pub(crate) main: ExportedFunc<Main, u8>,
+    pub(crate) start: Start,
 }
 
 impl ExportedFuncs {
-    pub(crate) fn bind(instance_pre: &InstancePre<State>) -> Result<Self, LoadError> {
-        let ExportedFunc::<(), (Result<(), ()>,)> { interface, function, found, .. } =
-            ExportedFunc::bind(instance_pre, "wasi:cli/run@0.2.0", "run")?;
+    /// Without a component, it has none.
+    pub(crate) fn bind(instance_pre: Option<&InstancePre<State>>) -> Result<Self, LoadError> {
         Ok(Self {
-            main: ExportedFunc {
-                interface,
-                function,
-                imports_programs: false,
-                found,
-                signature: PhantomData,
-            },
+            start: Start::Component(ExportedFunc::bind(instance_pre, "wasi:cli/run@0.2.0", "run")?),
             describe: ExportedFunc::bind(instance_pre, "alice:addon/manifest@1.0.0", "describe")?,
             list_tools: ExportedFunc::bind(instance_pre, "alice:addon/tools@1.0.0", "list-tools")?,
             call: ExportedFunc::bind(instance_pre, "alice:addon/tools@1.0.0", "call")?,
@@ -194,7 +208,7 @@ impl ExportedFuncs {
             receiver: self.run.exists(),
             health: self.check.exists(),
             http: self.handle.exists(),
-            program: self.main.exists(),
+            program: self.start.check().is_ok(),
         }
     }
 }

@@ -66,6 +66,8 @@ pub struct Usage {
     pub peak_memory: u64,
     /// Leaves out the wait for a slot or an approval.
     pub elapsed: Duration,
+    /// Whether it, or a call nested in it, set out to change a file.
+    pub has_written: bool,
 }
 
 impl<T> From<CallError> for Report<T> {

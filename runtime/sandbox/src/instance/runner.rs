@@ -11,10 +11,11 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use wasmtime::{Engine, Store};
 
+use super::exports::{Arguments, Entry};
 use super::log::Log;
 use super::state::Environment;
 use super::threads::GuestThreads;
-use super::{ExportedFunc, Invocation, Parameters, Report, Services, State, Usage, append_denials, meter};
+use super::{Invocation, Report, Services, State, Usage, append_denials, meter};
 use crate::clock::Clock;
 use crate::denial::Denials;
 use crate::error::{CallError, Failure, LoadError};
@@ -24,18 +25,16 @@ use crate::nested::MAX_DEPTH;
 use crate::programs::Group;
 use crate::slots::{Role, Slot, SlotPool, Slots};
 
-type Arguments<P> = Box<dyn FnOnce(&mut State) -> wasmtime::Result<P> + Send>;
-
-/// A call to one export, which takes `P` and returns `R`, from which the caller wants `T`.
-pub(crate) struct ExportCall<'a, P, R, T> {
-    pub(crate) export: &'a ExportedFunc<P, R>,
+/// A call to one export, from whose result the caller wants `T`.
+pub(crate) struct ExportCall<'a, E: Entry, T> {
+    pub(crate) export: &'a E,
     /// What the kill switch reports it as.
     pub(crate) what: &'a str,
     pub(crate) services: Services,
     /// A long-lived instance has no timeout, gets its fuel by the second, and logs to `tracing` as it goes.
     pub(crate) long_lived: bool,
-    pub(crate) arguments: Arguments<P>,
-    pub(crate) read: fn(&Invocation, R) -> Result<T, CallError>,
+    pub(crate) arguments: Arguments<E::Parameters>,
+    pub(crate) read: fn(&Invocation, E::Returned) -> Result<T, CallError>,
 }
 
 /// A call on the guests' threads. Dropping it stops the guest.
@@ -68,16 +67,11 @@ impl Runner {
         Ok(Arc::new(Self { engine, kill_switch, max_memory, threads, slots }))
     }
 
-    pub(crate) fn start<P, R, T>(
+    pub(crate) fn start<E: Entry, T: Send + 'static>(
         self: &Arc<Self>,
-        export: ExportCall<'_, P, R, T>,
+        export: ExportCall<'_, E, T>,
         mut call: Invocation,
-    ) -> Running<T>
-    where
-        P: Parameters<R>,
-        R: Send + 'static,
-        T: Send + 'static,
-    {
+    ) -> Running<T> {
         let ExportCall { export, what, services, long_lived, arguments, read } = export;
         let role = if call.launch().is_some() { Role::Program } else { services.role() };
         let max_memory = self.max_memory;
@@ -90,8 +84,7 @@ impl Runner {
         Running(self.threads.spawn(async move {
             // Locals drop in reverse, also on an abort: the store, then its slot, then its admission.
             let _admitted = admitted.transpose()?;
-            let imports_programs = export.imports_programs;
-            let (component, export) = export.resolve()?;
+            export.check()?;
             let stop = Stop { killed: killed.clone(), cancelled: call.cancel.clone() };
             let slot = stop.guard(take_slot(&runner.slots, role, &call)).await??;
 
@@ -117,15 +110,13 @@ impl Runner {
                 services,
                 runtime,
                 killed,
-                imports_programs,
+                imports_programs: export.imports_programs(),
             };
             let mut store = Store::new(&runner.engine, State::new(call, environment));
 
             let work = async {
                 meter::install(&mut store, long_lived)?;
-                let instance = component.instantiate_async(&mut store).await?;
-                let arguments = arguments(store.data_mut())?;
-                arguments.pass(&mut store, instance, export).await
+                export.call(&mut store, arguments).await
             };
             // The deadline is unconstrained, because a busy guest uses up the task's budget for polling.
             let timed = async {
@@ -205,6 +196,7 @@ fn report<R, T>(
     if let Err(CallError::Failed(Failure { message, .. }) | CallError::Trap { message, .. }) = &mut result {
         append_denials(message, &denials);
     }
-    let usage = Usage { fuel: fuel.burnt(), peak_memory: memory.used, elapsed };
+    let usage =
+        Usage { fuel: fuel.burnt(), peak_memory: memory.used, elapsed, has_written: group.used.has("write") };
     Report { result, usage, fault, denials, log }
 }

@@ -13,7 +13,7 @@ use super::agent::{Agent, Services, poll_in};
 use super::imports::Subscription;
 use super::log::Log;
 use super::meter::{MAX_HEADER_BYTES, MemoryMeter};
-use super::{Invocation, Runner};
+use super::{Invocation, Runner, preview1};
 use crate::clock::Clock;
 use crate::denial::Denials;
 use crate::error::Failure;
@@ -60,6 +60,8 @@ pub(crate) struct State {
     pub(super) process_changed: Arc<Notify>,
     pub(super) subscriptions: u32,
     pub(super) files: Files,
+    /// Only a plain preview 1 module has any.
+    pub(super) descriptors: preview1::Descriptors,
     wasi: WasiCtx,
     http: WasiHttpCtx,
 }
@@ -80,7 +82,8 @@ impl State {
         let shown = offered.filter(|mount| launch.is_some() || call.authority.mentions(mount));
         let mounts = shown.map(|mount| (call.authority.view(&mount, call.read_only), mount));
         let mounts = mounts.map(|(access, mount)| (mount, access)).collect();
-        let files = Files::new(&call.overlay, mounts, layout, denials.clone(), call.authority.used());
+        let used = call.authority.used().and(&environment.group.used);
+        let files = Files::new(&call.overlay, mounts, layout, denials.clone(), &used);
         call.context.mounts = files.readable_mounts();
 
         let mut wasi = WasiCtx::builder();
@@ -111,6 +114,7 @@ impl State {
             directory: files.initial_cwd().unwrap_or_else(|| "/tmp".into()),
             process_changed: Arc::default(),
             subscriptions: 0,
+            descriptors: Default::default(),
             wasi: wasi.build(),
             files,
             http,

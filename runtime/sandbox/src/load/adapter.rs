@@ -1,4 +1,4 @@
-//! Makes a component of a preview 1 command, with wasmtime's adapter.
+//! Makes a component of a preview 1 command that also imports interfaces, with wasmtime's adapter.
 
 use wasi_preview1_component_adapter_provider::{
     WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME as PREVIEW1, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER as ADAPTER,
@@ -14,6 +14,12 @@ const EXIT_WIT: &str = "
     package wasi:cli@0.2.12;
     interface exit { exit-with-code: func(status-code: u8); }
     world exits { import exit; }";
+
+/// Whether the module carries the types of interfaces, as `wit-bindgen` leaves them.
+pub(super) fn is_needed(module: &[u8]) -> bool {
+    let mut payloads = Parser::new(0).parse_all(module).map_while(Result::ok);
+    payloads.any(|payload| matches!(payload, Payload::CustomSection(found) if found.name().starts_with("component-type")))
+}
 
 pub(super) fn adapt(module: &[u8]) -> wasmtime::Result<Vec<u8>> {
     let mut module = keep_exit_status(module)?;

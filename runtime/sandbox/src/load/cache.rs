@@ -12,8 +12,8 @@ use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
-use wasmtime::Engine;
 use wasmtime::component::Component;
+use wasmtime::{Engine, Module, Precompiled};
 
 use super::blocking;
 use super::describe::Description;
@@ -22,6 +22,13 @@ use crate::error::LoadError;
 use crate::temporary;
 
 const CHECKSUM_BYTES: usize = 32;
+
+/// What the compiler made.
+pub(super) enum Code {
+    Component(Component),
+    /// A plain preview 1 command.
+    Module(Module),
+}
 
 #[derive(Clone)]
 pub(super) struct Cache {
@@ -71,20 +78,29 @@ impl Cache {
         Ok((hold, temporary::builder().tempfile_in(&self.folder).map_err(self.error())?))
     }
 
-    pub(super) async fn component(&self, digest: &str) -> Result<Option<Component>, LoadError> {
+    pub(super) async fn code(&self, digest: &str) -> Result<Option<Code>, LoadError> {
         let (cache, name) = (self.clone(), format!("{digest}.code"));
-        let component = blocking(move || {
+        let code = blocking(move || {
             cache.intact(&name)?;
             cache.note_use(&name);
+            let file = cache.folder.join(name);
+            let kind = Engine::detect_precompiled_file(&file).ok()??;
             #[allow(unsafe_code)]
             // SAFETY: only this user can write the file, its checksum shows that it is what our compiler
             // wrote, and entries are replaced by a rename and never changed in place.
-            Some(unsafe { Component::deserialize_file(&cache.engine, cache.folder.join(name)) })
+            Some(unsafe {
+                match kind {
+                    Precompiled::Component => {
+                        Component::deserialize_file(&cache.engine, file).map(Code::Component)
+                    }
+                    Precompiled::Module => Module::deserialize_file(&cache.engine, file).map(Code::Module),
+                }
+            })
         });
-        component.await?.transpose().map_err(|cause| LoadError::Unsupported(format!("{cause:#}")))
+        code.await?.transpose().map_err(|cause| LoadError::Unsupported(format!("{cause:#}")))
     }
 
-    pub(super) async fn keep_component(&self, digest: &str, draft: NamedTempFile) -> Result<(), LoadError> {
+    pub(super) async fn keep_code(&self, digest: &str, draft: NamedTempFile) -> Result<(), LoadError> {
         let (cache, name) = (self.clone(), format!("{digest}.code"));
         let kept = blocking(move || {
             cache.folder.parent().into_iter().for_each(prune);

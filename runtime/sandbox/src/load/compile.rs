@@ -16,7 +16,7 @@ use tokio::sync::Semaphore;
 use wasmparser::Parser;
 use wasmtime::Engine;
 
-use super::adapter::adapt;
+use super::adapter;
 use crate::engine::{self, Layout};
 use crate::error::{LoadError, shorten};
 
@@ -98,9 +98,13 @@ fn compile_input() -> Result<(), (u8, wasmtime::Error)> {
     io::stdin().read_to_end(&mut component).map_err(own_fault)?;
     let layout = if std::env::var_os(ON_DEMAND).is_some() { Layout::OnDemand } else { Layout::Pooled };
     let engine = Engine::new(&engine::config(layout)).map_err(own_fault)?;
-    if Parser::is_core_wasm(&component) {
-        component = adapt(&component).map_err(|cause| (INVALID, cause))?;
-    }
-    let code = engine.precompile_component(&component).map_err(|cause| (INVALID, cause))?;
+    let code = match Parser::is_core_wasm(&component) {
+        false => engine.precompile_component(&component),
+        true if adapter::is_needed(&component) => {
+            adapter::adapt(&component).and_then(|component| engine.precompile_component(&component))
+        }
+        true => engine.precompile_module(&component),
+    };
+    let code = code.map_err(|cause| (INVALID, cause))?;
     output.write_all(&code).map_err(own_fault)
 }

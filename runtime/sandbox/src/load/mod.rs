@@ -15,16 +15,17 @@ use std::sync::Arc;
 
 use alice_documents::{Capabilities, Manifest, Tool};
 use sha2::{Digest, Sha256};
+use wasmtime::Module;
+use wasmtime::component::Linker;
 use wasmtime::component::types::ComponentItem;
-use wasmtime::component::{Component, Linker};
 
-use self::cache::Cache;
+use self::cache::{Cache, Code};
 use self::compile::Compiler;
 pub use self::compile::compile_child;
 use self::describe::describe;
 use crate::engine::Layout;
 use crate::error::{LoadError, shorten};
-use crate::instance::{ExportedFuncs, Exports, Runner, State, linker};
+use crate::instance::{ExportedFuncs, Exports, Runner, Start, State, linker, preview1};
 use crate::manifest::{parse_manifest, parse_tools};
 use crate::ordinary::{self, Ordinary};
 use crate::sections::Sections;
@@ -87,20 +88,20 @@ impl Loader {
         })
     }
 
-    /// Returns the compiled component from the cache, compiling it first if need be.
-    async fn component(&self, bytes: &[u8], digest: &str) -> Result<Component, LoadError> {
-        if let Some(component) = self.cache.component(digest).await? {
-            return Ok(component);
+    /// Returns the compiled code from the cache, compiling it first if need be.
+    async fn code(&self, bytes: &[u8], digest: &str) -> Result<Code, LoadError> {
+        if let Some(code) = self.cache.code(digest).await? {
+            return Ok(code);
         }
         let _lock = self.cache.lock(digest).await?;
-        if let Some(component) = self.cache.component(digest).await? {
-            return Ok(component);
+        if let Some(code) = self.cache.code(digest).await? {
+            return Ok(code);
         }
         let (_hold, draft) = self.cache.draft()?;
         self.compiler.compile(bytes, draft.path()).await?;
-        self.cache.keep_component(digest, draft).await?;
-        let component = self.cache.component(digest).await?;
-        component.ok_or_else(|| LoadError::Compiler("what it wrote cannot be read back".to_owned()))
+        self.cache.keep_code(digest, draft).await?;
+        let code = self.cache.code(digest).await?;
+        code.ok_or_else(|| LoadError::Compiler("what it wrote cannot be read back".to_owned()))
     }
 
     pub(crate) async fn load(
@@ -117,8 +118,8 @@ impl Loader {
         }
         // This refuses what is no component before a compiler is started.
         let sections = Sections::read(&bytes)?;
-        let component = self.component(&bytes, &digest).await?;
-        self.link(component, &sections, digest).await
+        let code = self.code(&bytes, &digest).await?;
+        self.link(code, &sections, digest).await
     }
 
     pub(crate) async fn load_embedded(
@@ -126,8 +127,8 @@ impl Loader {
         bytes: &'static [u8],
         digest: &str,
     ) -> Result<Arc<Addon>, LoadError> {
-        match self.cache.component(digest).await? {
-            Some(component) => self.link(component, &Sections::default(), digest.to_owned()).await,
+        match self.cache.code(digest).await? {
+            Some(code) => self.link(code, &Sections::default(), digest.to_owned()).await,
             None => self.load(bytes.into(), Some(digest)).await,
         }
     }
@@ -137,21 +138,25 @@ impl Loader {
         bytes: &'static [u8],
         digest: &str,
     ) -> Result<Arc<Addon>, LoadError> {
-        let component = match self.cache.component(digest).await? {
-            Some(component) => component,
-            None => self.component(&blocking(move || decompress(bytes)).await??, digest).await?,
+        let code = match self.cache.code(digest).await? {
+            Some(code) => code,
+            None => self.code(&blocking(move || decompress(bytes)).await??, digest).await?,
         };
-        self.link(component, &Sections::default(), digest.to_owned()).await
+        self.link(code, &Sections::default(), digest.to_owned()).await
     }
 
     async fn link(
         &self,
-        component: Component,
+        code: Code,
         sections: &Sections<'_>,
         digest: String,
     ) -> Result<Arc<Addon>, LoadError> {
+        let component = match code {
+            Code::Component(component) => component,
+            Code::Module(module) => return self.link_module(&module, digest).map(Arc::new),
+        };
         let instance_pre = self.linker.instantiate_pre(&component).map_err(|cause| missing_import(&cause))?;
-        let functions = ExportedFuncs::bind(&instance_pre)?;
+        let functions = ExportedFuncs::bind(Some(&instance_pre))?;
         let (world, engine) = (component.component_type(), &self.runner.engine);
         let is_interface = |item: &ComponentItem| !matches!(item, ComponentItem::Type(_));
         let imports: Vec<String> = world
@@ -163,7 +168,7 @@ impl Loader {
             .imports(engine)
             .chain(world.exports(engine))
             .any(|(name, _)| name.starts_with("alice:addon/"));
-        let program = functions.main.exists();
+        let program = functions.exports().program;
         if !knows_alice || program && !functions.describe.exists() {
             let (manifest, tools, ordinary) = ordinary::survey(&instance_pre, sections, &imports, program)?;
             let (exports, ordinary) =
@@ -183,6 +188,23 @@ impl Loader {
             ordinary: None,
             functions,
         }))
+    }
+
+    fn link_module(&self, module: &Module, digest: String) -> Result<Addon, LoadError> {
+        let linker =
+            preview1::linker(&self.runner.engine).map_err(|cause| LoadError::Engine(format!("{cause:#}")))?;
+        let start = Start::Module(linker.instantiate_pre(module).map_err(|cause| missing_import(&cause))?);
+        let functions = ExportedFuncs { start, ..ExportedFuncs::bind(None)? };
+        Ok(Addon {
+            digest,
+            manifest: Manifest::new("", "0.0.0", "A WASI command."),
+            tools: Vec::new(),
+            instructions: None,
+            exports: functions.exports(),
+            imports: vec![preview1::MODULE.to_owned()],
+            ordinary: Some(Ordinary::of_module()),
+            functions,
+        })
     }
 }
 

@@ -58,6 +58,13 @@ impl Parameters<Option<Val>> for Dynamic {
 }
 
 impl Ordinary {
+    /// A plain preview 1 command, which can use files and nothing else.
+    pub(crate) fn of_module() -> Self {
+        let any = vec!["*".to_owned()];
+        let grantable = Capabilities { read: any.clone(), write: any, ..Capabilities::default() };
+        Self { skipped: Vec::new(), grantable, functions: HashMap::new() }
+    }
+
     pub(crate) fn start(
         &self,
         runner: &Arc<Runner>,

@@ -13,6 +13,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::denial::Denials;
 use crate::error::{CallError, Failure};
+use crate::used::Used;
 
 /// How many programs may run at once in a call and the calls nested in it.
 pub(crate) const MAX_PROGRAMS: u32 = 32;
@@ -22,6 +23,8 @@ const MEMORY_FACTOR: u64 = 4;
 pub(crate) struct Group {
     /// Those of the tool's instance, which its programs add to.
     pub(crate) denials: Denials,
+    /// What the tool, its programs and the calls nested in them have used of the mounts.
+    pub(crate) used: Used,
     pub(crate) stopped: CancellationToken,
     /// Held while a program calls a tool, so that taking back one tool's changes loses no other's.
     pub(crate) calling_tool: Mutex<()>,
@@ -61,6 +64,7 @@ impl Group {
         };
         Arc::new(Self {
             denials,
+            used: caller.map_or_else(Used::default, |caller| Used::default().and(&caller.used)),
             stopped: CancellationToken::new(),
             calling_tool: Mutex::default(),
             running: TaskTracker::new(),

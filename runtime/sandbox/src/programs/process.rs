@@ -66,11 +66,11 @@ impl Process {
         invocation.nested = Some(nested);
 
         let export = ExportCall {
-            export: &addon.functions.main,
+            export: &addon.functions.start,
             what: &name,
             services: Services::Tool(services),
             long_lived: false,
-            arguments: Box::new(|_| Ok(crate::instance::Main)),
+            arguments: Box::new(|_| Ok(())),
             read: |_, status| Ok(status),
         };
         let (running, own_pipes) = (runner.start(export, invocation), pipes.clone());

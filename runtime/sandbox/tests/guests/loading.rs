@@ -25,8 +25,8 @@ async fn an_addons_kinds_follow_from_its_exports() {
     assert!(rogue.tools.iter().any(|tool| tool.name == "rogue_echo" && tool.read_only));
     assert!(rogue.imports.contains(&"alice:addon/store@1.1.0".to_owned()));
 
-    let Exports { tools, instructions, sender, streamer, receiver, health, http } = pack.exports;
-    assert!(tools && instructions && sender && streamer && receiver && health && http);
+    let Exports { tools, instructions, sender, streamer, receiver, health, http, program } = pack.exports;
+    assert!(tools && instructions && sender && streamer && receiver && health && http && !program);
     assert_eq!(pack.instructions.as_deref(), Some("Do as you are told."));
 }
 

@@ -10,7 +10,7 @@ use wasi_preview1_component_adapter_provider::{
 };
 
 use super::language::{Folder, Kind, Language, Project, folder};
-use super::{program, sources};
+use super::{sources, toolchain};
 
 const INSTALL: &str = "On Debian or Ubuntu, run: apt install clang lld wasi-libc libclang-rt-dev-wasm32. \
     Elsewhere, unpack https://github.com/WebAssembly/wasi-sdk/releases and set WASI_SDK_PATH to its folder";
@@ -43,28 +43,39 @@ impl Language for C {
         let target = working_target(project)?;
         write_bindings(project).map_err(|error| anyhow!("there are no bindings for its WIT: {error:#}"))?;
         let module = project.scratch.join("module.wasm");
-        // It is linked apart, with no -O, or clang would have wasm-opt drop the functions' names.
-        let mut link = clang(project, target);
-        link.args(["-mexec-model=reactor", "-Wl,--stack-first,-z,stack-size=1048576", "-o"]).arg(&module);
-        for (index, source) in c_files(project).iter().enumerate() {
-            let object = project.scratch.join(format!("{index}.o"));
-            let mut compile = clang(project, target);
-            compile.args(["-c", "-O2", "-Wall", "-Isrc", "-I", SDK.to, "-I"]).arg(&project.scratch);
-            program::run(compile.args(words_of("CFLAGS")).arg(source).arg("-o").arg(&object), INSTALL)?;
-            link.arg(object);
-        }
-        program::run(link.arg(project.scratch.join("bindings_component_type.o")), INSTALL)?;
+        let generated = ["bindings.c", "bindings_component_type.o"].map(|name| project.scratch.join(name));
+        let mut link = compile(project, target, c_files(project).chain([generated[0].clone()]))?;
+        toolchain::run(link.arg(&generated[1]).args(["-mexec-model=reactor", "-o"]).arg(&module), INSTALL)?;
         let component = componentize(&module).map_err(|error| anyhow!("it is no component: {error:#}"))?;
         Ok(std::fs::write(out, component)?)
     }
 }
 
+pub fn build_program(project: &Project, out: &Path) -> Result<()> {
+    let mut link = compile(project, working_target(project)?, c_files(project))?;
+    toolchain::run(link.arg("-o").arg(out), INSTALL)
+}
+
+/// Compiles the files, and returns the command that links them.
+fn compile(project: &Project, target: &str, files: impl Iterator<Item = PathBuf>) -> Result<Command> {
+    // It is linked apart, with no -O, or clang would have wasm-opt drop the functions' names.
+    let mut link = clang(project, target);
+    link.arg("-Wl,--stack-first,-z,stack-size=1048576");
+    for (index, source) in files.enumerate() {
+        let object = project.scratch.join(format!("{index}.o"));
+        let mut compile = clang(project, target);
+        compile.args(["-c", "-O2", "-Wall", "-Isrc", "-I", SDK.to, "-I"]).arg(&project.scratch);
+        toolchain::run(compile.args(words_of("CFLAGS")).arg(source).arg("-o").arg(&object), INSTALL)?;
+        link.arg(object);
+    }
+    Ok(link)
+}
+
 /// Relative to the project, as they should read in a message.
-fn c_files(project: &Project) -> Vec<PathBuf> {
-    let own = sources::list(&project.dir).into_iter().filter(|file| {
+fn c_files(project: &Project) -> impl Iterator<Item = PathBuf> {
+    sources::list(&project.dir).into_iter().filter(|file| {
         (file.starts_with("src") || file.starts_with("vendor")) && file.extension() == Some("c".as_ref())
-    });
-    own.chain([project.scratch.join("bindings.c")]).collect()
+    })
 }
 
 fn words_of(variable: &str) -> Vec<OsString> {
@@ -96,7 +107,7 @@ fn working_target(project: &Project) -> Result<&'static str> {
     for target in ["wasm32-wasip1", "wasm32-wasi"] {
         let mut command = clang(project, target);
         let output =
-            program::output(command.arg(&probe).arg("-o").arg(probe.with_extension("wasm")), INSTALL)?;
+            toolchain::output(command.arg(&probe).arg("-o").arg(probe.with_extension("wasm")), INSTALL)?;
         if output.status.success() {
             return Ok(target);
         }

@@ -15,6 +15,8 @@ pub enum Kind {
     Skill,
     /// A chat surface
     Connector,
+    /// A command in her shell
+    Program,
 }
 
 impl fmt::Display for Kind {
@@ -23,6 +25,7 @@ impl fmt::Display for Kind {
             Self::Tool => "tool",
             Self::Skill => "skill",
             Self::Connector => "connector",
+            Self::Program => "program",
         })
     }
 }
@@ -89,6 +92,6 @@ pub trait Language: Sync {
     fn detect(&self, dir: &Path) -> bool;
 
     /// Writes the component to `out`, which is in the scratch folder and does not exist yet. It may
-    /// block, and starts programs with [`super::program::run`].
+    /// block, and starts programs with [`super::toolchain::run`].
     fn build(&self, project: &Project, out: &Path) -> Result<()>;
 }

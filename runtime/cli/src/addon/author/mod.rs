@@ -4,11 +4,12 @@ mod build;
 mod c;
 mod language;
 mod new;
-mod program;
+mod programs;
 mod python;
 mod rust;
 mod script;
 mod sources;
+mod toolchain;
 mod watch;
 mod wit;
 
@@ -22,12 +23,22 @@ use language::{Kind, Language};
 /// `build` takes the first that detects a project.
 #[rustfmt::skip]
 static LANGUAGES: &[&dyn Language] = &[
+    &programs::RUST,
     &rust::Rust,
     &python::Python,
     &script::Script::Js,
     &script::Script::Ts,
     &c::C,
+    &programs::C,
+    &programs::GO,
+    &programs::ZIG,
 ];
+
+fn language_names() -> Vec<&'static str> {
+    let mut names: Vec<_> = LANGUAGES.iter().map(|language| language.name()).collect();
+    names.dedup();
+    names
+}
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -37,7 +48,7 @@ pub enum Command {
         /// The addon's name, which is also the folder's, such as weather
         name: PathBuf,
         /// The language to write it in
-        #[arg(long, value_parser = PossibleValuesParser::new(LANGUAGES.iter().map(|language| language.name())))]
+        #[arg(long, value_parser = PossibleValuesParser::new(language_names()))]
         lang: String,
         /// What it adds to Alice
         #[arg(long, default_value = "tool")]

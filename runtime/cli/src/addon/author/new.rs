@@ -18,12 +18,11 @@ const MAX_NAME_BYTES: usize = 40;
 pub fn new(dir: &Path, lang: &str, kind: Kind, home: Option<Home>) -> Result<()> {
     let name = dir.file_name().unwrap_or(dir.as_os_str()).to_string_lossy();
     check_name(&name)?;
-    let language = LANGUAGES.iter().find(|language| language.name() == lang);
-    let language = *language.ok_or_else(|| anyhow!("there is no language {lang}"))?;
+    let (language, template) = template(lang, kind)?;
     if language.taken_names().contains(&&*name) {
         bail!("a project in {lang} depends on something named {name}; choose another name");
     }
-    write(dir, &files(language, kind, &name)?)?;
+    write(dir, &files(language, template, &name)?)?;
 
     tell!("Wrote a {kind} in {}. Next:\n", dir.display());
     let in_home = |arguments: &str| {
@@ -33,6 +32,7 @@ pub fn new(dir: &Path, lang: &str, kind: Kind, home: Option<Home>) -> Result<()>
         (format!("cd {}", shell_word(&dir.to_string_lossy())), in_home(&format!("addon add {name}.wasm")));
     let try_it = match kind {
         Kind::Tool => r#"call greet '{"name": "world"}'"#,
+        Kind::Program => &format!(r#"call bash '{{"command": "echo tea | {name}"}}'"#),
         Kind::Skill => "skills",
         Kind::Connector => "run",
     };
@@ -58,15 +58,24 @@ fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-fn files(language: &dyn Language, kind: Kind, name: &str) -> Result<BTreeMap<String, String>> {
-    let template = language.template(kind).ok_or_else(|| {
-        let able = LANGUAGES.iter().filter(|other| other.template(kind).is_some());
-        let able: Vec<_> = able.map(|other| other.name()).collect();
-        anyhow!("there is no {kind} template for {}; there is one for {}", language.name(), able.join(", "))
-    })?;
+fn template(lang: &str, kind: Kind) -> Result<(&'static dyn Language, Vec<Folder>)> {
+    let able = || LANGUAGES.iter().filter_map(|language| Some((*language, language.template(kind)?)));
+    able().find(|(language, _)| language.name() == lang).ok_or_else(|| {
+        let able: Vec<_> = able().map(|(other, _)| other.name()).collect();
+        let is_for_programs =
+            |other: &&dyn Language| other.name() == lang && other.template(Kind::Program).is_some();
+        let hint = if LANGUAGES.iter().any(is_for_programs) { ". Or pass --kind program" } else { "" };
+        anyhow!("there is no {kind} template for {lang}; there is one for {}{hint}", able.join(", "))
+    })
+}
+
+fn files(language: &dyn Language, template: Vec<Folder>, name: &str) -> Result<BTreeMap<String, String>> {
     let named = |text: &str| text.replace("my-addon", name).replace("my_addon", &name.replace('-', "_"));
-    let mut files = BTreeMap::from_iter(wit::files(language.wasi_version())?);
-    for (path, text) in contents(language.sdk()) {
+    let (mut files, sdk) = (BTreeMap::new(), language.sdk());
+    if !sdk.is_empty() {
+        files.extend(wit::files(language.wasi_version())?);
+    }
+    for (path, text) in contents(sdk) {
         let text = language.vendor(&path, text)?;
         files.insert(path, text);
     }

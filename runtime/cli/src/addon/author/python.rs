@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Result, anyhow, bail};
 
 use super::language::{Folder, Kind, Language, Project, folder};
-use super::program;
+use super::toolchain;
 
 const INSTALL: &str = "Install Python 3.11 or later from https://www.python.org. Then, in the project, run: \
     python3 -m venv .venv && .venv/bin/pip install componentize-py==0.25.1";
@@ -72,6 +72,7 @@ impl Language for Python {
             Kind::Tool => TOOL,
             Kind::Skill => SKILL,
             Kind::Connector => CONNECTOR,
+            Kind::Program => return None,
         };
         Some(vec![COMMON, own])
     }
@@ -93,7 +94,7 @@ impl Language for Python {
         build.current_dir(project.dir.join(SDK.to)).args(["-B", "-m", "alice_build"]);
         let last_words = project.scratch.join("error");
         std::fs::write(&last_words, "")?;
-        program::run(build.args([&project.dir, &project.scratch]).arg(out), INSTALL).map_err(|failed| {
+        toolchain::run(build.args([&project.dir, &project.scratch]).arg(out), INSTALL).map_err(|failed| {
             let said = std::fs::read_to_string(last_words).unwrap_or_default();
             if said.is_empty() { failed } else { anyhow!(said) }
         })
@@ -106,7 +107,7 @@ fn interpreter(project: &Project) -> Result<PathBuf> {
     let python = if own.exists() { own } else { "python3".into() };
     let mut ask = Command::new(&python);
     ask.current_dir(&project.dir).args(["-I", "-c", "import sys; print('%d.%d' % sys.version_info[:2])"]);
-    let version = program::read(&mut ask, INSTALL)?;
+    let version = toolchain::read(&mut ask, INSTALL)?;
     if version.split('.').map_while(|part| part.parse::<u32>().ok()).lt(OLDEST) {
         bail!("{} is Python {version}, which is too old. {INSTALL}", python.display());
     }

@@ -8,14 +8,15 @@ use serde::Deserialize;
 use toml_edit::DocumentMut;
 
 use super::language::{Folder, Kind, Language, Project, folder};
-use super::program;
+use super::toolchain;
 
 const INSTALL: &str = "Install Rust from https://rustup.rs, then run: rustup target add wasm32-wasip2";
 const WASI_TARGET: &str = "wasm32-wasip2";
+const PROGRAM_TARGET: &str = "wasm32-wasip1";
 const BARE_TARGET: &str = "wasm32-unknown-unknown";
 
 const WORKSPACE: &str = include_str!("../../../../../guests/Cargo.toml");
-const COMMON: Folder = folder!("guests/templates/rust/common/" => "": ".gitignore");
+pub const COMMON: Folder = folder!("guests/templates/rust/common/" => "": ".gitignore");
 const TOOL: Folder = folder!("guests/templates/rust/tool/" => "": "Cargo.toml.in", "README.md", "src/lib.rs");
 const SKILL: Folder = folder!("guests/templates/rust/skill/" => "": "Cargo.toml.in", "README.md", "src/instructions.md", "src/lib.rs");
 const CONNECTOR: Folder =
@@ -44,6 +45,7 @@ const SDK: Folder = folder!("guests/sdk/" => "vendor/alice-sdk/":
     "src/http/mod.rs",
     "src/http/server.rs",
     "src/lib.rs",
+    "src/programs.rs",
     "src/random.rs",
     "src/runtime.rs",
     "src/schema.rs",
@@ -79,6 +81,7 @@ impl Language for Rust {
             Kind::Tool => TOOL,
             Kind::Skill => SKILL,
             Kind::Connector => CONNECTOR,
+            Kind::Program => return None,
         };
         Some(vec![COMMON, own])
     }
@@ -100,9 +103,8 @@ impl Language for Rust {
     }
 
     fn build(&self, project: &Project, out: &Path) -> Result<()> {
-        let mut cargo = Command::new("cargo");
-        cargo.current_dir(&project.dir).args(["build", "--release", "--lib"]);
-        cargo.arg("--message-format=json-render-diagnostics");
+        let mut cargo = cargo_build(project);
+        cargo.arg("--lib");
         if has_target(project, WASI_TARGET)? {
             cargo.args(["--target", WASI_TARGET]);
         } else if has_target(project, BARE_TARGET)? {
@@ -113,20 +115,43 @@ impl Language for Rust {
         } else {
             bail!("this Rust has no target for WebAssembly. Add one with: rustup target add {WASI_TARGET}");
         }
-        let built = component_in(&program::read(&mut cargo, INSTALL)?).ok_or_else(|| {
-            anyhow!("cargo made no component. Put crate-type = [\"cdylib\"] under [lib] in Cargo.toml")
-        })?;
-        std::fs::copy(&built, out)
-            .map_err(|error| anyhow!("{} cannot be copied: {error}", built.display()))?;
-        Ok(())
+        copy_built(&mut cargo, out, "component. Put crate-type = [\"cdylib\"] under [lib] in Cargo.toml")
     }
+}
+
+/// Whether the project builds a library as a component, whatever binaries it has beside it.
+pub fn is_component(dir: &Path) -> bool {
+    std::fs::read_to_string(dir.join("Cargo.toml")).is_ok_and(|manifest| manifest.contains("cdylib"))
+}
+
+pub fn build_program(project: &Project, out: &Path) -> Result<()> {
+    for target in [PROGRAM_TARGET, WASI_TARGET] {
+        if has_target(project, target)? {
+            return copy_built(cargo_build(project).args(["--bins", "--target", target]), out, "program");
+        }
+    }
+    bail!("this Rust has no target for WASI. Add one with: rustup target add {PROGRAM_TARGET}")
+}
+
+fn cargo_build(project: &Project) -> Command {
+    let mut cargo = Command::new("cargo");
+    cargo.current_dir(&project.dir).args(["build", "--release", "--message-format=json-render-diagnostics"]);
+    cargo
+}
+
+/// Runs cargo, and copies what it built. `wanted` ends the error for a build that made no `.wasm`.
+fn copy_built(cargo: &mut Command, out: &Path, wanted: &str) -> Result<()> {
+    let built =
+        component_in(&toolchain::read(cargo, INSTALL)?).ok_or_else(|| anyhow!("cargo made no {wanted}"))?;
+    std::fs::copy(&built, out).map_err(|error| anyhow!("{} cannot be copied: {error}", built.display()))?;
+    Ok(())
 }
 
 /// Asked in the project, which may choose its own toolchain.
 fn has_target(project: &Project, target: &str) -> Result<bool> {
     let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()));
     rustc.current_dir(&project.dir).args(["--print", "target-libdir", "--target", target]);
-    Ok(Path::new(&program::read(&mut rustc, INSTALL)?).is_dir())
+    Ok(Path::new(&toolchain::read(&mut rustc, INSTALL)?).is_dir())
 }
 
 /// The last `.wasm` in cargo's messages, since a package is built after its dependencies.

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Result, bail};
 
 use super::language::{Folder, Kind, Language, Project, folder};
-use super::program;
+use super::toolchain;
 
 const INSTALL: &str =
     "Install Node 20.19 or later from https://nodejs.org, then run in the project: npm install";
@@ -103,12 +103,12 @@ impl Language for Script {
             node.current_dir(&project.dir);
             node
         };
-        let version = program::read(node().arg("--version"), INSTALL)?;
+        let version = toolchain::read(node().arg("--version"), INSTALL)?;
         if release_of(&version).is_some_and(|release| release < OLDEST_NODE) {
             bail!("Node {version} is too old. {INSTALL}");
         }
         let main = Path::new(SDK.to).join("build/main.js");
-        program::run(node().arg(main).arg(&project.scratch).arg(out), INSTALL)
+        toolchain::run(node().arg(main).arg(&project.scratch).arg(out), INSTALL)
     }
 }
 

@@ -16,7 +16,7 @@ use super::candidate::{Candidate, home_sandbox, load_pinned, requests};
 use super::choices::Choices;
 use super::pin::Pin;
 use super::source::{self, BUNDLED};
-use super::{kept, manage, show};
+use super::{commands, kept, manage, show};
 use crate::home::settings;
 use crate::terminal::{NOTICE, paint};
 
@@ -43,6 +43,9 @@ impl Change<'_> {
     pub async fn apply(mut self, choices: &Choices) -> Result<bool> {
         let (name, addon) = (self.name, &self.candidate.addon);
         choices.require_someone()?;
+        if self.is_new_program() {
+            commands::check_name(name)?;
+        }
         self.drop_what_it_no_longer_takes();
         let elsewhere = self.connector_settings()?;
         self.choose_grants(choices).await?;
@@ -76,6 +79,10 @@ impl Change<'_> {
         self.old.is_none_or(|old| old.digest != self.candidate.addon.digest)
     }
 
+    fn is_new_program(&self) -> bool {
+        self.old_pin.is_none() && self.candidate.addon.exports.program
+    }
+
     /// The addon's config as it would be.
     fn draft(&self) -> Result<AddonConfig> {
         let mut document = settings::read_document(self.home)?;
@@ -99,12 +106,13 @@ impl Change<'_> {
             is_declared
         };
         let (settings, secrets) = (&manifest.settings, &manifest.secrets);
+        let takes_any = self.candidate.addon.takes_any_secret();
         self.pin
             .settings
             .retain(|key, _| is_kept("setting", key, settings.iter().any(|spec| spec.name == *key)));
-        self.pin
-            .secrets
-            .retain(|key, _| is_kept("secret", key, secrets.iter().any(|spec| spec.name == *key)));
+        self.pin.secrets.retain(|key, _| {
+            is_kept("secret", key, takes_any || secrets.iter().any(|spec| spec.name == *key))
+        });
     }
 
     /// The settings that `connectors.json` gives it. A new addon is refused a name under which it would get
@@ -235,6 +243,9 @@ impl Change<'_> {
                 bail!("nothing was changed, because [addons.{name}] was edited meanwhile; try again");
             }
             self.pin.write(document, name)?;
+            if self.is_new_program() {
+                commands::grant(document, self.config, name)?;
+            }
             let file = home.addon_file(name, &component.digest);
             let is_kept =
                 !self.pin.source.starts_with(BUNDLED) && self.pin.file(home, name) == home.resolve(&file);
@@ -262,6 +273,9 @@ impl Change<'_> {
         let (name, draft, granted) = (self.name, self.draft()?, Grant::list(&self.pin.grants));
         let list = granted.iter().map(show::quoted).collect::<Vec<_>>().join(" ");
         tell!("`{name}` is granted {}.", if list.is_empty() { "nothing" } else { &list });
+        if self.is_new_program() {
+            tell!("{}", commands::describe(self.config, name));
+        }
         let is_wanting = |grant: &&Grant| {
             !granted.contains(grant) && !choices.denies(grant) && !self.is_for_no_mount(grant)
         };

@@ -8,7 +8,7 @@ use toml_edit::{DocumentMut, Item};
 
 use super::candidate::{home_sandbox, load_pinned};
 use super::pin::{self, Pin};
-use super::{kept, skill};
+use super::{commands, kept, skill};
 use crate::home::settings;
 use crate::operator::settings::RELOAD;
 use crate::operator::status::{SETTLED, STATUS};
@@ -111,7 +111,7 @@ pub async fn remove(home: &Home, name: &str) -> Result<()> {
     settings::edit_document(home, |document| {
         pin::erase(document, name);
         unlist(document, name, addon.connector.as_ref().map(|(channel, _)| channel.as_str()));
-        Ok(())
+        commands::revoke(document, &config, name)
     })?;
     take_effect(home, name).await?;
     kept::forget_previous(home, name)?;

@@ -3,6 +3,7 @@
 mod candidate;
 mod change;
 mod choices;
+mod commands;
 #[cfg(test)]
 mod fuzz;
 mod kept;

@@ -74,7 +74,11 @@ pub fn summary(candidate: &Candidate) -> String {
     text += &section("Instructions for the model", addon.instructions.as_deref().map(brief));
     let asked: Vec<_> = requests(addon).iter().map(request).collect();
     text += &if candidate.is_ordinary() {
-        let note = "It is an ordinary component, so it starts with no grants, and each tool counts as one that changes things.";
+        let note = if addon.tools.is_empty() {
+            "It is a program, so it starts with no grants: only its arguments, its input and /tmp."
+        } else {
+            "It is an ordinary component, so it starts with no grants, and each tool counts as one that changes things."
+        };
         let mut keys: Vec<_> = Grant::list(addon.grantable()).into_iter().map(|grant| grant.key).collect();
         keys.dedup();
         let usable = (!keys.is_empty())

@@ -161,15 +161,15 @@ impl ToolServices for TestHost {
         self.note("catalog.invoke", output)
     }
 
-    async fn programs(&self) -> Result<ProgramNames, Failure> {
+    async fn programs(&self) -> Result<ProgramNames> {
         Ok(ProgramNames::default())
     }
 
-    async fn bundled_program(&self, name: &str) -> Result<Program, Failure> {
+    async fn bundled_program(&self, name: &str) -> Result<Program> {
         Err(Failure::new("not-found", name))
     }
 
-    async fn added_program(&self, name: &str) -> Result<Program, Failure> {
+    async fn added_program(&self, name: &str) -> Result<Program> {
         Err(Failure::new("not-found", name))
     }
 

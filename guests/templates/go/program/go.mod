@@ -1,0 +1,3 @@
+module my-addon
+
+go 1.21
