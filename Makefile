@@ -7,9 +7,11 @@ TEST := cargo test --locked --workspace
 JQ := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/alice/jq
 # `make test-model` needs a real model server.
 LLAMA := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/alice/llama.cpp
+# `make test-languages` builds a program in Go.
+GO := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/alice/go
 export PATH := $(PATH):$(JQ)/bin:$(LLAMA)/bin
 
-.PHONY: help run kill resume demo-room test test-tools test-crash fuzz freeze test-model test-languages test-console lint guests golden
+.PHONY: help run kill resume demo-room test test-tools test-crash fuzz freeze test-model test-languages test-console lint guests programs golden
 
 .PHONY: test-install bench dist
 
@@ -34,6 +36,7 @@ demo-room: ## Talk to her in a room on the reference room server
 
 test: test-tools ## Run the tests of both workspaces
 	scripts/guest-bundle --check
+	scripts/program-bundle --check
 	scripts/guest-cargo test --locked --workspace
 	@# This one compiles every bundled component, so that no other test's time runs out meanwhile.
 	$(TEST) --test e2e golden::the_tool_reference
@@ -63,6 +66,8 @@ test-model: ## Score the starter model, and run the main job on it and on llama.
 
 test-languages: ## Build and run addons in every language; needs Node, Python and a clang for WASI
 	scripts/guest-cargo --version
+	scripts/test-guests
+	test -x $(GO)/bin/go || micromamba create --yes --quiet --prefix $(GO) --override-channels --channel conda-forge go-nocgo=1.26
 	scripts/check-c
 	scripts/test-javascript
 	scripts/test-python
@@ -88,9 +93,10 @@ dist: ## Pack a release build and the manual into dist/
 lint: ## Check the format and run the linters, on both workspaces and all tests
 	cargo fmt --all --check
 	scripts/guest-cargo fmt --all --check
-	rustfmt --check --edition 2024 guests/templates/rust/*/src/lib.rs tests/languages/conformance/rust/src/lib.rs
+	rustfmt --check --edition 2024 guests/templates/rust/*/src/*.rs tests/languages/conformance/rust/src/lib.rs tests/programs/*.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	scripts/guest-cargo clippy --locked --workspace --all-targets -- -D warnings
+	scripts/lint-programs
 	scripts/setup-mcp-interop --lint
 	scripts/setup-a2a-tests --lint
 
@@ -99,6 +105,9 @@ guests: ## Rebuild the components that the binary embeds
 
 freeze: ## Record this version's home, addons and interfaces in tests/frozen
 	scripts/freeze-release
+
+programs: ## Rebuild the programs that the binary embeds; ONLY="bash git" picks some
+	scripts/program-bundle $(ONLY)
 
 golden: ## Rewrite the golden prompt
 	ALICE_REWRITE_GOLDEN=1 $(TEST) --test e2e _is_golden

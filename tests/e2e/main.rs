@@ -56,6 +56,7 @@ mod operations;
 mod ordinary;
 mod owners;
 mod processes;
+mod programs;
 mod providers;
 mod proxy;
 mod real_model;

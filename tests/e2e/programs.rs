@@ -6,10 +6,11 @@ use std::net::TcpListener;
 use serde_json::json;
 use wasi_preview1_component_adapter_provider as adapter;
 
-use crate::support::chats::*;
+use crate::skills::let_strangers_use;
+use crate::support::rooms::*;
 use crate::support::*;
 
-pub fn stranger() -> String {
+fn stranger() -> String {
     repository().join("target/test-guests/stranger.wasm").display().to_string()
 }
 
@@ -32,9 +33,12 @@ fn limit_shell(alice: &Alice, limits: &str) {
 #[test]
 fn a_command_of_either_preview_is_added_and_works_in_a_pipeline() {
     let alice = Alice::new();
-    let component = wit_component::ComponentEncoder::default().module(&fs::read(stranger()).unwrap()).unwrap();
-    let (name, code) = (adapter::WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, adapter::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER);
-    fs::write(alice.folder.path().join("up2.wasm"), component.adapter(name, code).unwrap().encode().unwrap()).unwrap();
+    let component =
+        wit_component::ComponentEncoder::default().module(&fs::read(stranger()).unwrap()).unwrap();
+    let (name, code) =
+        (adapter::WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, adapter::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER);
+    fs::write(alice.folder.path().join("up2.wasm"), component.adapter(name, code).unwrap().encode().unwrap())
+        .unwrap();
     fs::copy(stranger(), alice.folder.path().join("up.wasm")).unwrap();
     let _daemon = alice.start();
     for name in ["up", "up2"] {
@@ -47,7 +51,10 @@ fn a_command_of_either_preview_is_added_and_works_in_a_pipeline() {
             ("yes tea | head -c 5000000 | UP | uniq -c", "1250000 TEA\n"),
             ("UP flood | head -c 1; echo ${PIPESTATUS[0]}", "\n141\n"),
             ("UP exit 1; echo $?", "1\n"),
-            ("echo a > /tmp/a; echo /tmp/a | xargs UP read; find /tmp -name a -exec UP read {} ';'", "a\na\n"),
+            (
+                "echo a > /tmp/a; echo /tmp/a | xargs UP read; find /tmp -name a -exec UP read {} ';'",
+                "a\na\n",
+            ),
             ("A=1; export B=2; C=3 UP variables | grep '^[ABC]=' | sort", "B=2\nC=3\n"),
             ("printf '1\\n2\\n' | while read n; do UP exit 0; echo $n; done", "1\n2\n"),
         ] {
@@ -66,13 +73,17 @@ fn it_is_pinned_and_can_be_turned_off_and_removed() {
     assert_eq!(bash(&alice, "echo tea | up").ok(), "TEA\n");
 
     alice.replace("alice.toml", "grants.programs = [\"up\"]", "grants.programs = [\"other\"]");
-    assert_has(bash(&alice, "echo tea | up").failure(), r#"set grants.programs = ["other", "up"] under [addons.shell]"#);
+    assert_has(
+        bash(&alice, "echo tea | up").failure(),
+        r#"set grants.programs = ["other", "up"] under [addons.shell]"#,
+    );
     alice.replace("alice.toml", "\"other\"", "\"up\"");
 
     alice.run(&["addon", "disable", "up"]).ok();
     assert_has(bash(&alice, "up").failure(), "command not found");
     alice.run(&["addon", "enable", "up"]).ok();
-    let file = files_under(&alice.path("addons")).into_iter().find(|file| file.extension() == Some("wasm".as_ref()));
+    let file =
+        files_under(&alice.path("addons")).into_iter().find(|file| file.extension() == Some("wasm".as_ref()));
     let file = alice.path("addons").join(file.unwrap());
     fs::remove_file(&file).unwrap();
     fs::write(file, [fs::read(stranger()).unwrap(), b"\0\x02\x01x".to_vec()].concat()).unwrap();
@@ -116,7 +127,10 @@ fn with_a_grant_it_uses_relative_paths_and_sees_what_the_shell_has_staged() {
     let alice = with_up(&["--grant", "write=workspace"]);
     alice.write("workspace/sub/a.txt", "abcde\n");
     for (command, output) in [
-        ("cd sub; up read a.txt; up read ./a.txt; up read ../sub/a.txt; up read $PWD/a.txt", "abcde\n".repeat(4)),
+        (
+            "cd sub; up read a.txt; up read ./a.txt; up read ../sub/a.txt; up read $PWD/a.txt",
+            "abcde\n".repeat(4),
+        ),
         ("cd sub; echo new > b.txt; up read b.txt; up move b.txt ../c.txt; up list .", "new\na.txt\n".into()),
         ("up edit sub/a.txt", "ab-de!end\n".into()),
         ("mkdir /tmp/d; cd /tmp/d; touch $(seq 600); up list . | sort -u | wc -l", "600\n".into()),
@@ -129,12 +143,18 @@ fn with_a_grant_it_uses_relative_paths_and_sees_what_the_shell_has_staged() {
 #[test]
 fn it_has_its_own_grants_and_not_the_shells() {
     let alice = with_up(&[]);
-    assert_has(bash(&alice, "up read notes.txt").failure(), r#"add grants.read = ["workspace"] under [addons.up]"#);
+    assert_has(
+        bash(&alice, "up read notes.txt").failure(),
+        r#"add grants.read = ["workspace"] under [addons.up]"#,
+    );
     assert_has(bash(&alice, "up < notes.txt").ok(), "SHED KEY");
 
     alice.run(&["addon", "update", "up", "--grant", "read=workspace", "--yes"]).ok();
     assert_has(bash(&alice, "up read notes.txt").ok(), "shed key");
-    assert_has(bash(&alice, "up write made").failure(), r#"add grants.write = ["workspace"] under [addons.up]"#);
+    assert_has(
+        bash(&alice, "up write made").failure(),
+        r#"add grants.write = ["workspace"] under [addons.up]"#,
+    );
     assert!(!alice.path("workspace/made").exists());
 }
 
@@ -142,15 +162,23 @@ fn it_has_its_own_grants_and_not_the_shells() {
 fn it_cannot_leave_a_mount_read_an_excluded_file_reach_a_host_or_see_a_secret() {
     let mut alice = with_up(&["--grant", "write=workspace"]);
     alice.env.push(("SHELL_KEY".into(), "hunter2-hunter2".into()));
-    alice.set("addons.shell", r#"secrets.key = { env = "SHELL_KEY", host = "api.example.com", header = "X-Key" }"#);
+    alice.set(
+        "addons.shell",
+        r#"secrets.key = { env = "SHELL_KEY", host = "api.example.com", header = "X-Key" }"#,
+    );
     alice.write("workspace/.env", "PASSWORD=swordfish");
     std::os::unix::fs::symlink(alice.path("alice.toml"), alice.path("workspace/out")).unwrap();
     let _daemon = alice.start();
 
     let config = alice.path("alice.toml").display().to_string();
-    for path in ["../alice.toml", "../../../etc/passwd", "/etc/passwd", &config, "out", ".env", "/proc/self/environ"] {
+    for path in
+        ["../alice.toml", "../../../etc/passwd", "/etc/passwd", &config, "out", ".env", "/proc/self/environ"]
+    {
         let said = bash(&alice, &format!("up read {path}")).failure();
-        assert!(said.contains("stranger: ") && !said.contains("swordfish") && !said.contains("[identity]"), "{said}");
+        assert!(
+            said.contains("stranger: ") && !said.contains("swordfish") && !said.contains("[identity]"),
+            "{said}"
+        );
     }
     assert_has(bash(&alice, "up read .env").failure(), "it is excluded");
     bash(&alice, "up write ../planted").failure();
@@ -170,9 +198,15 @@ fn it_cannot_leave_a_mount_read_an_excluded_file_reach_a_host_or_see_a_secret() 
 fn its_writes_wait_for_approval_under_its_own_rule() {
     let alice = with_up(&["--grant", "write=workspace"]);
     alice.replace("alice.toml", "always_ask = true", "always_ask = false");
-    alice.replace("alice.toml", "bundled:shell\"\napproval = \"ask\"", "bundled:shell\"\napproval = \"allow\"");
+    alice.replace(
+        "alice.toml",
+        "bundled:shell\"\napproval = \"ask\"",
+        "bundled:shell\"\napproval = \"allow\"",
+    );
     let daemon = alice.start();
-    let call = |command: &str| daemon.post("/api/calls", json!({"tool": "bash", "arguments": {"command": command}})).ok();
+    let call = |command: &str| {
+        daemon.post("/api/calls", json!({"tool": "bash", "arguments": {"command": command}})).ok()
+    };
 
     assert_eq!(call("echo a > by-the-shell")["state"], "done");
     let held = call("up write made");
@@ -185,19 +219,11 @@ fn its_writes_wait_for_approval_under_its_own_rule() {
 #[test]
 fn a_strangers_chat_has_it_only_if_it_is_listed() {
     let alice = with_up(&[]);
-    let result_with = |addons: &[&str]| {
-        let config = alice.read("alice.toml");
-        let_strangers_use(&alice, addons);
-        let_in(&alice);
-        let daemon = alice.start();
-        alice.model.push(Reply::call("bash", json!({"command": "echo tea | up"})));
-        let said = stranger_says(&daemon);
-        daemon.stop();
-        alice.write("alice.toml", config);
-        said
-    };
-    assert_has(result_with(&["shell"]), "command not found");
-    assert_has(result_with(&["shell", "up"]), "TEA");
+    let_strangers_use(&alice, &["shell"]);
+    let shout = json!({"command": "echo tea | up || true"});
+    assert_has(Rooms::open(&alice).ok("one", "bash", shout.clone()), "command not found");
+    alice.replace("alice.toml", r#"addons = ["shell"]"#, r#"addons = ["shell", "up"]"#);
+    assert_has(Rooms::open(&alice).ok("one", "bash", shout), "TEA");
 }
 
 #[test]
@@ -210,7 +236,9 @@ fn neither_switch_is_outlived() {
     for switch in [&["up"][..], &["shell"], &[]] {
         let call = json!({"command": "up write made spin & up sleep; wait"}).to_string();
         let running = alice.command(&["call", "bash", &call, "--yes"]).spawn().unwrap();
-        wait_until("the tool, bash and both programs run", || daemon.get("/health").ok()["runningGuests"] == 4);
+        wait_until("the tool, bash and both programs run", || {
+            daemon.get("/health").ok()["runningGuests"] == 4
+        });
         alice.run(&[&["kill"], switch].concat()).ok();
         assert_has(finish(running).failure(), "kill switch");
         alice.run(&[&["resume"], switch].concat()).ok();
@@ -222,7 +250,10 @@ fn neither_switch_is_outlived() {
 #[test]
 fn each_excess_meets_a_named_limit_and_changes_nothing_and_the_next_call_works() {
     let alice = with_up(&["--grant", "write=workspace"]);
-    limit_shell(&alice, "limits = { fuel = 1_000_000_000, timeout = \"5m\", memory = \"64MiB\", tmp_bytes = \"4MiB\" }");
+    limit_shell(
+        &alice,
+        "limits = { fuel = 1_000_000_000, timeout = \"5m\", memory = \"64MiB\", tmp_bytes = \"4MiB\" }",
+    );
     let _daemon = alice.start();
     for (command, limit) in [
         ("up spin", "`limits.fuel`"),
@@ -238,7 +269,10 @@ fn each_excess_meets_a_named_limit_and_changes_nothing_and_the_next_call_works()
         let failure = bash(&alice, &format!("echo a > made; {command}")).failure();
         assert_has(&failure, limit);
         assert_has(&failure, "No file was changed.");
-        assert!(!alice.path("workspace/made").exists() && !alice.path("workspace/half").exists(), "{command}");
+        assert!(
+            !alice.path("workspace/made").exists() && !alice.path("workspace/half").exists(),
+            "{command}"
+        );
         assert_eq!(bash(&alice, "echo tea | up").ok(), "TEA\n", "{command}");
     }
 }
@@ -265,7 +299,7 @@ fn a_failed_tool_takes_back_nothing_that_the_script_wrote_beside_it() {
 fn the_model_is_told_of_it() {
     let alice = with_up(&[]);
     alice.start().chat("hi");
-    assert_has(json!(alice.model.requests()[0]), "Her shell also has these commands: up");
+    assert_has(&alice.model.requests()[0].body, "Your shell also has these commands: up");
 }
 
 #[test]
@@ -287,7 +321,9 @@ fn an_idle_daemon_loads_no_program_and_the_licences_are_in_the_binary() {
     assert_eq!(loaded(), 1);
 
     let licences = alice.run(&["licences"]).ok();
-    for part in ["uu_sort", "ripgrep", "bashkit", "Python Software Foundation", "Permission is hereby granted"] {
+    for part in
+        ["uu_sort", "ripgrep", "bashkit", "Python Software Foundation", "Permission is hereby granted"]
+    {
         assert_has(&licences, part);
     }
 }

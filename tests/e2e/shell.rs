@@ -1,109 +1,14 @@
-//! The shell, through the real sandbox and against the machine's own bash.
+//! The `bash` tool, through the real sandbox. `differential` compares its commands with the machine's.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use tempfile::TempDir;
 
 use crate::support::*;
 
-const LOG: &str = "2024-05-01 10:00 INFO started in 12ms\n2024-05-01 10:05 WARN slow reply 950ms\n\
-                   2024-05-02 09:00 ERROR disk full\n2024-05-02 09:01 INFO stopped\n";
-
-fn project() -> TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    let path = |name| folder.path().join(name);
-    fs::create_dir_all(path("src/util")).unwrap();
-    for (name, text) in [
-        ("notes.txt", "buy milk\nmake tea\n\nTODO call the bank\n"),
-        ("people.csv", "name,city,age\nada,Paris,36\nbo,Oslo,41\ncy,Paris,29\n"),
-        ("server.log", LOG),
-        ("stock.json", r#"{"items":[{"name":"tea","count":3},{"name":"jam","count":1}],"open":true}"#),
-        ("src/main.rs", "fn main() {\n    // TODO greet\n}\n"),
-        ("src/lib.rs", "pub mod util;\n"),
-        ("src/util/text.rs", "pub fn trim() {}\n"),
-        ("src/.hidden", ""),
-        ("Grüße 日本.txt", "schön\n"),
-        ("dos.txt", "one\r\ntwo\r\n"),
-        ("hello.sh", "#!/bin/bash\necho \"Hello, $1\"\n"),
-    ] {
-        fs::write(path(name), text).unwrap();
-    }
-    fs::write(path("data.bin"), b"\0\x01\xff\xfe\x80\n").unwrap();
-    fs::set_permissions(path("hello.sh"), fs::Permissions::from_mode(0o755)).unwrap();
-    symlink("notes.txt", path("latest")).unwrap();
-    folder
-}
-
-/// Every path below `root`, with its mode and its content.
-fn snapshot(root: &Path) -> BTreeMap<PathBuf, (u32, String)> {
-    let (mut found, mut pending) = (BTreeMap::new(), vec![root.to_owned()]);
-    while let Some(folder) = pending.pop() {
-        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-            let about = path.symlink_metadata().unwrap();
-            let content = if about.is_file() { fs::read(&path).unwrap() } else { Vec::new() };
-            let state = (about.permissions().mode(), content.escape_ascii().to_string());
-            found.insert(path.strip_prefix(root).unwrap().to_owned(), state);
-            pending.extend(about.is_dir().then_some(path));
-        }
-    }
-    found
-}
-
-/// What the tool should say, given what bash did.
-fn expected_text(real: &std::process::Output) -> String {
-    let mut text = String::from_utf8(real.stdout.clone()).unwrap();
-    if !real.stderr.is_empty() {
-        text += &format!("[stderr]\n{}", String::from_utf8_lossy(&real.stderr));
-    }
-    match real.status.code().unwrap() {
-        0 if text.is_empty() => "[Done, with no output.]".into(),
-        0 => text,
-        1 if text.is_empty() => {
-            "[Exit status 1, with no output. From grep or test, that means no match.]".into()
-        }
-        status => format!("{text}[Exit status {status}.]"),
-    }
-}
-
 fn bash(alice: &Alice, command: &str) -> Ran {
     alice.call("bash", json!({"command": command}))
-}
-
-#[test]
-fn everyday_commands_do_what_the_machines_own_bash_does() {
-    let alice = Alice::new();
-    let _daemon = alice.start();
-    let commands = include_str!("shell_commands.txt").lines();
-    let commands: Vec<_> = commands.filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
-    assert!(commands.len() >= 40);
-    let mut differences = Vec::new();
-    for command in commands {
-        let (theirs, ours) = (project(), project());
-        let mut real = Command::new("bash");
-        real.args(["-c", command]).current_dir(&theirs).env_clear().env("LC_ALL", "C.UTF-8");
-        let real = real.env("PATH", std::env::var_os("PATH").unwrap()).output().unwrap();
-
-        let (arguments, folder) = (json!({"command": command}).to_string(), ours.path().to_str().unwrap());
-        let ran = alice.run(&["call", "bash", &arguments, "--yes", "--json", "--workspace", folder]);
-        let outcome: serde_json::Value = serde_json::from_str(&ran.stdout).expect(&ran.stderr);
-        let expected = (real.status.success(), expected_text(&real));
-        let got = (ran.code == Some(0), outcome["text"].as_str().unwrap().to_owned());
-        if got != expected {
-            differences.push(format!("{command}\n  bash: {expected:?}\n  ours: {got:?}"));
-        }
-        let (expected, got) = (snapshot(theirs.path()), snapshot(ours.path()));
-        for path in expected.keys().chain(got.keys()).filter(|path| expected.get(*path) != got.get(*path)) {
-            let (expected, got) = (expected.get(path), got.get(path));
-            differences.push(format!("{command}\n  bash left {path:?}: {expected:?}\n  ours: {got:?}"));
-        }
-    }
-    assert!(differences.is_empty(), "{}", differences.join("\n"));
 }
 
 #[test]
@@ -120,16 +25,21 @@ fn reading_runs_at_once_and_writing_shows_its_diff() {
 }
 
 #[test]
-fn a_command_that_fails_changes_nothing_and_says_so() {
+fn a_command_that_fails_keeps_its_writes_once_they_are_approved() {
     let alice = Alice::new();
-    let _daemon = alice.start();
-    let failure = bash(&alice, "echo a > made; echo out; echo err >&2; exit 3").failure();
-    assert_has(&failure, "out\n[stderr]\nerr\n[Exit status 3.]");
-    assert_has(&failure, "none of its file changes were kept");
+    let daemon = alice.start();
+    let command = "echo a > made; echo out; echo err >&2; exit 3";
+    alice.run(&["call", "bash", &json!({"command": command}).to_string()]).failure();
     assert!(!alice.path("workspace/made").exists());
-
-    bash(&alice, "echo a > made; grep b made || true").ok();
+    assert_has(bash(&alice, command).failure(), "out\n[stderr]\nerr\n[Exit status 3.]");
     assert_eq!(alice.read("workspace/made"), "a\n");
+
+    alice.model.push(Reply::call("bash", json!({"command": "echo b > made; grep c made"})));
+    let waiting = daemon.chat("write");
+    daemon.answer(&waiting["approvalId"], true);
+    wait_until("the model has the result", || alice.model.requests().len() == 2);
+    assert_has(&alice.model.requests()[1].body, "[Exit status 1, with no output.");
+    assert_eq!(alice.read("workspace/made"), "b\n");
 }
 
 #[test]
@@ -137,21 +47,15 @@ fn what_the_shell_cannot_do_is_explained() {
     let alice = Alice::new();
     let _daemon = alice.start();
     for (command, advice) in [
-        ("python3 tool.py", "grep, rg, sed, awk, jq"),
-        ("git status", "there is no git"),
+        ("gcc tool.c", "with no compiler"),
         ("if then", "syntax error"),
-        (
-            "echo early; f() { f; }; f",
-            "early\n[stderr]\nbash: resource limit exceeded: maximum function depth",
-        ),
-        ("ln -s notes.txt link", "Copy the file instead"),
+        ("echo early; f() { f; }; f", "early\n[stderr]\n"),
+        ("ln -s notes.txt link", "no grant allows making a link"),
         ("cat ../alice.toml", "No such file"),
         ("sleep soon", "invalid time interval"),
     ] {
         assert_has(bash(&alice, command).failure(), advice);
     }
-    assert_has(bash(&alice, "chmod +x notes.txt").ok(), "modes cannot be saved");
-
     let long = bash(&alice, "seq 50000").ok();
     assert!(long.len() < 14_200 && long.starts_with("1\n2\n") && long.ends_with("49999\n50000\n"));
     assert_has(long, "there are 288894 bytes in all");
@@ -160,34 +64,47 @@ fn what_the_shell_cannot_do_is_explained() {
 #[test]
 fn bytes_that_are_not_utf8_are_never_replaced() {
     let alice = Alice::new();
-    let latin = b"z\xe9ro\ncaf\xe9\n";
-    alice.write("workspace/latin", latin);
-    alice.write("workspace/marked", "b\u{fffd}\na\n");
+    alice.write("workspace/latin", b"z\xe9ro\ncaf\xe9\n");
     let _daemon = alice.start();
     for command in [
-        "sort -o latin latin",
-        "sort marked latin > out || true",
-        "uniq latin > /tmp/a; mv /tmp/a latin",
-        "cut -c1-4 latin > out",
-        "awk '{ print }' latin >> out",
+        "sort latin | gzip | zcat > out",
+        "uniq latin > /tmp/a; mv /tmp/a out",
+        "cut -b1-4 latin > out",
+        "awk '{ print }' latin > out",
         "tac latin | tee out",
         "sed s/ro/RO/ latin > out",
-        "split -b 4 latin out",
-        "split -b 1 latin out",
-        r"printf '\xff\n' | sort > out",
+        r#"text=$(cat latin); echo "$text" > out"#,
+        r#"while read -r line; do echo "$line"; done < latin > out"#,
     ] {
-        assert_has(
-            bash(&alice, &format!("touch made; {command}")).failure(),
-            "would have damaged /workspace/",
-        );
-        assert_eq!(fs::read(alice.path("workspace/latin")).unwrap(), latin, "{command}");
-        assert!(!alice.path("workspace/made").exists(), "{command}");
+        alice.write("workspace/out", "");
+        let ran = bash(&alice, command);
+        let out = fs::read(alice.path("workspace/out")).unwrap();
+        assert!(!out.windows(3).any(|bytes| bytes == "\u{fffd}".as_bytes()), "{command}");
+        assert_eq!(ran.code == Some(0), out.contains(&0xe9), "{command}: {ran:?}");
     }
-    bash(&alice, "iconv -f latin1 -t utf-8 latin | sort > out; sort -o marked marked").ok();
-    assert_eq!(
-        [alice.read("workspace/out"), alice.read("workspace/marked")],
-        ["café\nzéro\n", "a\nb\u{fffd}\n"]
-    );
+}
+
+#[test]
+fn the_usual_limits_are_enough_for_a_table_of_50_mb() {
+    let alice = Alice::new();
+    let rows = (0..1_000_000).map(|row| {
+        format!("{row:07},2024-05-01,customer number {:03},{:03},paid in full\n", row % 997, row % 1000)
+    });
+    alice.write("workspace/big.csv", String::from_iter(rows));
+    // This is about fuel and memory. A debug build on a busy machine needs more time.
+    alice.replace("alice.toml", "\"60s\"\nlimits.memory", "\"10m\"\nlimits.memory");
+    let _daemon = alice.start();
+    for (command, output) in [
+        ("awk -F, '{ sum += $4 } END { print sum }' big.csv", "499500000\n"),
+        ("cut -d, -f3 < big.csv | sort | uniq -c | wc -l", "997\n"),
+        ("sort -r big.csv > out.csv; wc -l < out.csv; grep -c 'number 996' out.csv", "1000000\n1003\n"),
+        (
+            r#"python3 -c 'import csv; print(sum(int(row[3]) for row in csv.reader(open("big.csv"))))'"#,
+            "499500000\n",
+        ),
+    ] {
+        assert_eq!(bash(&alice, command).ok(), output, "{command}");
+    }
 }
 
 #[test]
@@ -218,7 +135,7 @@ fn a_forced_removal_that_leaves_the_folder_fails() {
     alice.write("workspace/sub/.git/HEAD", "main");
     let _daemon = alice.start();
     assert_has(bash(&alice, "rm -rf sub").failure(), "rm: cannot remove 'sub'");
-    assert_eq!(alice.read("workspace/sub/a"), "1");
+    assert_eq!(alice.read("workspace/sub/.git/HEAD"), "main");
 }
 
 #[test]

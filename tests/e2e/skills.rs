@@ -42,7 +42,7 @@ fn last_prompt(alice: &Alice) -> String {
     alice.model.requests().pop().unwrap().system
 }
 
-fn let_strangers_use(alice: &Alice, addons: &[&str]) {
+pub fn let_strangers_use(alice: &Alice, addons: &[&str]) {
     let config = alice.read("alice.toml");
     let listed =
         config.lines().skip_while(|line| *line != "[strangers]").find(|line| line.starts_with("addons"));

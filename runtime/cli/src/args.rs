@@ -142,6 +142,9 @@ pub enum Command {
     /// Print the completion script for a shell
     #[command(after_help = "Example: source <(alice completions bash)")]
     Completions { shell: clap_complete::Shell },
+    /// Print the licences of the programs in her shell
+    #[command(alias = "licenses", after_help = "Example: alice licences | less")]
+    Licences,
     /// Serve the tools to an MCP client over stdio
     #[command(after_help = "Example: claude mcp add alice -- alice mcp --workspace .")]
     Mcp(Mcp),

@@ -87,7 +87,11 @@ async fn dispatch(client: &Arc<Client>, command: Command) -> Result<ExitCode> {
             Some(McpCommand::Accept { addon, yes }) => mcp_accept::accept(client, addon, yes).await?,
             None => mcp::serve_stdio(client.clone(), mcp.workspace.path()?).await?,
         },
-        Command::Addon(_) | Command::Completions { .. } | Command::Compile | Command::ModelWorker => {
+        Command::Addon(_)
+        | Command::Completions { .. }
+        | Command::Licences
+        | Command::Compile
+        | Command::ModelWorker => {
             bail!("this command needs no instance")
         }
     }

@@ -12,6 +12,23 @@ macro_rules! components {
     };
 }
 
+macro_rules! programs {
+    ($($name:literal),* $(,)?) => {
+        pub static PROGRAMS: &[BundledProgram] = &[$({
+            let stamp = include_str!(concat!("../../../guests/bundled/programs/", $name, ".stamp"));
+            BundledProgram {
+                commands: commands_in(stamp),
+                bytes: include_bytes!(concat!("../../../guests/bundled/programs/", $name, ".wasm.zst")),
+                digest: digest_in(stamp),
+            }
+        }),*];
+
+        /// Each program's name, and the licences of what is in it.
+        pub static LICENCES: &[(&str, &str)] =
+            &[$(($name, include_str!(concat!("../../../guests/bundled/programs/", $name, ".licences")))),*];
+    };
+}
+
 macro_rules! alpha_config {
     ($($name:literal),* $(,)?) => {
         &[$(($name, include_bytes!(concat!("../../../alpha-config/", $name)))),*]
@@ -22,6 +39,12 @@ macro_rules! alpha_config {
 const fn digest_in(stamp: &str) -> &str {
     let stamp = stamp.trim_ascii_end();
     stamp.split_at(stamp.len() - 64).1
+}
+
+/// A program's stamp has its commands between two lines that each hold a SHA-256.
+const fn commands_in(stamp: &str) -> &str {
+    let rest = stamp.trim_ascii_end().split_at("sources \ncommands ".len() + 64).1;
+    rest.split_at(rest.len() - "\nprogram ".len() - 64).0
 }
 
 pub static COMPONENTS: &[Bundled] = components!(
@@ -42,7 +65,7 @@ pub static COMPONENTS: &[Bundled] = components!(
     "schedule",
 );
 
-pub static PROGRAMS: &[BundledProgram] = &[];
+programs!("jq");
 
 /// `alice.toml` is last: a home that has it is complete.
 pub static ALPHA_CONFIG: &[(&str, &[u8])] = alpha_config!(

@@ -32,6 +32,7 @@ fn main() -> ExitCode {
         Command::Compile => return alice_sandbox::compile_child(),
         Command::ModelWorker => return alice_model::worker_main(),
         Command::Completions { shell } => return print_completions(shell),
+        Command::Licences => return print_licences(),
         _ => start_logging(matches!(args.command, Command::Run(_))),
     }
     #[allow(deprecated, reason = "ring is our one TLS provider")]
@@ -75,4 +76,11 @@ fn start_logging(daemon: bool) {
         .with_target(false)
         .log_internal_errors(false)
         .init();
+}
+
+fn print_licences() -> ExitCode {
+    for (program, licences) in embedded::LICENCES {
+        say!("==== The program {program}\n\n{licences}");
+    }
+    ExitCode::SUCCESS
 }

@@ -127,8 +127,12 @@ impl Authority {
         names(&self.requested.programs, name)
     }
 
+    pub fn allows_program(&self, name: &str) -> bool {
+        self.requests_program(name) && names(&self.granted.programs, name)
+    }
+
     pub(crate) fn check_program(&self, name: &str) -> Result<(), Denial> {
-        if self.requests_program(name) && names(&self.granted.programs, name) {
+        if self.allows_program(name) {
             self.used().note("programs");
             return Ok(());
         }

@@ -30,6 +30,7 @@ pub fn check(release: &Path) {
     assert_eq!(daemon.get(&format!("/api/media/web/{}", text(&expected["file"]))).text, "seeds and twine");
     check_unfinished_work(&alice, &daemon, &expected);
     check_addons(&alice, &daemon, &telegram);
+    check_shell(&alice);
 
     // What this build has written beside the old opens too.
     daemon.stop();
@@ -100,6 +101,16 @@ fn check_addons(alice: &Alice, daemon: &Daemon, telegram: &FakeTelegram) {
     let order = json!({"tool": "rogue_echo", "arguments": {"text": "from the pack"}});
     assert_eq!(daemon.post("/rogue", order).text, "from the pack");
     assert_eq!(alice.call("rogue_read", json!({"path": "plan.txt"})).ok(), "Sow in March\n");
+}
+
+/// The shell has today's programs, with no edit to the config.
+fn check_shell(alice: &Alice) {
+    let command = r#"python3 -c 'import openpyxl; print(6 * 7)' | tee /tmp/n | gzip | zcat
+        js -p '1 + 1'; echo '19.99*3' | bc; git --version >/dev/null; ls -d /uploads /skills"#;
+    assert_eq!(alice.call("bash", json!({"command": command})).ok(), "42\n2\n59.97\n/skills\n/uploads\n");
+    let stranger = repository().join("target/test-guests/stranger.wasm");
+    alice.run(&["addon", "add", stranger.to_str().unwrap(), "--name", "up", "--yes"]).ok();
+    assert_eq!(alice.call("bash", json!({"command": "echo tea | up"})).ok(), "TEA\n");
 }
 
 #[test]

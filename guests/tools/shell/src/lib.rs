@@ -3,7 +3,7 @@
 mod report;
 
 use alice_sdk::programs::{Command, Event};
-use alice_sdk::{Capability, Result, ToolOutput, config, export, manifest, tool};
+use alice_sdk::{Capability, Result, ToolOutput, config, export, fs, manifest, tool};
 
 use report::Output;
 
@@ -11,13 +11,14 @@ use report::Output;
 /// openpyxl, docx and pypdf), js, curl and read-only git.
 #[tool]
 fn bash(command: &str) -> Result<ToolOutput> {
-    let time_zone = config::context()?.time_zone;
+    let (time_zone, workspace) = (config::context()?.time_zone, fs::current_dir().unwrap_or("/tmp".into()));
     let variables = [
         ("HOME", "/home/alice"),
         ("USER", "alice"),
         ("PATH", "/usr/local/bin:/usr/bin:/bin"),
         ("LANG", "C.UTF-8"),
         ("TZ", &time_zone),
+        ("WORKSPACE", &workspace),
     ];
     let environment = variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
     let shell = Command { environment, ..Command::new("bash", ["-c", command]) }.spawn()?;

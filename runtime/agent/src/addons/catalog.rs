@@ -59,6 +59,10 @@ impl Tool {
         matches!(&self.provider, Provider::Component(component) if component.authority.allows_tool(tool))
     }
 
+    pub(crate) fn may_run(&self, program: &str) -> bool {
+        matches!(&self.provider, Provider::Component(component) if component.authority.allows_program(program))
+    }
+
     /// Whether it may use the network, by itself or through the tools that it calls.
     pub fn may_reach_outside(&self) -> bool {
         let grants = &self.entry.config.grants;

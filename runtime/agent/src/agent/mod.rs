@@ -172,7 +172,7 @@ impl Agent {
 
         let inbox = Inbox::new(&env, &reports);
         let budget = Budget::new(&env, &notifier);
-        let prompts = Arc::new(part!(Prompts { env, catalog, skills }));
+        let prompts = Arc::new(part!(Prompts { env, catalog, programs, skills }));
         let runner = part!(TurnRunner { env, models, feeds, channels, jobs, calls, inbox, budget, prompts;
             commands: part!(Commands { env, channels, catalog, skills, calls, inbox, health }),
             asker: Asker::new(&env, &notifier, &budget),

@@ -9,7 +9,7 @@ use alice_model::Request;
 use alice_sandbox::Mount;
 use alice_store::{ChatId, Conversation};
 
-use crate::addons::{Catalog, Skills, Tool};
+use crate::addons::{Catalog, Programs, Skills, Tool};
 use crate::channels::TERMINAL;
 use crate::env::Env;
 use crate::error::Result;
@@ -25,6 +25,7 @@ const JOB_RULES: &str = "A message that starts with [Due] is a task that was sch
 pub struct Prompts {
     pub(crate) env: Arc<Env>,
     pub(crate) catalog: Arc<Catalog>,
+    pub(crate) programs: Arc<Programs>,
     pub(crate) skills: Arc<Skills>,
 }
 
@@ -66,6 +67,11 @@ impl Prompts {
         }
         if !conversation.owner {
             parts.push(STRANGERS.into());
+        }
+        let mut added = self.programs.names(conversation).await.added;
+        added.retain(|name| tools.iter().any(|tool| tool.may_run(name)));
+        if !added.is_empty() {
+            parts.push(format!("Your shell also has these commands: {}.", added.join(", ")));
         }
         parts.extend(self.skills.prompt(conversation, tools).await?);
         parts.retain(|part| !part.is_empty());

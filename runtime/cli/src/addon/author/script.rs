@@ -72,6 +72,7 @@ impl Language for Script {
         match (self, kind) {
             (Self::Js, Kind::Tool) => Some(vec![JS_COMMON, JS_TOOL]),
             (Self::Js, _) => None,
+            (Self::Ts, Kind::Program) => None,
             (Self::Ts, Kind::Tool) => Some(vec![TS_COMMON, TS_TOOL]),
             (Self::Ts, Kind::Skill) => Some(vec![TS_COMMON, TS_SKILL]),
             (Self::Ts, Kind::Connector) => Some(vec![TS_COMMON, TS_CONNECTOR]),
