@@ -26,8 +26,9 @@ pub(crate) fn config(layout: Layout) -> Config {
     config.concurrency_support(false).wasm_gc(false).shared_memory(false);
     // Backtraces of traps do not need native unwind info, which is a tenth of every compiled addon.
     config.native_unwind_info(false);
-    // Python's own limit on recursion needs more than 1 MiB. Host calls run on what the guest leaves.
-    config.max_wasm_stack(2 << 20).async_stack_size(4 << 20);
+    // Python and JavaScript watch a stack in their own memory, and must reach its end before this one's. Host
+    // calls run on what the guest leaves. Zeroing gives back the pages that a deep recursion has touched.
+    config.max_wasm_stack(32 << 20).async_stack_size(34 << 20).async_stack_zeroing(true);
     if layout == Layout::OnDemand {
         config.memory_reservation(0).memory_guard_size(64 << 10);
     }
@@ -46,7 +47,7 @@ pub(crate) fn start(instances: u32, max_memory: u64) -> Result<(Engine, Layout),
     pool.max_tables_per_component(MAX_TABLES).max_tables_per_module(MAX_TABLES);
     pool.table_elements(MAX_TABLE_ELEMENTS);
     pool.linear_memory_keep_resident(2 << 20).table_keep_resident(64 << 10).pagemap_scan(Enabled::Auto);
-    pool.max_unused_warm_slots(32);
+    pool.async_stack_keep_resident(64 << 10).max_unused_warm_slots(32);
 
     match Engine::new(config(Layout::Pooled).allocation_strategy(pool)) {
         Ok(engine) => Ok((engine, Layout::Pooled)),
