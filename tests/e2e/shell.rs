@@ -31,7 +31,7 @@ fn a_command_that_fails_keeps_its_writes_once_they_are_approved() {
     let command = "echo a > made; echo out; echo err >&2; exit 3";
     alice.run(&["call", "bash", &json!({"command": command}).to_string()]).failure();
     assert!(!alice.path("workspace/made").exists());
-    assert_has(bash(&alice, command).failure(), "out\n[stderr]\nerr\n[Exit status 3.]");
+    assert_has(bash(&alice, command).failure(), "out\n[stderr]\nerr\n[Exit status 3.]\n[What it had changed by then was applied.]");
     assert_eq!(alice.read("workspace/made"), "a\n");
 
     alice.model.push(Reply::call("bash", json!({"command": "echo b > made; grep c made"})));

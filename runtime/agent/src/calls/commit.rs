@@ -92,6 +92,10 @@ impl Committer {
         let staged = call.staged.clone().unwrap_or_default();
         let effect = effect.filter(|effect| sha256(effect) == approval.effect_hash);
         match self.write_to_disk(&call, effect, after_crash).await {
+            Ok(effects) if staged.error.is_some() => {
+                let text = format!("{}\n[What it had changed by then was applied.]", staged.text);
+                self.finish(call, Outcome { text, ..staged }, effects).await
+            }
             Ok(effects) => self.finish(call, staged, effects).await,
             Err(error) => {
                 let error = logging::refusal(&self.env, &call, Vec::new(), error);

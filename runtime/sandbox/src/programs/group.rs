@@ -81,7 +81,11 @@ impl Group {
         Ok(Member { _permit: permit, _token: self.running.token() })
     }
 
-    pub(crate) fn memory(&self) -> ProgramMemory {
+    pub(crate) fn is_running(&self) -> bool {
+ !self.running.is_empty()
+ }
+
+ pub(crate) fn memory(&self) -> ProgramMemory {
         ProgramMemory { quota: self.quota.clone(), held: 0 }
     }
 
