@@ -26,7 +26,7 @@ fn bash(alice: &Alice, command: &str) -> Ran {
 }
 
 fn limit_shell(alice: &Alice, limits: &str) {
-    let usual = "limits.fuel = 30_000_000_000\nlimits.timeout = \"60s\"\nlimits.memory = \"512MiB\"";
+    let usual = "limits.fuel = 100_000_000_000\nlimits.timeout = \"60s\"\nlimits.memory = \"512MiB\"";
     alice.replace("alice.toml", usual, limits);
 }
 
@@ -258,7 +258,6 @@ fn each_excess_meets_a_named_limit_and_changes_nothing_and_the_next_call_works()
     for (command, limit) in [
         ("up spin", "`limits.fuel`"),
         ("up spin | up spin | up spin", "`limits.fuel`"),
-        ("up flood", "`limits.fuel`"),
         ("up hog | cat", "`limits.memory`"),
         ("for n in 1 2 3 4 5 6; do up hold 50 & done; wait", "programs together wanted more than"),
         ("while :; do up sleep & done", "more than 32 programs"),
@@ -275,6 +274,15 @@ fn each_excess_meets_a_named_limit_and_changes_nothing_and_the_next_call_works()
         );
         assert_eq!(bash(&alice, "echo tea | up").ok(), "TEA\n", "{command}");
     }
+}
+
+#[test]
+fn a_flood_of_output_ends_at_the_timeout_and_is_not_kept() {
+    let alice = with_up(&[]);
+    alice.set("addons.up", r#"limits.timeout = "1s""#);
+    let failure = bash(&alice, "up flood").failure();
+    assert_has(&failure, "`limits.timeout`");
+    assert!(failure.len() < 20_000);
 }
 
 #[test]

@@ -31,7 +31,10 @@ fn a_command_that_fails_keeps_its_writes_once_they_are_approved() {
     let command = "echo a > made; echo out; echo err >&2; exit 3";
     alice.run(&["call", "bash", &json!({"command": command}).to_string()]).failure();
     assert!(!alice.path("workspace/made").exists());
-    assert_has(bash(&alice, command).failure(), "out\n[stderr]\nerr\n[Exit status 3.]\n[What it had changed by then was applied.]");
+    assert_has(
+        bash(&alice, command).failure(),
+        "out\n[stderr]\nerr\n[Exit status 3.]\n[What it had changed by then was applied.]",
+    );
     assert_eq!(alice.read("workspace/made"), "a\n");
 
     alice.model.push(Reply::call("bash", json!({"command": "echo b > made; grep c made"})));
@@ -99,7 +102,7 @@ fn the_usual_limits_are_enough_for_a_table_of_50_mb() {
         ("cut -d, -f3 < big.csv | sort | uniq -c | wc -l", "997\n"),
         ("sort -r big.csv > out.csv; wc -l < out.csv; grep -c 'number 996' out.csv", "1000000\n1003\n"),
         (
-            r#"python3 -c 'import csv; print(sum(int(row[3]) for row in csv.reader(open("big.csv"))))'"#,
+            r#"python3 -c 'import csv; print(sum(int(row["d"]) for row in csv.DictReader(open("big.csv"), "abcde")))'"#,
             "499500000\n",
         ),
     ] {

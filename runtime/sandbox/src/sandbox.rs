@@ -87,8 +87,11 @@ impl Sandbox {
         call.read_only |= call.nested.as_ref().is_some_and(Nested::read_only)
             || addon.tools.iter().any(|tool| tool.name == name && tool.read_only);
         let undo = (!call.read_only).then(|| (call.overlay.clone(), call.overlay.checkpoint()));
-        let beside =
-            call.nested.as_ref().filter(|nested| nested.from_program || nested.group.is_running()).map(|nested| nested.group.clone());
+        let beside = call
+            .nested
+            .as_ref()
+            .filter(|nested| nested.from_program || nested.group.is_running())
+            .map(|nested| nested.group.clone());
         let services = Services::Tool(services);
         let started = if let Some(ordinary) = &addon.ordinary {
             ordinary.start(&self.runner, call, services, name, arguments)

@@ -82,10 +82,10 @@ impl Group {
     }
 
     pub(crate) fn is_running(&self) -> bool {
- !self.running.is_empty()
- }
+        !self.running.is_empty()
+    }
 
- pub(crate) fn memory(&self) -> ProgramMemory {
+    pub(crate) fn memory(&self) -> ProgramMemory {
         ProgramMemory { quota: self.quota.clone(), held: 0 }
     }
 

@@ -242,7 +242,7 @@ fn imports(addon: &Addon) -> Vec<String> {
     let mut packages = std::collections::BTreeMap::<&str, Vec<&str>>::new();
     for import in &addon.imports {
         let name = import.split('@').next().unwrap_or_default();
-        let (package, interface) = name.split_once('/').unwrap_or(("types", name));
+        let (package, interface) = name.split_once('/').unwrap_or(("others", name));
         packages.entry(package).or_default().push(interface);
     }
     packages
