@@ -111,6 +111,27 @@ scene("a picture reaches the model and is shown, and any other file downloads", 
   assert.equal((await (await download.createReadStream()).toArray()).join(""), "<svg/>");
 });
 
+scene("an unsent file is kept, and a message waits rather than go without a file that is refused", async ({ page, model }) => {
+  const pick = (/** @type {string} */ name, /** @type {Buffer} */ buffer) => page.locator("input[type=file]").setInputFiles({ name, mimeType: "text/csv", buffer });
+  await pick("small.csv", Buffer.from("a,1"));
+  await page.getByRole("button", { name: "Remove small.csv" }).waitFor();
+  await page.reload();
+  const upload = gate();
+  await page.route("**/api/chat/media?*", async (route) => {
+    await upload.held;
+    await route.fulfill({ status: 413, json: { error: "the file is too large" } });
+  });
+  await pick("large.csv", Buffer.from("b,2"));
+  await say(page, "Total them");
+  upload.open();
+  await see(page, "the file is too large");
+  assert.equal(await page.getByRole("textbox", { name: "Message" }).inputValue(), "Total them");
+  assert.equal(model.requests.length, 0);
+  await say(page, "Total it");
+  await see(page, "Done.");
+  assert.ok(model.requests[0].body.includes("/uploads/small.csv"));
+});
+
 scene("channels keep apart, history pages back, and notifications arrive", async ({ page, alice, model }) => {
   const said = Array.from({ length: 26 }, (_, index) => `Message ${index}`);
   for (const message of said) await alice.api("/api/chat", { message, channelId: "long one" });

@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::support::*;
 
 /// A home at another path. Its config still names the first one's model.
-fn restore(archive: &Path) -> Alice {
+pub fn restore(archive: &Path) -> Alice {
     let restored = Alice::without_home();
     fs::create_dir(restored.home()).unwrap();
     let unpacked = Command::new("tar").arg("-xzf").arg(archive).arg("-C").arg(restored.home()).status();

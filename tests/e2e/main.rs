@@ -74,4 +74,5 @@ mod slow_store;
 mod strangers;
 mod telegram;
 mod telegram_messages;
+mod uploads;
 mod web;

@@ -3,6 +3,7 @@
 mod components;
 mod folders;
 mod learning;
+mod published;
 mod scripts;
 
 use serde_json::{Value, json};

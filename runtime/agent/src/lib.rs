@@ -48,4 +48,4 @@ pub use env::LogEvent;
 pub use error::{AgentError, Result};
 pub use home::Home;
 pub use supervisor::RouteMatch;
-pub use turns::{DayUsage, Health, Origin, Share};
+pub use turns::{DayUsage, Health, MAX_ATTACHMENTS, Origin, Share};

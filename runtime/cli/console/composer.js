@@ -14,9 +14,11 @@ const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 /** @param {string} channelId @param {Thread} thread @param {AbortSignal} signal */
 export function composer(channelId, thread, signal) {
   const saved = `alice-draft/${channelId}`;
+  const savedFiles = `alice-files/${channelId}`;
   /** @type {Attachment[]} */
   let attachments = [];
   let uploads = Promise.resolve();
+  let failedUploads = 0;
   // Sending again after a lost answer repeats the id, so the host drops the duplicate.
   let id = newId();
   let isSending = false;
@@ -37,6 +39,7 @@ export function composer(channelId, thread, signal) {
   /** @param {Attachment[]} files */
   function attach(files) {
     attachments = files;
+    sessionStorage.setItem(savedFiles, JSON.stringify(files));
     const remove = (/** @type {Attachment} */ file) => () => attach(attachments.filter((other) => other !== file));
     fill(chips, ...files.map((file) => h("span", "file", icon("file"), h("span", "name", file.name), iconButton("close", `Remove ${file.name}`, remove(file)))));
     edited();
@@ -48,8 +51,14 @@ export function composer(channelId, thread, signal) {
       uploads = uploads.then(attempt(async () => {
         chips.append(h("span", "file faint", `Uploading ${file.name}`));
         const options = { method: "POST", body: file, headers: { "Content-Type": file.type || "application/octet-stream" } };
-        const stored = await request(withQuery("api/chat/media", { name: file.name }), options).finally(() => attach(attachments));
-        attach([...attachments, await stored.json()]);
+        try {
+          const stored = await (await request(withQuery("api/chat/media", { name: file.name }), options)).json();
+          attach([...attachments, stored]);
+        } catch (error) {
+          failedUploads += 1;
+          attach(attachments);
+          throw error;
+        }
       }));
     }
     return uploads;
@@ -67,7 +76,10 @@ export function composer(channelId, thread, signal) {
     if (isSending) return;
     isSending = true;
     try {
+      const failedBefore = failedUploads;
       await uploads;
+      // The message stays in the box, since it was meant to go with the file that was refused.
+      if (failedUploads > failedBefore) return;
       const [typed, message] = [box.value, box.value.trim()];
       if (!message && !attachments.length) return;
       await post("api/chat", { message, channelId, id, attachments, wait: false });
@@ -89,6 +101,7 @@ export function composer(channelId, thread, signal) {
   const tools = h("div", "row", iconButton("plus", "Attach files", () => picker.click()), h("span", "grow"), stop, iconButton("send", "Send", send, "primary"));
   const element = h("fieldset", "composer", chips, box, picker, tools);
   box.value = sessionStorage.getItem(saved) ?? "";
+  attach(JSON.parse(sessionStorage.getItem(savedFiles) ?? "[]"));
   stop.hidden = true;
   thread.onBusy = (isBusy) => (stop.hidden = !isBusy);
   document.addEventListener("dragover", (event) => event.preventDefault(), { signal });

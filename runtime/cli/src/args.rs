@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use crate::commands::access::{Secret, Token};
+use crate::commands::attachments::Files;
 use crate::commands::call::Call;
 use crate::commands::cron::Cron;
 use crate::commands::events::Events;
@@ -42,6 +43,8 @@ pub enum Command {
         /// The message; `-` reads it from standard input
         #[arg(required = true)]
         text: Vec<String>,
+        #[command(flatten)]
+        files: Files,
         #[command(flatten)]
         session: Session,
     },

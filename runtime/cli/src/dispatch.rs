@@ -57,7 +57,9 @@ async fn dispatch(client: &Arc<Client>, command: Command) -> Result<ExitCode> {
         environment::check(client, !matches!(command, Command::Call(_))).await?;
     }
     match command {
-        Command::Ask { text, session } => return talk::ask(client, &text.join(" "), &session).await,
+        Command::Ask { text, files, session } => {
+            return talk::ask(client, &text.join(" "), &files, &session).await;
+        }
         Command::Call(call) => return call::call(client, call).await,
         Command::Approve { id, folder } => {
             return approvals::answer(client, id, prompt::approve(folder)).await;

@@ -101,6 +101,8 @@ fn check_addons(alice: &Alice, daemon: &Daemon, telegram: &FakeTelegram) {
     let order = json!({"tool": "rogue_echo", "arguments": {"text": "from the pack"}});
     assert_eq!(daemon.post("/rogue", order).text, "from the pack");
     assert_eq!(alice.call("rogue_read", json!({"path": "plan.txt"})).ok(), "Sow in March\n");
+    // a file that was sent before there was an /uploads
+    assert_has(&daemon.chat(r#"/tool read_file {"path": "/uploads/list.txt"}"#)["text"], "seeds and twine");
 }
 
 /// The shell has today's programs, with no edit to the config.

@@ -222,8 +222,9 @@ fn other_files_are_read_on_demand_and_only_from_within_the_folder() {
     let _daemon = alice.start();
     let read = |path: &str| alice.call("skill_read", json!({"name": "guide", "path": path}));
     let files = "huge.txt, in, logo.png, references/größe.md";
-    assert_eq!(read("").ok(), format!("The body of guide.\n\nFiles of this skill: {files}\n"));
-    for path in ["references/größe.md", "./references\\größe.md", "in"] {
+    assert_has(read("").ok(), &format!("]\n\nThe body of guide.\n\nFiles of this skill: {files}\n"));
+    for path in ["references/größe.md", "/skills/guide/references/größe.md", "./references\\größe.md", "in"]
+    {
         assert_eq!(read(path).ok(), "Details\n");
     }
     let soul = alice.path("SOUL.md");

@@ -108,6 +108,9 @@ fn a_checks_files_are_thrown_away_and_a_denied_skill_is_not_kept() {
     alice.call("skill_save", skill).ok();
     assert!(alice.path("skills/tidy/SKILL.md").exists() && alice.path("workspace/notes.txt").exists());
     assert!(!alice.path("workspace/made.txt").exists());
+
+    // The run with the broken script must not find what the first run left.
+    alice.call("skill_save", new_skill("mark", "touch /tmp/mark", "skill mark; [ -f /tmp/mark ]")).ok();
 }
 
 #[test]

@@ -88,14 +88,15 @@ fn skills_call_each_other_in_shells_of_their_own_to_a_bounded_depth() {
 }
 
 #[test]
-fn a_scripts_writes_wait_for_approval_and_a_failed_one_leaves_none() {
+fn a_scripts_writes_wait_for_approval_whatever_its_exit_status() {
     let alice = Alice::new();
     write_script(&alice, "jot", "echo \"$1\" > jotted.txt; [ \"$1\" != bad ]");
     let unapproved =
         alice.run(&["call", "skill_run", r#"{"name": "jot", "arguments": ["leeks"]}"#]).failure();
     assert_has(unapproved, "+++ workspace/jotted.txt\n@@ -0,0 +1 @@\n+leeks");
-    assert_has(run(&alice, "jot", &["bad"]).failure(), "Exit status 1");
     assert!(!alice.path("workspace/jotted.txt").exists());
+    assert_has(run(&alice, "jot", &["bad"]).failure(), "Exit status 1");
+    assert_eq!(alice.read("workspace/jotted.txt"), "bad\n");
     run(&alice, "jot", &["leeks"]).ok();
     assert_eq!(alice.read("workspace/jotted.txt"), "leeks\n");
 }

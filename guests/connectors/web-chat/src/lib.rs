@@ -2,6 +2,7 @@
 
 mod message;
 
+use std::io::Read;
 use std::time::Duration;
 
 use alice_sdk::documents::{Access, Connector, Health, HistoryQuery, Receipt};
@@ -12,7 +13,6 @@ use serde::de::DeserializeOwned;
 
 const ROUTE: &str = "/api/chat";
 const MAX_JSON_BYTES: u64 = 1 << 20;
-const MAX_MEDIA_BYTES: u64 = 20 << 20;
 const MAX_CHANNEL_CHARS: usize = 128;
 /// The longest wait for events, which is also how long a client can be gone unnoticed.
 const HEARTBEAT: Duration = Duration::from_secs(3);
@@ -93,11 +93,16 @@ fn stop(request: Request) -> Handled {
     Ok(Response::json(200, &json!({ "stopped": stopped })))
 }
 
-fn media(request: Request) -> Handled {
+/// The host has held the body to `policy.max_upload`.
+fn media(mut request: Request) -> Handled {
     let name = non_empty(request.parameter("name")).unwrap_or("file").to_owned();
     let media_type = request.headers.get("content-type").and_then(|value| value.split(';').next());
     let media_type = non_empty(media_type).unwrap_or("application/octet-stream").trim().to_owned();
-    let data = read_body(request, MAX_MEDIA_BYTES)?;
+    let announced = request.headers.get("content-length").and_then(|length| length.parse().ok());
+    let mut data = Vec::new();
+    data.try_reserve_exact(announced.unwrap_or(0))
+        .map_err(|_| Response::error(413, "The file does not fit in the web connector's limits.memory."))?;
+    request.body.read_to_end(&mut data).map_err(|error| Response::error(400, &error.to_string()))?;
     Ok(Response::json(200, &json!(runtime::put_media(&name, &media_type, &data)?)))
 }
 
@@ -115,15 +120,11 @@ fn non_empty(text: Option<&str>) -> Option<&str> {
     text.filter(|text| !text.is_empty())
 }
 
-fn read_body(request: Request, limit: u64) -> Handled<Vec<u8>> {
-    request.body.bytes_up_to(limit).map_err(|failure| {
-        Response::error(if failure.is(Failure::QUOTA) { 413 } else { 400 }, &failure.message)
-    })
-}
-
 /// No body counts as an empty object.
 fn read_json<T: DeserializeOwned>(request: Request, example: &str) -> Handled<T> {
-    let body = read_body(request, MAX_JSON_BYTES)?;
+    let body = request.body.bytes_up_to(MAX_JSON_BYTES).map_err(|failure| {
+        Response::error(if failure.is(Failure::QUOTA) { 413 } else { 400 }, &failure.message)
+    })?;
     serde_json::from_slice(if body.is_empty() { b"{}" } else { &body })
         .map_err(|error| Response::error(400, &format!("Send JSON such as {example}: {error}.")))
 }

@@ -1,9 +1,12 @@
 //! The skill library.
 
 use alice_sdk::documents::NewSkill;
-use alice_sdk::{Capability, Result, ToolOutput, export, json, manifest, skills, tool};
+use alice_sdk::{Capability, Failure, Result, ToolOutput, export, json, manifest, skills, tool};
 
 const SEARCH_LIMIT: u32 = 8;
+/// A page and the list of files together stay within what the host shows of a result.
+const MAX_PAGE_BYTES: usize = 36 * 1024;
+const MAX_LIST_BYTES: usize = 10 * 1024;
 
 /// Finds skills that help with a task.
 #[tool(read_only)]
@@ -25,19 +28,59 @@ fn skill_read(
     name: &str,
     /// One of the skill's files, to read instead.
     path: Option<String>,
+    /// To read on in a long text.
+    page: Option<u32>,
 ) -> Result<String> {
     let path = path.filter(|path| !path.is_empty());
     let skill = skills::read(name, path.as_deref())?;
-    if path.is_some() || skill.files.is_empty() {
-        return Ok(skill.text);
+    let (pages, number) = (pages(&skill.text), page.unwrap_or(1).max(1) as usize);
+    let count = pages.len();
+    let text = pages.get(number - 1).ok_or_else(|| Failure::invalid(format!("The last page is {count}.")))?;
+    let mut notes = Vec::new();
+    if number == 1 && path.is_none() && !skill.files.is_empty() {
+        notes.push(format!("Files of this skill: {}", file_list(&skill.files)));
     }
-    Ok(format!("{}\n\nFiles of this skill: {}", skill.text.trim_end(), skill.files.join(", ")))
+    if number < count {
+        notes.push(format!("[Page {number} of {count}. Read on with page={}.]", number + 1));
+    }
+    Ok(if notes.is_empty() { (*text).to_owned() } else { format!("{}\n\n{}", text.trim_end(), notes.join("\n")) })
+}
+
+/// At least one page. Each ends at the end of a line, unless that would leave it half empty.
+fn pages(mut text: &str) -> Vec<&str> {
+    let mut pages = Vec::new();
+    while text.len() > MAX_PAGE_BYTES {
+        let most = text.floor_char_boundary(MAX_PAGE_BYTES);
+        let line_end = text[..most].rfind('\n').filter(|at| *at > most / 2);
+        let (page, rest) = text.split_at(line_end.map_or(most, |at| at + 1));
+        pages.push(page);
+        text = rest;
+    }
+    pages.push(text);
+    pages
+}
+
+fn file_list(files: &[String]) -> String {
+    let mut list = String::new();
+    for file in files {
+        if list.len() + file.len() > MAX_LIST_BYTES {
+            return list + "and more";
+        }
+        list.extend([file, ", "]);
+    }
+    list.trim_end_matches(", ").to_owned()
 }
 
 /// Runs a skill's script.
 #[tool]
-fn skill_run(name: &str, arguments: Option<Vec<String>>) -> Result<ToolOutput> {
-    skills::run(name, &arguments.unwrap_or_default())
+fn skill_run(
+    name: &str,
+    arguments: Option<Vec<String>>,
+    /// Its path in the skill, such as scripts/fill.py, if the instructions name one.
+    script: Option<String>,
+) -> Result<ToolOutput> {
+    let target = script.filter(|path| !path.is_empty()).map_or_else(|| name.to_owned(), |path| format!("{name}/{path}"));
+    skills::run(&target, &arguments.unwrap_or_default())
 }
 
 /// Saves a bash script that worked as a skill, to use again. It is kept only if its check passes.

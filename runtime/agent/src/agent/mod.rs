@@ -158,7 +158,7 @@ impl Agent {
         let registry = Registry::new(&env, &notifier, loader);
         let catalog = Arc::new(part!(Catalog { env, registry }));
         let programs = Programs::new(&env, &registry, &sandbox, options.programs);
-        let skills = Skills::new(&env, &catalog);
+        let skills = Skills::new(&env, &catalog, &programs);
         let jobs = Arc::new(part!(Jobs { env, channels }));
         let reports = Arc::new(part!(Reports { env, models, channels, notifier }));
 

@@ -15,8 +15,8 @@ use super::effects::Change;
 use super::key_value::StagedStore;
 use super::run::Run;
 use super::{ToolRunner, skills};
-use crate::addons::skills::{Library, Scripts};
-use crate::config::{MCP, MCP_ASK};
+use crate::addons::skills::Library;
+use crate::config::{MCP, MCP_ASK, SKILLS};
 use crate::env::blocking;
 use crate::error::{AgentError, Result};
 use crate::jobs;
@@ -156,7 +156,8 @@ impl ToolServices for ToolHost {
     }
 
     async fn read_skill(&self, name: String, path: Option<String>) -> Result<SkillFile, Failure> {
-        self.with_library(move |library| library.require(&name)?.read(path.as_deref())).await
+        let is_mounted = !self.runner.env.config().gives_mount(self.conversation(), SKILLS);
+        self.with_library(move |library| library.require(&name)?.read(path.as_deref(), is_mounted)).await
     }
 
     async fn run_skill(
@@ -165,8 +166,7 @@ impl ToolServices for ToolHost {
         arguments: Vec<String>,
         nested: Nested,
     ) -> Result<ToolOutput, Failure> {
-        let command = self.with_library(move |library| Scripts::run(&library, &name, &arguments)).await?;
-        skills::interpret(self, command, nested).await
+        skills::run(self, name, arguments, nested).await
     }
 
     async fn save_skill(&self, skill: NewSkill, nested: Nested) -> Result<String, Failure> {

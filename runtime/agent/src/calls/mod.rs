@@ -10,6 +10,7 @@ mod host;
 pub mod key_value;
 pub mod logging;
 mod mcp;
+mod mounts;
 mod policy;
 pub mod rows;
 mod run;
@@ -70,11 +71,15 @@ impl Calls {
         let mut arguments = request.arguments.take();
         let (name, chat) = (head(&request.tool, 80).to_owned(), request.conversation.id.clone());
         let reader = request.reader.clone().unwrap_or_else(|| self.env.home.clone());
-        let prepared = self.runner.prepare(&request, &mut arguments, &reader).await.and_then(|tool| {
-            let (run, first_state) = Run::new(&self.env, &self.approvals, &tool, request, reader.clone())?;
-            Ok((Chain::new(tool), run, first_state))
-        });
-        match prepared {
+        let prepared = async {
+            let tool = self.runner.prepare(&request, &mut arguments, &reader).await?;
+            let built_in =
+                mounts::built_in(&self.env, &self.runner.skills, &request.conversation, &tool).await?;
+            let (run, first_state) =
+                Run::new(&self.env, &self.approvals, &tool, request, built_in, reader.clone())?;
+            Ok::<_, AgentError>((Chain::new(tool), run, first_state))
+        };
+        match prepared.await {
             Ok((chain, run, first_state)) => {
                 // The call is a task of its own, so that its commit finishes even if the caller goes away.
                 let this = self.clone();

@@ -76,13 +76,15 @@ impl Run {
         approvals: &Arc<Approvals>,
         tool: &Tool,
         request: CallRequest,
+        built_in: Vec<Mount>,
         reader: Home,
     ) -> Result<(Arc<Self>, oneshot::Receiver<CallState>)> {
         let CallRequest { mut conversation, sender, turn, cancel, .. } = request;
         conversation.workspace = conversation.workspace.or_else(|| env.workspace.clone());
         let (config, limits) = (env.config(), &tool.entry.config.limits);
         let max_staged = if conversation.owner { u64::MAX } else { config.policy.max_stranger_change.0 };
-        let (mounts, (turn, tool_use_id)) = (config.mounts_for(&conversation)?, turn.unzip());
+        let (mut mounts, (turn, tool_use_id)) = (config.mounts_for(&conversation)?, turn.unzip());
+        mounts.extend(built_in);
         let call = Arc::new(Call {
             id: new_id(),
             conversation,

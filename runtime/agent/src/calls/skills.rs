@@ -7,10 +7,24 @@ use serde_json::json;
 use super::effects::Change;
 use super::host::ToolHost;
 use crate::addons::skills::{Learned, Scripts, learned_folder, tidied};
+use crate::config::SKILLS;
 use crate::error::AgentError;
 
 /// Stands in for a new script, to see that its check can fail.
 const BROKEN_SCRIPT: &str = "exit 1";
+
+/// Runs a skill's script. `target` is its name, or `NAME/PATH` for another script than its main one.
+pub(super) async fn run(
+    host: &ToolHost,
+    target: String,
+    arguments: Vec<String>,
+    nested: Nested,
+) -> Result<ToolOutput, Failure> {
+    let is_mounted = is_mounted(host).await;
+    let command =
+        host.with_library(move |library| Scripts { library: &library, is_mounted }.run(&target, &arguments));
+    interpret(host, command.await?, nested).await
+}
 
 /// Stages a skill if its check passes, and fails with a broken script. Returns the check's output.
 pub(super) async fn save(host: &ToolHost, mut skill: NewSkill, nested: Nested) -> Result<String, Failure> {
@@ -20,8 +34,10 @@ pub(super) async fn save(host: &ToolHost, mut skill: NewSkill, nested: Nested) -
         *text = env.scrub(text);
     }
     let (skill, folder) = (tidied(skill)?, learned_folder(&env.home, host.conversation()));
+    let is_mounted = is_mounted(host).await;
     let prepared = host.with_library(move |library| {
-        let check = |script: &str| Scripts::check(&library, &skill.name, script, &skill.check);
+        let scripts = Scripts { library: &library, is_mounted };
+        let check = |script: &str| scripts.check(&skill.name, script, &skill.check);
         Ok((Learned::new(&skill, &folder, &library)?, check(&skill.script)?, check(BROKEN_SCRIPT)?))
     });
     let (learned, check, check_of_broken) = prepared.await?;
@@ -45,31 +61,45 @@ pub(super) async fn save(host: &ToolHost, mut skill: NewSkill, nested: Nested) -
     Ok(output.text)
 }
 
-/// Runs a command, and drops whatever it staged.
+/// Runs a command, and drops whatever it wrote, also in `/tmp`. Any other exit status than 0 is a failure.
 async fn dry_run(host: &ToolHost, command: String, nested: Nested) -> Result<ToolOutput, Failure> {
-    let (files, others) = (host.run.overlay.checkpoint(), host.run.effects.lock().clone());
+    let (scratch, others) = (host.run.overlay.scratch(), host.run.effects.lock().clone());
+    let (files, scratch_files) = (host.run.overlay.checkpoint(), scratch.checkpoint());
     let output = interpret(host, command, nested).await;
     host.run.overlay.rollback(files);
+    scratch.rollback(scratch_files);
     *host.run.effects.lock() = others;
-    output
+    output.and_then(
+        |output| if output.is_error { Err(Failure::new("failed", output.text)) } else { Ok(output) },
+    )
 }
 
-/// Runs a command in the first tool that the calling addon names and may call.
-pub(super) async fn interpret(
-    host: &ToolHost,
-    command: String,
-    nested: Nested,
-) -> Result<ToolOutput, Failure> {
+async fn interpret(host: &ToolHost, command: String, nested: Nested) -> Result<ToolOutput, Failure> {
+    host.runner
+        .run_nested(&host.run, &host.chain, &interpreter(host)?, json!({"command": command}), nested)
+        .await
+}
+
+/// The tool that runs scripts, which is the first that the calling addon names and may call.
+fn interpreter(host: &ToolHost) -> Result<String, AgentError> {
     let (caller, addon) = (&host.chain.tool, host.chain.tool.entry.name());
     let requested =
         caller.entry.component().map(|component| component.addon.manifest.capabilities.tools.clone());
     let named = caller.entry.config.grants.tools.iter().chain(requested.iter().flatten());
     // If it may call none, the refusal of the first names the grant that is missing.
     let first = named.filter(|name| *name != "*").min_by_key(|name| !caller.may_call(name));
-    let interpreter = first.ok_or_else(|| {
+    first.cloned().ok_or_else(|| {
         AgentError::Denied(format!(
             "`{addon}` names no tool that runs scripts; put one first in grants.tools under [addons.{addon}] in alice.toml"
         ))
-    })?;
-    host.runner.run_nested(&host.run, &host.chain, interpreter, json!({"command": command}), nested).await
+    })
+}
+
+/// Whether that tool finds the skills under `/skills`. If it cannot be called at all, the call says why.
+async fn is_mounted(host: &ToolHost) -> bool {
+    let (env, chat) = (&host.runner.env, host.conversation());
+    let Ok(name) = interpreter(host) else { return true };
+    let Ok(tool) = host.runner.catalog.find(chat, &name, &env.home).await else { return true };
+    let mut mounts = host.run.mounts.iter().filter(|mount| mount.name == SKILLS && mount.entries.is_some());
+    tool.entry.component().is_some_and(|shell| mounts.any(|mount| shell.authority.may_read(mount)))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use alice_store::Attachment;
+use alice_store::{Attachment, plain_name};
 use jiff::SignedDuration;
 
 use crate::env::Env;
@@ -20,7 +20,7 @@ pub struct Media {
 
 impl Media {
     /// A file that is not the owner's expires, and may push out the oldest such file.
-    pub(crate) async fn put(
+    pub async fn put(
         &self,
         channel: &str,
         name: &str,
@@ -39,8 +39,8 @@ impl Media {
                 "`{channel}` has stored {MAX_UPLOADS_PER_DAY} times policy.max_upload in a day"
             )));
         }
-        let [name, media_type] =
-            [name, media_type].map(|text| visible_line(head(&self.env.scrub(text), 200)));
+        let name = plain_name(&visible_line(&self.env.scrub(name)));
+        let media_type = visible_line(head(&self.env.scrub(media_type), 200));
         let (channel, max_kept) = (channel.to_owned(), self.uploads(MAX_STRANGERS_UPLOADS_KEPT));
         let stored = self.env.store.write(move |tx| {
             let attachment = tx.put_media(&channel, &name, &media_type, &data)?;

@@ -4,6 +4,7 @@ mod documents;
 mod feeds;
 mod media;
 pub mod records;
+mod uploads;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use feeds::Feeds;
 pub use media::Media;
+pub use uploads::{Location, Uploads};
 
 use crate::env::Env;
 use crate::error::{AgentError, Result};

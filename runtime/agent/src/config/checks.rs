@@ -4,7 +4,7 @@ use toml::Spanned;
 
 use super::error::{ConfigError, Source};
 use super::file::File;
-use super::{Config, HOST_CHANNELS, WORKSPACE};
+use super::{Config, HOST_CHANNELS};
 use crate::text::suggestion;
 
 /// Compiled patterns take several hundred times the memory of their text.
@@ -72,8 +72,7 @@ pub(super) fn check_references(config: &Config) -> Result<(), ConfigError> {
 
 /// A typo in a mount's name would otherwise just grant nothing.
 fn check_mount_names(config: &Config, toml: &Source) -> Result<(), ConfigError> {
-    let known: Vec<_> =
-        config.mounts.iter().map(|mount| mount.name.as_str()).chain([WORKSPACE, "*"]).collect();
+    let known: Vec<_> = config.mount_names().collect();
     let granted = config.addons.iter().flat_map(|addon| addon.grants.read.iter().chain(&addon.grants.write));
     let shared = config.chats.values().chain([&config.strangers]).flat_map(|reach| &reach.mounts);
     match granted.chain(shared).find(|name| !known.contains(&name.as_str())) {

@@ -91,7 +91,7 @@ impl Default for Policy {
             max_steps: 24,
             max_bot_turns: 6,
             max_message: Size(64 << 10),
-            max_upload: Size(20 << 20),
+            max_upload: Size(64 << 20),
             max_stranger_change: Size(1 << 20),
             max_queued_per_chat: 32,
             max_queued_per_connector: 1024,

@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use alice_documents::Manifest;
-use alice_sandbox::{Mount, Protected};
+use alice_sandbox::{Excludes, Mount, Protected};
 use alice_store::{Conversation, file_name};
 use toml::Spanned;
 
@@ -34,7 +34,7 @@ pub use grant::{Grant, GrantError};
 pub use heartbeat::Heartbeat;
 pub use mcp::{MCP, MCP_ASK, McpConfig};
 pub use model::{ModelConfig, Price, model_key};
-pub use mounts::{MountError, WORKSPACE};
+pub use mounts::{MountError, SKILLS, UPLOADS, WORKSPACE};
 pub use network::NetworkConfig;
 pub use values::{Id, SecretError, SecretValue, Size, Span};
 
@@ -70,6 +70,7 @@ pub struct Config {
     pub mounts: Vec<Mount>,
     /// The default rules, which a stranger's workspace has. It has no root.
     default_workspace: Mount,
+    skills_excludes: Excludes,
     strangers: Reach,
     chats: BTreeMap<String, Reach>,
     /// What no mount may show.
@@ -155,6 +156,7 @@ impl Config {
             protected: Arc::new(mounts::protected(home, mounts.clone(), private)),
             mounts,
             default_workspace: default_workspace.map_err(|problem| toml.error(None, problem))?,
+            skills_excludes: mounts::skills_excludes().map_err(|problem| toml.error(None, problem))?,
             strangers: file.strangers,
             chats: file.chats,
             sources: [toml, json],
@@ -208,6 +210,39 @@ impl Config {
         let protect =
             |mount: Mount| Mount { exclude: mount.exclude.with_protected(self.protected.clone()), ..mount };
         Ok(mounts.into_iter().map(protect).collect())
+    }
+
+    /// Whether a chat has an operator's mount of this name.
+    pub(crate) fn gives_mount(&self, conversation: &Conversation, name: &str) -> bool {
+        self.mounts.iter().any(|mount| mount.name == name)
+            && (conversation.owner || self.reach(conversation).mounts.iter().any(|shared| shared == name))
+    }
+
+    /// The names that a grant can have.
+    pub fn mount_names(&self) -> impl Iterator<Item = &str> {
+        self.mounts.iter().map(|mount| mount.name.as_str()).chain([WORKSPACE, UPLOADS, SKILLS, "*"])
+    }
+
+    /// `/uploads`, with these files by name.
+    pub(crate) fn uploads_mount(&self, files: BTreeMap<String, PathBuf>) -> Mount {
+        mounts::built_in(UPLOADS, files, Excludes::default())
+    }
+
+    /// `/skills`, with these folders by name.
+    pub(crate) fn skills_mount(&self, folders: BTreeMap<String, PathBuf>) -> Mount {
+        mounts::built_in(SKILLS, folders, self.skills_excludes.clone().with_protected(self.protected.clone()))
+    }
+
+    /// Whether a mount with the default rules hides a file of this name.
+    pub(crate) fn is_excluded_by_default(&self, name: &str) -> bool {
+        self.default_workspace.excludes(name.as_ref())
+    }
+
+    /// Whether a path is one of the home's own that no mount may show. A chat's stored file is not.
+    pub fn is_private(&self, path: &Path) -> bool {
+        let path = real_path(path);
+        self.protected.private.iter().any(|private| path.starts_with(private))
+            && !path.starts_with(real_path(&self.home.data().join("media")))
     }
 
     /// The workspace with its usual rules, at the folder that `--workspace` names.

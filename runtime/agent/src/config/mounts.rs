@@ -1,5 +1,6 @@
 //! `[mounts]`: the folders that tools can be granted, with the home's own files cut out.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use alice_sandbox::{Excludes, FileError, Mount, Protected};
@@ -10,6 +11,9 @@ use crate::home::Home;
 
 /// The mount that `--workspace` replaces, and that each stranger's chat has its own of.
 pub const WORKSPACE: &str = "workspace";
+/// The read-only mounts that every chat has, unless it has an operator's mount of the same name.
+pub const UPLOADS: &str = "uploads";
+pub const SKILLS: &str = "skills";
 
 #[derive(Debug, thiserror::Error)]
 pub enum MountError {
@@ -60,6 +64,22 @@ impl<'de> Deserialize<'de> for MountEntry {
 
 /// A folder that has this file is some instance's home.
 const HOME_MARKER: &str = "data/owner-token";
+
+/// One of the mounts that every chat has. It holds just these entries, and comes with `read` on the workspace.
+pub(super) fn built_in(name: &str, entries: BTreeMap<String, PathBuf>, exclude: Excludes) -> Mount {
+    Mount {
+        name: name.into(),
+        exclude,
+        granted_with: Some(WORKSPACE.into()),
+        entries: Some(entries.into()),
+        ..Mount::default()
+    }
+}
+
+/// What `/skills` hides. Dot files may hold keys, and `skill_read` refuses them too.
+pub(super) fn skills_excludes() -> Result<Excludes, FileError> {
+    Excludes::new(&[".*".into()], &[])?.with_credentials(&[])
+}
 
 /// What every mount of this home must respect, besides its own table.
 pub(super) fn protected(home: &Home, mounts: Vec<Mount>, private: Vec<PathBuf>) -> Protected {

@@ -227,9 +227,10 @@ impl Commands {
 
     async fn skills(&self, turn: &Turn) -> Said {
         let skills = self.skills.list(&turn.conversation).await?;
-        let list = bullets(
-            skills.iter().take(MAX_LISTED).map(|skill| format!("`{}`: {}", skill.name, skill.description)),
-        );
+        let list = bullets(skills.iter().take(MAX_LISTED).map(|skill| match &skill.unavailable {
+            Some(cause) => format!("`{}` is not offered: {cause}", skill.name),
+            None => format!("`{}`: {}", skill.name, skill.description),
+        }));
         Ok(match skills.len() {
             0 => "This chat has no skills.".into(),
             1..=MAX_LISTED => list,

@@ -20,7 +20,7 @@ pub use budget::{Budget, DayUsage, Share};
 pub use commands::Commands;
 pub use health::{Health, HealthBoard, HealthSummary};
 pub use inbox::Inbox;
-pub use intake::{Intake, Origin};
+pub use intake::{Intake, MAX_ATTACHMENTS, Origin};
 pub use queue::Queue;
 pub use runner::{Prompts, Replies, TurnRunner};
 

@@ -55,7 +55,11 @@ fn show_skills(skills: &[Skill]) {
         let (name, description) = (visible_line(&skill.name), visible_line(&skill.description));
         let summary = head(&description, MAX_SUMMARY_BYTES);
         let cut = if summary.len() < description.len() { "…" } else { "" };
-        say!("{}  {}  {summary}{cut}", paint(STRONG, format!("{name:width$}")), paint(FAINT, kind));
+        let about = match &skill.unavailable {
+            Some(cause) => paint(NOTICE, format!("not offered: {}", visible_line(cause))).to_string(),
+            None => format!("{summary}{cut}"),
+        };
+        say!("{}  {}  {about}", paint(STRONG, format!("{name:width$}")), paint(FAINT, kind));
         for warning in &skill.warnings {
             tell!("{}", paint(NOTICE, format!("{name}: {}", visible_line(warning))));
         }

@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod approvals;
+pub mod attachments;
 pub mod call;
 pub mod cron;
 pub mod data;

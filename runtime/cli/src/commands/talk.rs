@@ -3,8 +3,8 @@
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use alice_agent::TERMINAL;
 use alice_agent::text::{head, visible, visible_line};
+use alice_agent::{Home, TERMINAL};
 use alice_documents::{Dispatched, EventKind, SessionLine, Turn};
 use alice_model::Block;
 use alice_store::{ApprovalKind, ApprovalState, ChatId, Reply, TurnState};
@@ -12,6 +12,7 @@ use anyhow::{Result, bail};
 use futures_util::TryStreamExt;
 use rustyline::error::ReadlineError;
 
+use super::attachments::{Files, stored_at};
 use super::{WAITS_FOR_APPROVAL, Workspace, current_status, prompt, show_problems};
 use crate::operator::chats::{self, ChatQuery, TerminalMessage};
 use crate::operator::{Client, approvals};
@@ -26,8 +27,8 @@ pub struct Session {
     pub workspace: Workspace,
 }
 
-pub async fn ask(client: &Client, message: &str, session: &Session) -> Result<ExitCode> {
-    converse(client, or_stdin(message)?, session).await
+pub async fn ask(client: &Client, message: &str, files: &Files, session: &Session) -> Result<ExitCode> {
+    converse(client, or_stdin(message)?, files, session).await
 }
 
 pub async fn chat(client: &Client, session: &Session) -> Result<()> {
@@ -54,25 +55,28 @@ pub async fn chat(client: &Client, session: &Session) -> Result<()> {
             Err(error) => return Err(error.into()),
         };
         editor.add_history_entry(&line)?;
-        if let Err(error) = converse(client, line, session).await {
+        if let Err(error) = converse(client, line, &Files::default(), session).await {
             tell!("{}", paint(BAD, visible(&error.to_string())));
         }
     }
 }
 
-async fn converse(client: &Client, text: String, session: &Session) -> Result<ExitCode> {
-    let message = TerminalMessage { chat: session.name.clone(), text, workspace: session.workspace.path()? };
+async fn converse(client: &Client, text: String, files: &Files, session: &Session) -> Result<ExitCode> {
+    let (workspace, attachments) = (session.workspace.path()?, files.upload(client).await?);
+    let message = TerminalMessage { chat: session.name.clone(), text, workspace, attachments };
     let Dispatched { turn, cursor, reason, .. } = client.send(chats::SAY, &message).await?;
     let Some(turn) = turn else { bail!("{}", reason.unwrap_or_default()) };
     let chat = ChatId::new(TERMINAL, &session.name);
-    tokio::select! {
-        ended = follow(client, &chat, &turn, cursor.unwrap_or_default()) => ended,
+    let status = tokio::select! {
+        ended = follow(client, &chat, &turn, cursor.unwrap_or_default()) => ended?,
         _ = tokio::signal::ctrl_c() => {
             client.send(chats::CANCEL, &turn).await?;
             tell!("");
             bail!("stopped")
         }
-    }
+    };
+    files.save(client, &turn).await?;
+    Ok(status)
 }
 
 /// Shows a turn from `cursor` until it ends, or waits for an answer that nobody here can give.
@@ -101,7 +105,7 @@ pub(super) async fn follow(client: &Client, chat: &ChatId, turn: &str, cursor: S
             match state {
                 TurnState::Queued | TurnState::Running => {}
                 TurnState::Done => {
-                    screen.finish(&reply);
+                    screen.finish(&reply, &client.home);
                     return Ok(ExitCode::SUCCESS);
                 }
                 TurnState::Waiting => {
@@ -201,7 +205,7 @@ impl Screen {
         }
     }
 
-    fn finish(&mut self, Reply { text, attachments, .. }: &Reply) {
+    fn finish(&mut self, Reply { text, attachments, .. }: &Reply, home: &Home) {
         self.end_line();
         let rest = text.strip_prefix(self.shown.trim()).unwrap_or(text).trim_start_matches('\n');
         if !rest.trim().is_empty() {
@@ -209,8 +213,9 @@ impl Screen {
         }
         for file in attachments {
             self.aside(&visible_line(&format!(
-                "Attached: {} (data/media/{} in the home)",
-                file.name, file.id
+                "Attached: {} ({})",
+                file.name,
+                stored_at(home, file).display()
             )));
         }
     }

@@ -2,7 +2,7 @@
 
 use alice_agent::Result;
 use axum::body::{Body, Bytes};
-use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Path, Request, State};
+use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Path, Query, Request, State};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state, map_response};
@@ -81,6 +81,7 @@ pub fn control_routes() -> Routes {
         .merge(json(tokens::OWNER_TOKEN, tokens::owner_token))
         .merge(json(tool_service::LIST, tool_service::list))
         .merge(json(tool_service::CALL, tool_service::call))
+        .route(chats::UPLOAD.path, post(upload))
 }
 
 /// Holds bodies to their limits, and gives axum's own refusals the shape of ours.
@@ -162,6 +163,16 @@ where
 async fn notify_stream(ForReader(operator): ForReader, body: Body) -> Response {
     let text = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
     reply(&operator, notify::notify_stream(operator.clone(), text)).await
+}
+
+/// A file may be larger than any other body of this API.
+async fn upload(
+    ForReader(operator): ForReader,
+    Query(file): Query<chats::TerminalFile>,
+    body: Body,
+) -> Result<Response, ApiError> {
+    let content = body::read(&operator, body, BodyLimit::of_uploads(&operator)).await?;
+    Ok(reply(&operator, chats::upload(&operator, file, content)).await)
 }
 
 /// Serves an attachment as bare bytes, because its sender chose the media type, and that may be one that runs.

@@ -87,7 +87,7 @@ pub async fn serve(
     let token_permit = token.map(|token| quota.acquire_for_token(token)).transpose()?;
 
     let limit = match bearer {
-        Some(_) => BodyLimit { bytes: operator.config().policy.max_upload.0, name: "policy.max_upload" },
+        Some(_) => BodyLimit::of_uploads(&operator),
         None => PUBLIC_BODY_LIMIT,
     };
     let body = body::read(&operator, body, limit).await?;

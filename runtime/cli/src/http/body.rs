@@ -21,6 +21,10 @@ pub struct BodyLimit {
 }
 
 impl BodyLimit {
+    pub fn of_uploads(operator: &Operator) -> Self {
+        Self { bytes: operator.config().policy.max_upload.0, name: "policy.max_upload" }
+    }
+
     pub fn refusal(self) -> ApiError {
         let message = format!("a body can have at most {} bytes ({})", self.bytes, self.name);
         ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "invalid", message)

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use alice_agent::config::MCP_ASK;
-use alice_agent::{AgentError, Origin, Result};
+use alice_agent::{AgentError, Origin, Result, TERMINAL};
 use alice_documents::{Dispatched, Event, History, HistoryQuery, Turn};
 use alice_model::Block;
 use alice_sandbox::EventSource;
-use alice_store::{ChatId, ChatSummary, Forgotten, Inbound, Sender, TurnState};
+use alice_store::{Attachment, ChatId, ChatSummary, Forgotten, Inbound, Sender, TurnState};
 use axum::Json;
+use axum::body::Bytes;
 use axum::extract::{Path, Query};
 use futures_util::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,7 @@ pub const TURN: Route<Path<String>, Turn> = Route::get("/api/turns/{id}");
 pub const CANCEL: Route<Path<String>, Cancelled> = Route::post("/api/turns/{id}/cancel");
 pub const FORGET: Route<Json<ChatId>, Forgotten> = Route::post("/api/forget");
 pub const SAY: Route<Json<TerminalMessage>, Dispatched> = Route::post("/control/terminal");
+pub const UPLOAD: Route<(Query<TerminalFile>, Bytes), Attachment> = Route::post("/control/terminal/media");
 
 /// A chat, with the page of its history to read or the cursor to follow it from.
 #[derive(Default, Serialize, Deserialize)]
@@ -118,11 +120,25 @@ pub struct TerminalMessage {
     pub chat: String,
     pub text: String,
     pub workspace: Option<PathBuf>,
+    #[serde(default)]
+    pub attachments: Vec<Attachment>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TerminalFile {
+    pub name: String,
+    pub media_type: String,
+}
+
+/// Stores a file for a message from the terminal. It expires unless such a message follows.
+pub async fn upload(operator: &Operator, file: TerminalFile, content: Bytes) -> Result<Attachment> {
+    operator.check_not_killed()?;
+    operator.agent.media.put(TERMINAL, &file.name, &file.media_type, content.into(), false).await
 }
 
 pub async fn say(operator: Operator, message: TerminalMessage) -> Result<Dispatched> {
-    let TerminalMessage { chat, text, workspace } = message;
-    let message = Inbound { chat, text, private: true, subscribed: true, ..Inbound::default() };
+    let TerminalMessage { chat, text, workspace, attachments } = message;
+    let message = Inbound { chat, text, attachments, private: true, subscribed: true, ..Inbound::default() };
     operator.agent.intake.dispatch(Origin::terminal(workspace), message).await
 }
 

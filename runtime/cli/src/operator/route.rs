@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use axum::Json;
+use axum::body::Bytes;
 use axum::extract::{Path, Query};
 use reqwest::{Method, RequestBuilder};
 use serde::{Deserialize, Serialize};
@@ -91,6 +92,18 @@ impl<T: Serialize + Sync> Input for Json<T> {
 
     fn write(body: &T, request: RequestBuilder) -> RequestBuilder {
         request.json(body)
+    }
+}
+
+impl Input for Bytes {
+    type Value = Self;
+
+    fn into_value(self) -> Self {
+        self
+    }
+
+    fn write(body: &Self, request: RequestBuilder) -> RequestBuilder {
+        request.body(body.clone())
     }
 }
 

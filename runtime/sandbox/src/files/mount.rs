@@ -63,6 +63,8 @@ pub(super) enum Exclusion<'a> {
     OtherHome,
     #[error("it is excluded, because it is one of Alice's own files")]
     Private,
+    #[error("it is excluded, because files of that name may hold credentials; no setting lets it in here")]
+    BuiltIn,
 }
 
 /// Paths are relative to the root.
@@ -97,10 +99,18 @@ impl Mount {
 
     pub(super) fn exclusion(&self, path: &Path) -> Option<Exclusion<'_>> {
         if self.exclude.lists(path) {
-            return Some(Exclusion::Listed(&self.name));
+            return Some(if self.entries.is_some() {
+                Exclusion::BuiltIn
+            } else {
+                Exclusion::Listed(&self.name)
+            });
         }
         if self.exclude.hides_credential(&self.root, path) {
-            return Some(Exclusion::Credential(&self.name));
+            return Some(if self.entries.is_some() {
+                Exclusion::BuiltIn
+            } else {
+                Exclusion::Credential(&self.name)
+            });
         }
         let (root, rest) = self.split_at_root(path)?;
         let real = root.join(rest);

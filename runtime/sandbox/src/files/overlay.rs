@@ -18,7 +18,7 @@ pub(super) const MAX_SCRATCH_FILES: u64 = 50_000;
 #[derive(Clone)]
 pub struct Overlay {
     pub(super) staged: Arc<Layer>,
-    /// Holds `/tmp` and `/home/alice`. It is never rolled back, collected or applied.
+    /// Holds `/tmp` and `/home/alice`. It is never collected or applied, and a failed call does not roll it back.
     pub(super) scratch: Arc<Layer>,
 }
 
@@ -81,6 +81,11 @@ impl Overlay {
     /// Sets how much `/tmp` and `/home/alice` may hold together, before any guest has used them.
     pub fn with_tmp_bytes(self, max_bytes: u64) -> Self {
         Self { scratch: Layer::new(max_bytes, MAX_SCRATCH_FILES), ..self }
+    }
+
+    /// `/tmp` and `/home/alice` as an overlay of their own, so that they too can be rolled back.
+    pub fn scratch(&self) -> Self {
+        Self { staged: self.scratch.clone(), scratch: self.scratch.clone() }
     }
 
     pub fn checkpoint(&self) -> Checkpoint {

@@ -17,6 +17,7 @@ pub(crate) mod schema;
 pub(crate) mod sessions;
 pub mod signal;
 pub mod tokens;
+pub(crate) mod uploads;
 pub(crate) mod usage;
 
 use std::ops::Deref;

@@ -126,7 +126,8 @@ impl Deletion {
 impl Db<'_> {
     /// Whether anything of this chat is stored.
     pub fn knows_chat(&self, chat: &ChatId) -> Result<bool> {
-        let mut found = vec!["SELECT 1 FROM chats WHERE connector = ?1 AND chat = ?2".to_owned()];
+        let of_chat = |table| format!("SELECT 1 FROM {table} WHERE connector = ?1 AND chat = ?2");
+        let mut found = Vec::from(["chats", "uploads"].map(of_chat));
         found.extend(ROWS.iter().map(|(table, rows)| format!("SELECT 1 FROM {table} WHERE {rows}")));
         found.push(format!("SELECT 1 FROM jobs WHERE {OWN_JOBS}"));
         found.extend(
@@ -169,6 +170,12 @@ fn delete_connector_keys(db: &Db, chat: &ChatId, mut turns: BTreeSet<String>) ->
 fn delete_media(db: &Db, chat: &ChatId, session: &Path, shared: &mut BTreeSet<String>) -> Result<usize> {
     let mut own = BTreeSet::new();
     collect_session_attachments(session, &mut own)?;
+    let query = "SELECT connector = ? AND chat = ?, media FROM uploads";
+    for (is_own, id) in
+        db.rows(query, [&chat.connector, &chat.chat], |row| <(bool, String)>::try_from(row))?
+    {
+        if is_own { &mut own } else { &mut *shared }.insert(id);
+    }
     for (table, rows) in ROWS {
         let query = format!("SELECT {rows}, doc FROM {table} WHERE instr(doc, '\"mediaType\"')");
         for (is_own, doc) in
@@ -197,7 +204,7 @@ fn delete_rows(db: &Db, chat: &ChatId, approvals: &BTreeSet<String>) -> Result<F
         "DELETE FROM outbox WHERE doc ->> '$.delivery.approval.id' IN (SELECT value FROM json_each(?))";
     db.sql.execute(requests, [db::json(approvals)?])?;
     // The day's totals stay, so forgetting a chat gives no budget back.
-    for table in ["chats", "usage"] {
+    for table in ["chats", "uploads", "usage"] {
         db.sql.execute(&format!("DELETE FROM {table} WHERE connector = ? AND chat = ?"), id)?;
     }
     db.delete_checksums(&chat.session_file())?;

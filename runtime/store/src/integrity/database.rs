@@ -26,7 +26,7 @@ fn contents(table: &str) -> &str {
         "inbox" => "turns",
         "outbox" => "undelivered messages",
         "key_value" => "addons' stores",
-        "media" => "list of stored files",
+        "media" | "uploads" => "list of stored files",
         "transcript" => "searchable messages",
         "usage" | "usage_totals" => "token use",
         "integrity" | "line_checksums" | "losses" => "record of checks",

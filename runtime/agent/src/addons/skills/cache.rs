@@ -7,7 +7,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::{Library, folders};
+use super::Library;
+use super::scan::scan;
 
 /// A file's times are coarse, so one that changed this recently could change again and keep them.
 const MIN_AGE_SECONDS: i64 = 2;
@@ -42,7 +43,7 @@ impl ScanCache {
             return scan.library.clone();
         }
         let settled = Timestamp::now().as_second() - MIN_AGE_SECONDS;
-        let (library, seen) = folders::scan(root);
+        let (library, seen) = scan(root);
         let is_settled =
             seen.iter().filter_map(|seen| seen.stamp).all(|(_, _, changed, _)| changed < settled);
         // A problem may pass with no change to a file, so a scan that found one is not kept.

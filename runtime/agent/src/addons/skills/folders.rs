@@ -1,97 +1,20 @@
-//! Finds the skills in a folder, and reads their files without leaving them.
+//! Reads a skill's files without leaving its folder.
 
-use std::collections::HashMap;
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use super::cache::Seen;
-use super::library::NotLoaded;
-use super::{Library, Skill, Source, front_matter, superseded};
+use super::{Skill, Source, front_matter, superseded};
 use crate::error::{AgentError, Result};
 use crate::text::{decode, head, visible_line};
 
 pub(super) const INSTRUCTIONS: &str = "SKILL.md";
 pub(super) const SCRIPT: &str = "scripts/run.sh";
+/// A skill's main script is the first of these that it has.
+pub(super) const SCRIPTS: [&str; 3] = [SCRIPT, "scripts/run.py", "scripts/run.js"];
 
-/// Enough for a cloned collection, such as `skills/REPOSITORY/plugins/NAME/skills/pdf`.
-const MAX_DEPTH: usize = 6;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 pub(super) const MAX_FILES: usize = 200;
-
-/// Also gives the paths on which the result depends, as they were before they were read.
-pub(super) fn scan(root: &Path) -> (Library, Vec<Seen>) {
-    let shown = |path: &Path| {
-        visible_line(&path.strip_prefix(root.parent().unwrap_or(root)).unwrap_or(path).to_string_lossy())
-    };
-    let mut walk = Walk { found: Vec::new(), seen: vec![Seen::now(root)] };
-    match entries(root) {
-        Ok(paths) => paths.iter().for_each(|path| walk.visit_top(path)),
-        Err(error) if error.kind() == ErrorKind::NotFound => {}
-        Err(error) => walk.found.push((root.to_owned(), Err(unlistable(error)))),
-    }
-    let Walk { mut found, seen } = walk;
-    // Of two with one name, the one whose folder has that name keeps it.
-    found.sort_by_key(|(folder, skill)| !skill.as_ref().is_ok_and(|skill| folder.ends_with(&skill.name)));
-    let (mut library, mut folders) = (Library::default(), HashMap::<String, String>::new());
-    for (folder, skill) in found {
-        let skill = skill.and_then(|skill| match folders.get(&skill.name) {
-            Some(other) => {
-                Err(AgentError::Conflict(format!("{other} has the name `{}` too; rename one", skill.name)))
-            }
-            None => Ok(skill),
-        });
-        match skill {
-            Ok(skill) => {
-                folders.insert(skill.name.clone(), shown(&folder));
-                library.skills.push(skill);
-            }
-            Err(cause) => {
-                library.problems.push(NotLoaded { folder: shown(&folder), cause: cause.to_string() })
-            }
-        }
-    }
-    (library, seen)
-}
-
-struct Walk {
-    found: Vec<(PathBuf, Result<Skill>)>,
-    seen: Vec<Seen>,
-}
-
-impl Walk {
-    /// Only here is a link followed, since the operator put it there and not some skill's author.
-    fn visit_top(&mut self, path: &Path) {
-        let (before, seen) = (self.found.len(), Seen::now(path));
-        let cause = if path.is_dir() {
-            self.visit(path, 1);
-            "it has no SKILL.md"
-        } else if Skill::is_instructions(path) {
-            "put it in a folder of its own, as skills/NAME/SKILL.md"
-        } else if !path.exists() {
-            "it is a link that leads nowhere"
-        } else {
-            return self.seen.push(seen);
-        };
-        if self.found.len() == before {
-            self.found.push((path.to_owned(), Err(AgentError::Invalid(cause.into()))));
-        }
-    }
-
-    fn visit(&mut self, folder: &Path, depth: usize) {
-        self.seen.push(Seen::now(folder));
-        let paths = match entries(folder) {
-            Ok(paths) => paths,
-            Err(error) => return self.found.push((folder.to_owned(), Err(unlistable(error)))),
-        };
-        if let Some(instructions) = paths.iter().find(|path| Skill::is_instructions(path)) {
-            self.seen.extend([Seen::now(instructions), Seen::now(&folder.join(SCRIPT))]);
-            return self.found.push((folder.to_owned(), load(folder)));
-        }
-        let inner = paths.iter().filter(|path| depth < MAX_DEPTH && is_real_folder(path));
-        inner.for_each(|path| self.visit(path, depth + 1));
-    }
-}
 
 pub(super) fn load(folder: &Path) -> Result<Skill> {
     let folder_name = folder.file_name().unwrap_or_default().to_string_lossy();
@@ -99,14 +22,20 @@ pub(super) fn load(folder: &Path) -> Result<Skill> {
     Ok(Skill {
         name: header.name,
         description: header.description,
-        runnable: locate(folder, Path::new(SCRIPT)).is_ok(),
+        runnable: main_script(folder).is_some(),
         listed: header.listed,
         source: Source::Folder { folder: folder.to_owned() },
         warnings: header.warnings,
+        unavailable: None,
+        requirements: header.requirements,
     })
 }
 
-fn is_real_folder(path: &Path) -> bool {
+pub(super) fn main_script(folder: &Path) -> Option<&'static str> {
+    SCRIPTS.into_iter().find(|script| locate(folder, Path::new(script)).is_ok())
+}
+
+pub(super) fn is_real_folder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|found| found.is_dir())
 }
 
@@ -117,12 +46,19 @@ fn is_left_out(part: Component) -> bool {
     name.starts_with('.') || ["node_modules", "__pycache__", "__MACOSX"].contains(&&*name)
 }
 
+pub(super) fn has_left_out_name(path: &Path) -> bool {
+    path.components().next_back().is_some_and(is_left_out)
+}
+
 /// In the order of their names.
-fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub(super) fn all_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    paths.retain(|path| !path.components().next_back().is_some_and(is_left_out));
     paths.sort();
     Ok(paths)
+}
+
+fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    Ok(all_entries(folder)?.into_iter().filter(|path| !has_left_out_name(path)).collect())
 }
 
 /// Those of the first `max` files that do not lead out of the skill's folder.
@@ -175,6 +111,12 @@ pub(super) fn read(folder: &Path, path: &str) -> Result<String> {
     Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
 }
 
+/// Whether a file's bytes are just this text.
+pub(super) fn is_stored_as(folder: &Path, path: &str, text: &str) -> bool {
+    locate(folder, Path::new(path))
+        .is_ok_and(|real| fs::read(real).is_ok_and(|bytes| bytes == text.as_bytes()))
+}
+
 pub(super) fn instructions(folder: &Path) -> Result<String> {
     let paths = entries(folder).map_err(unlistable)?;
     let name =
@@ -182,6 +124,6 @@ pub(super) fn instructions(folder: &Path) -> Result<String> {
     read(folder, name.unwrap_or(INSTRUCTIONS))
 }
 
-fn unlistable(error: io::Error) -> AgentError {
+pub(super) fn unlistable(error: io::Error) -> AgentError {
     AgentError::Invalid(error.to_string())
 }

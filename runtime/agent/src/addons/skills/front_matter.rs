@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::{ScanError, TScalarStyle};
 
+use super::requirements::Requirements;
 use crate::error::AgentError;
 
 const MAX_NAME_CHARS: usize = 64;
@@ -33,6 +34,7 @@ pub(super) struct Header {
     pub description: String,
     pub listed: bool,
     pub warnings: Vec<String>,
+    pub requirements: Requirements,
 }
 
 /// The top-level keys that have text for a value.
@@ -107,7 +109,13 @@ pub(super) fn parse(text: &str, folder_name: &str) -> Result<Header, HeaderError
     }
     let is_true = |value: &str| ["true", "yes", "on"].contains(&&*value.to_lowercase());
     let listed = !field("disable-model-invocation").is_some_and(is_true);
-    Ok(Header { name, description: as_description(&description), listed, warnings })
+    Ok(Header {
+        name,
+        description: as_description(&description),
+        listed,
+        warnings,
+        requirements: Requirements::parse(front),
+    })
 }
 
 /// Works on events, so that neither aliases nor nesting can blow up.

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use alice_documents::{SkillFile, SkillSummary};
 use serde::{Deserialize, Serialize};
 
-use super::folders::{self, INSTRUCTIONS, SCRIPT};
-use super::front_matter;
+use super::folders::{self, INSTRUCTIONS};
+use super::requirements::Requirements;
+use super::{front_matter, paths};
+use crate::config::SKILLS;
 use crate::error::{AgentError, Result};
 use crate::text::{head, suggestion};
 
@@ -27,6 +29,11 @@ pub struct Skill {
     pub source: Source,
     /// What departs from the specification, but did not keep it from loading.
     pub warnings: Vec<String>,
+    /// Why she cannot follow it, if it needs a program or a system that she lacks. It is then not listed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unavailable: Option<String>,
+    #[serde(skip)]
+    pub(super) requirements: Requirements,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,8 +60,22 @@ impl Skill {
         Ok((folders::load(folder)?, folders::readable_files(folder, max)))
     }
 
-    /// Its instructions, or one of its other files.
-    pub(crate) fn read(&self, path: Option<&str>) -> Result<SkillFile> {
+    pub(super) fn folder(&self) -> Option<&Path> {
+        if let Source::Folder { folder } = &self.source { Some(folder) } else { None }
+    }
+
+    /// Its folder, as tools see it.
+    pub(super) fn mounted_at(&self) -> String {
+        format!("/{SKILLS}/{}", self.name)
+    }
+
+    /// A path that may start with that folder, as one within it.
+    fn relative<'a>(&self, path: &'a str) -> &'a str {
+        path.strip_prefix(&format!("{}/", self.mounted_at())).unwrap_or(path)
+    }
+
+    /// Its instructions, or one of its other files. `is_mounted` says whether tools find its folder.
+    pub(crate) fn read(&self, path: Option<&str>, is_mounted: bool) -> Result<SkillFile> {
         let folder = match (&self.source, path) {
             (Source::Folder { folder }, _) => folder,
             (Source::Addon { instructions, .. }, None) => {
@@ -66,24 +87,43 @@ impl Skill {
         };
         let mut files = folders::readable_files(folder, folders::MAX_FILES);
         files.retain(|file| !file.eq_ignore_ascii_case(INSTRUCTIONS));
-        let text = match path.map(|path| folders::read(folder, &path.replace('\\', "/"))) {
+        let text = match path.map(|path| folders::read(folder, &self.relative(path).replace('\\', "/"))) {
             Some(Err(AgentError::NotFound(cause))) if !files.is_empty() => {
                 return Err(AgentError::NotFound(format!("{cause}. It has: {}", files.join(", "))));
             }
             Some(text) => text?,
-            None => front_matter::split(&folders::instructions(folder)?)?.1.to_owned(),
+            None => {
+                let page = folders::instructions(folder)?;
+                self.for_the_model(front_matter::split(&page)?.1, is_mounted, !files.is_empty())
+            }
         };
         Ok(SkillFile { text, files })
     }
 
-    pub(super) fn script(&self) -> Result<String> {
-        match &self.source {
-            Source::Folder { folder } if self.runnable => folders::read(folder, SCRIPT),
-            _ => Err(AgentError::Invalid(format!(
-                "`{}` has no script to run. Read its instructions and follow them.",
-                self.name
-            ))),
+    /// The instructions, after what the model must know in order to follow them here.
+    fn for_the_model(&self, instructions: &str, is_mounted: bool, has_files: bool) -> String {
+        let warning =
+            self.unavailable.as_ref().map(|cause| format!("[This skill may not work: {cause}.]\n\n"));
+        let (warning, folder) = (warning.unwrap_or_default(), self.mounted_at());
+        if !is_mounted {
+            return warning + instructions;
         }
+        let introduction = if has_files { paths::introduction(&folder) } else { String::new() };
+        warning + &introduction + &paths::resolve(instructions, &folder)
+    }
+
+    /// Its real folder, and the path in it of the script that is asked for, or else of its main one.
+    pub(super) fn script<'a>(&self, path: Option<&'a str>) -> Result<(&Path, &'a str)> {
+        let found = self.folder().and_then(|folder| match path {
+            Some(path) => Some((folder, self.relative(path))),
+            None => Some((folder, folders::main_script(folder)?)),
+        });
+        found.ok_or_else(|| {
+            AgentError::Invalid(format!(
+                "`{}` has no script to run by default. Read its instructions and follow them.",
+                self.name
+            ))
+        })
     }
 }
 
@@ -117,6 +157,14 @@ impl Library {
             let hint = suggestion(name, self.skills.iter().map(|skill| skill.name.as_str()));
             AgentError::NotFound(format!("There is no skill `{name}`.{hint} Search for one by its task."))
         })
+    }
+
+    /// Takes the skills that need what a shell with these programs lacks off the list.
+    pub(super) fn check_requirements(&mut self, programs: &[String]) {
+        for skill in &mut self.skills {
+            skill.unavailable = skill.requirements.unmet(programs);
+            skill.listed &= skill.unavailable.is_none();
+        }
     }
 
     fn listed(&self) -> Vec<&Skill> {

@@ -7,13 +7,18 @@ mod front_matter;
 mod fuzz;
 mod learned;
 mod library;
+mod paths;
+mod requirements;
+mod scan;
 mod script;
 mod superseded;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use alice_sandbox::ProgramNames;
 use alice_store::{Conversation, file_name};
 use parking_lot::Mutex;
 
@@ -22,7 +27,7 @@ pub use learned::{Learned, tidied};
 pub use library::{Library, MAX_LISTED, Skill, Source};
 pub use script::Scripts;
 
-use super::{Catalog, Tool};
+use super::{Catalog, Programs, Tool};
 use crate::env::{Env, blocking};
 use crate::error::Result;
 use crate::home::Home;
@@ -49,16 +54,18 @@ fn serves_skills(tool: &Tool) -> bool {
 pub struct Skills {
     env: Arc<Env>,
     catalog: Arc<Catalog>,
+    programs: Arc<Programs>,
     shared: Arc<ScanCache>,
     /// What was wrong under `skills/`, and when that was seen.
     problems: Mutex<Option<(Instant, Vec<String>)>>,
 }
 
 impl Skills {
-    pub(crate) fn new(env: &Arc<Env>, catalog: &Arc<Catalog>) -> Arc<Self> {
+    pub(crate) fn new(env: &Arc<Env>, catalog: &Arc<Catalog>, programs: &Arc<Programs>) -> Arc<Self> {
         Arc::new(Self {
             env: env.clone(),
             catalog: catalog.clone(),
+            programs: programs.clone(),
             shared: Arc::default(),
             problems: Mutex::default(),
         })
@@ -70,13 +77,37 @@ impl Skills {
         Ok(if is_served { self.library(conversation).await?.skills } else { Vec::new() })
     }
 
-    /// An edit counts at once. Of two skills with one name, the operator's folder comes before a
-    /// component, and a component before what a stranger saved.
+    /// An edit counts at once.
     pub(crate) async fn library(&self, conversation: &Conversation) -> Result<Library> {
+        let mut library = self.collect(conversation).await?;
+        if library.skills.iter().any(|skill| !skill.requirements.is_empty()) {
+            let ProgramNames { bundled, mut added } = self.programs.names(conversation).await;
+            added.extend(bundled.into_iter().map(String::from));
+            library.check_requirements(&added);
+        }
+        Ok(library)
+    }
+
+    /// The real folder of each skill that the chat may use, by name. It waits for no addon to load.
+    pub(crate) async fn folders(&self, conversation: &Conversation) -> Result<BTreeMap<String, PathBuf>> {
+        let config = self.env.config();
+        let is_served = config.addons.iter().any(|addon| {
+            addon.enabled
+                && addon.grants.skills
+                && config.allows_addon(conversation, &addon.name)
+                && !self.env.switch.is_addon_killed(&addon.name)
+        });
+        let skills = if is_served { self.collect(conversation).await?.skills } else { Vec::new() };
+        Ok(skills.iter().filter_map(|skill| Some((skill.name.clone(), skill.folder()?.to_owned()))).collect())
+    }
+
+    /// Of two skills with one name, the operator's folder comes before a component, and a component before
+    /// what a stranger saved.
+    async fn collect(&self, conversation: &Conversation) -> Result<Library> {
         let (shared, root) = (self.shared.clone(), self.env.home.skills());
         let own = (!conversation.owner).then(|| learned_folder(&self.env.home, conversation));
         let (mut library, own) =
-            blocking(move || (shared.library(&root), own.map(|own| folders::scan(&own).0.skills))).await?;
+            blocking(move || (shared.library(&root), own.map(|own| scan::scan(&own).0.skills))).await?;
         library.skills.extend(self.of_components(conversation).into_iter().chain(own.into_iter().flatten()));
         library.skills.sort_by(|a, b| a.name.cmp(&b.name));
         library.skills.dedup_by(|later, earlier| later.name == earlier.name);
@@ -100,6 +131,8 @@ impl Skills {
                 runnable: false,
                 listed: true,
                 warnings: Vec::new(),
+                unavailable: None,
+                requirements: Default::default(),
             })
         });
         skills.collect()

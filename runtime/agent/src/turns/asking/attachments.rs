@@ -1,4 +1,4 @@
-//! What the model is shown of the files in a conversation: pictures, text, or why it gets neither.
+//! What the model is shown of the files in a conversation: each one's path, and its picture or the start of its text.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,8 +6,10 @@ use std::sync::Arc;
 use alice_model::Block;
 use alice_store::{Attachment, Record};
 use parking_lot::Mutex;
+use serde_json::json;
 
 use super::images::{self, HEADER_BYTES, Image, ImageError, format_of};
+use crate::chats::{Location, Uploads};
 use crate::env::{Env, blocking};
 use crate::text::{Decoded, decode, fenced, head};
 use crate::turns::transcript::history::{self, FileSource};
@@ -18,6 +20,7 @@ const MAX_IMAGES_OF_TURN: usize = 10;
 const MAX_INLINE_BYTES: usize = 24 * 1024;
 const MAX_CACHED_BYTES: usize = 32 << 20;
 const MAX_CACHED_FILES: usize = 256;
+const GONE: &str = ", which is no longer stored]";
 
 /// What a file's bytes say that it is. Its label is only its sender's claim.
 enum Content {
@@ -64,28 +67,37 @@ impl Attachments {
         Self { env: env.clone(), recent: Mutex::default(), decoding: Arc::default() }
     }
 
-    /// One block for each of the [`history::files`] of these records, in order.
-    pub async fn blocks(&self, records: &[Record], turn: &str, takes_images: bool) -> Vec<Block> {
-        let (mut blocks, mut shown) = (Vec::new(), 0);
+    /// The blocks for each of the [`history::files`] of these records, in order.
+    pub async fn blocks(
+        &self,
+        records: &[Record],
+        uploads: &Uploads,
+        turn: &str,
+        takes_images: bool,
+    ) -> Vec<Vec<Block>> {
+        let (mut all, mut shown) = (Vec::new(), 0);
         for record in records.iter().rev() {
             let max_images =
                 if record.turn.as_deref() == Some(turn) { MAX_IMAGES_OF_TURN } else { MAX_IMAGES };
             for (file, source) in history::files(record).into_iter().rev() {
-                let block = match self.is_image(&file).await {
-                    None => note(&file, ", which is no longer stored]"),
-                    Some(true) if !takes_images => note(&file, ", an image, which you cannot see]"),
-                    Some(true) if shown >= max_images => note(
-                        &file,
-                        &format!(", no longer shown: you see only the latest {max_images} images]"),
-                    ),
-                    Some(_) => self.show(&file, source).await,
+                let location = uploads.locate(&file);
+                let blocks = match self.is_image(&file).await {
+                    None => vec![note(&file, &Location::Nowhere, GONE)],
+                    Some(true) if !takes_images => {
+                        vec![note(&file, &location, ", an image, which you cannot see]")]
+                    }
+                    Some(true) if shown >= max_images => {
+                        let rest = format!(", no longer shown: you see only the latest {max_images} images]");
+                        vec![note(&file, &location, &rest)]
+                    }
+                    Some(_) => self.show(&file, &location, source).await,
                 };
-                shown += usize::from(matches!(block, Block::Image { .. }));
-                blocks.push(block);
+                shown += usize::from(matches!(blocks.last(), Some(Block::Image { .. })));
+                all.push(blocks);
             }
         }
-        blocks.reverse();
-        blocks
+        all.reverse();
+        all
     }
 
     /// Reads only the file's first bytes. Returns `None` if the file is gone.
@@ -95,10 +107,12 @@ impl Attachments {
         Some(format_of(&start).is_some())
     }
 
-    async fn show(&self, file: &Attachment, source: FileSource) -> Block {
+    async fn show(&self, file: &Attachment, location: &Location, source: FileSource) -> Vec<Block> {
+        let has_path = matches!(location, Location::Path(_));
         let rest = match self.content(file).await.as_deref() {
             Some(Content::Image(Ok(Image { media_type, base64 }))) => {
-                return Block::Image { media_type: (*media_type).into(), data: base64.clone() };
+                let image = Block::Image { media_type: (*media_type).into(), data: base64.clone() };
+                return has_path.then(|| note(file, location, "]")).into_iter().chain([image]).collect();
             }
             Some(Content::Image(Err(error))) => format!(", an image that you cannot see, because {error}]"),
             // A tool's words stay in its result, where they cannot pass for the user's.
@@ -115,12 +129,13 @@ impl Attachments {
                 format!("{guess}{part}]\n{}", fenced("", &text))
             }
             Some(Content::Binary) if file.media_type.starts_with("image/") => {
-                ", which you cannot open: it is not a PNG, JPEG, GIF, WebP or BMP image]".into()
+                ", which you cannot see: it is not a PNG, JPEG, GIF, WebP or BMP image]".into()
             }
+            Some(Content::Binary) if has_path => "]".into(),
             Some(Content::Binary) => ", which you cannot open]".into(),
-            None => ", which is no longer stored]".into(),
+            None => return vec![note(file, &Location::Nowhere, GONE)],
         };
-        note(file, &rest)
+        vec![note(file, location, &rest)]
     }
 
     async fn content(&self, file: &Attachment) -> Option<Arc<Content>> {
@@ -150,8 +165,21 @@ impl Attachments {
     }
 }
 
-fn note(Attachment { name, media_type, size, .. }: &Attachment, rest: &str) -> Block {
-    Block::Text { text: format!("[Attached: {name} ({media_type}, {size} bytes){rest}") }
+/// Names a file by its path if it has one. `rest` closes the bracket.
+fn note(Attachment { name, media_type, size, .. }: &Attachment, location: &Location, rest: &str) -> Block {
+    let (name, remark) = match location {
+        Location::Path(path) => (path, ""),
+        Location::Credential => (name, "; no tool can read it, because files of that name hold credentials"),
+        Location::Nowhere => (name, ""),
+    };
+    let (name, media_type) = (quoted(name), quoted(media_type));
+    Block::Text { text: format!("[Attached: {name} ({media_type}, {size} bytes{remark}){rest}") }
+}
+
+/// The sender chose a file's name and type, so one that is more than a word is quoted and cannot end the note.
+fn quoted(text: &str) -> String {
+    let is_word = text.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
+    if is_word { text.to_owned() } else { json!(text).to_string() }
 }
 
 #[cfg(test)]
@@ -169,7 +197,8 @@ mod tests {
             bottom.env.store.write(move |tx| tx.put_media("web", "a.txt", "text/plain", text.as_bytes()));
         let (file, attachments) = (put.await.unwrap(), Attachments::new(&bottom.env));
 
-        let Block::Text { text } = attachments.show(&file, FileSource::Sender).await else { panic!() };
+        let shown = attachments.show(&file, &Location::Nowhere, FileSource::Sender).await;
+        let [Block::Text { text }] = &shown[..] else { panic!() };
         assert!(text.contains("of which this is the start") && text.ends_with("xxx \n```"), "{text}");
         let first = attachments.content(&file).await.unwrap();
         assert!(Arc::ptr_eq(&first, &attachments.content(&file).await.unwrap()));

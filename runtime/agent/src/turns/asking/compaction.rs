@@ -11,6 +11,7 @@ use alice_store::{Record, RecordKind};
 use super::attachments::Attachments;
 use super::request::{AskError, Choice, Requester};
 use super::{Marks, sizes, summary};
+use crate::chats::Uploads;
 use crate::env::{Env, LogEvent};
 use crate::turns::pass::{Halt, Pass};
 use crate::turns::transcript::history::{self, blocks};
@@ -101,7 +102,11 @@ impl Compactor {
 
     async fn render(&self, pass: &Pass, choice: &Choice) -> Result<Vec<Message>, Halt> {
         let records = &pass.transcript.records;
-        let files = self.attachments.blocks(records, &pass.turn().id, choice.model.info().images);
+        let has_uploads =
+            records.iter().any(|record| record.kind == RecordKind::User && !record.attachments.is_empty());
+        let uploads = has_uploads.then(|| Uploads::of(&self.env, &pass.turn().conversation));
+        let uploads = uploads.transpose()?.unwrap_or_default();
+        let files = self.attachments.blocks(records, &uploads, &pass.turn().id, choice.model.info().images);
         Ok(history::messages(records, pass.cancel.run(files).await?))
     }
 }

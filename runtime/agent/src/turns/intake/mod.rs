@@ -25,7 +25,7 @@ use crate::error::{AgentError, Result};
 use crate::text::{head, visible_line};
 
 const MAX_CONTEXT_BYTES: usize = 2000;
-const MAX_ATTACHMENTS: usize = 10;
+pub const MAX_ATTACHMENTS: usize = 10;
 const MAX_LOGGED_REFUSALS_PER_MINUTE: u32 = 10;
 
 #[derive(Clone, Copy, Debug)]
@@ -270,6 +270,7 @@ impl Intake {
             tx.save_turn(&mut turn)?;
             return Ok(Ok(ignored(reason)));
         }
+        turn.message.attachments.iter().try_for_each(|file| tx.add_upload(turn.chat(), file))?;
         records::save_turn(tx, &mut turn)?;
         tx.raise(Signal::TurnAccepted(Box::new(turn)));
         Ok(Ok(accepted(Some(id), cursor)))

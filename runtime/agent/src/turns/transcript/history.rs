@@ -181,9 +181,9 @@ impl UserSide {
     }
 }
 
-/// `attached` has the block that stands for each of the records' [`files`], in order. A file without one is
+/// `attached` has the blocks that stand for each of the records' [`files`], in order. A file without any is
 /// only named.
-pub fn messages(records: &[Record], attached: Vec<Block>) -> Vec<Message> {
+pub fn messages(records: &[Record], attached: Vec<Vec<Block>>) -> Vec<Message> {
     let mut messages: Vec<Message> = Vec::new();
     let (mut side, mut attached) = (UserSide::default(), attached.into_iter());
     for (at, record) in records.iter().enumerate() {
@@ -230,8 +230,10 @@ pub fn messages(records: &[Record], attached: Vec<Block>) -> Vec<Message> {
                     if source == FileSource::Tool {
                         side.say(format!("[A tool's result above came with {}:]", file.name), false);
                     }
-                    let named = || Block::Text { text: format!("[Attached: {}]", file.name) };
-                    side.said.push((attached.next().unwrap_or_else(named), false));
+                    let named = || vec![Block::Text { text: format!("[Attached: {}]", file.name) }];
+                    side.said.extend(
+                        attached.next().unwrap_or_else(named).into_iter().map(|block| (block, false)),
+                    );
                 }
             }
             RecordKind::Assistant => {

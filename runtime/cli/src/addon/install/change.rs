@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use alice_agent::config::{AddonConfig, Config, Grant, WEB, WORKSPACE};
+use alice_agent::config::{AddonConfig, Config, Grant, WEB};
 use alice_agent::text::visible_line;
 use alice_agent::{Home, vet};
 use alice_documents::Manifest;
@@ -146,7 +146,7 @@ impl Change<'_> {
     }
 
     fn is_for_no_mount(&self, grant: &Grant) -> bool {
-        let mut mounts = self.config.mounts.iter().map(|mount| mount.name.as_str()).chain([WORKSPACE, "*"]);
+        let mut mounts = self.config.mount_names();
         ["read", "write"].contains(&&*grant.key) && !mounts.any(|mount| Some(mount) == grant.value.as_deref())
     }
 

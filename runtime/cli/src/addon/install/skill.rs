@@ -1,6 +1,7 @@
-//! `SKILL.md` folders. Installing one copies it into `skills/`, whose hidden folders Alice does not read.
+//! `SKILL.md` folders. Installing one copies it into `skills/`.
 
 use std::fs;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use alice_agent::config::Config;
@@ -65,8 +66,11 @@ impl Folder {
         for file in &self.files {
             let copy = target.join(file);
             fs::create_dir_all(copy.parent().unwrap_or(target))?;
-            let mut written = fs::File::create(copy)?;
-            std::io::copy(&mut fs::File::open(self.path.join(file))?, &mut written)?;
+            let mut source = fs::File::open(self.path.join(file))?;
+            // Instructions may run a script by its path, so it stays executable.
+            let mode = 0o666 | source.metadata()?.mode() & 0o111;
+            let mut written = fs::File::options().write(true).create_new(true).mode(mode).open(copy)?;
+            std::io::copy(&mut source, &mut written)?;
             written.sync_all()?;
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use rusqlite::{Connection, params};
 
-use crate::db::checksum;
+use crate::db::{checksum, uploads};
 use crate::error::{Result, StoreError};
 use crate::search;
 
@@ -15,6 +15,7 @@ const STEPS: &[Step] = &[
     (include_str!("3-integrity.sql"), Some(|sql| add_checksums(sql, "key_value", "value"))),
     (include_str!("4-search.sql"), Some(index_texts)),
     (include_str!("5-checksums.sql"), None),
+    (include_str!("6-uploads.sql"), Some(uploads::add_earlier)),
 ];
 
 pub(crate) const LATEST: u32 = STEPS.len() as u32;
