@@ -28,6 +28,12 @@ fn calculate_is_exact_and_explains_what_it_cannot_do() {
         ("9007199254740993 + 2", "9007199254740995"),
         ("5 miles to km", "8.04672 km"),
         ("2/3", "approx. 0.6666666667"),
+        ("(200 + 10% of 200) * 2", "440"),
+        ("100 * (1 + 5% + 2%)", "107"),
+        ("1200 * (1 + 6%/12)", "1206"),
+        ("200 + 200 * 10%", "220"),
+        ("80 * (100% - 25%)", "60"),
+        ("3 + 17 % 5", "5"),
     ] {
         assert_eq!(calculate(expression).ok().trim_end(), result);
     }
@@ -35,6 +41,18 @@ fn calculate_is_exact_and_explains_what_it_cannot_do() {
         [("1/0", "division by zero"), ("", "nothing to calculate"), ("2 + apples", "apples")]
     {
         assert_has(calculate(expression).failure(), cause);
+    }
+    for expression in [
+        "(200 + 10%) * 2",
+        "200 + 10% + 5",
+        "200 - (10%)",
+        "10% + 200",
+        "200 + 10 percent",
+        "200 + 10% to 2 dp",
+        "(50 * 4) + (5% + 5%)",
+        "2 * (200 + -10 %",
+    ] {
+        assert_has(calculate(expression).failure(), "what the percentage is of");
     }
 }
 

@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use alice_sdk::{Failure, Result};
 
+use crate::percentages::adds_a_percentage;
+
 /// Ends most hopeless calculations early, with an explanation. Fuel ends the rest.
 const MAX_STEPS: u32 = 1_000_000;
 /// The parser recurses, so an expression without limits could overflow the stack.
@@ -29,15 +31,6 @@ pub fn evaluate(expression: &str) -> Result<String> {
 
 fn refusal(problem: &str) -> Failure {
     Failure::invalid(format!("Cannot calculate that: {problem}. Write it like (2 + 3.5) * 4^2."))
-}
-
-/// Whether it is such as `200 + 10%`, which is 220 to most people and 200.1 to fend.
-fn adds_a_percentage(expression: &str) -> bool {
-    let terms = expression.strip_suffix('%').and_then(|terms| terms.rsplit_once(['+', '-']));
-    terms.is_some_and(|(base, share)| {
-        let ends_in_a_value = base.trim_end().ends_with(|c: char| c.is_ascii_digit() || c == ')');
-        ends_in_a_value && share.trim().parse::<f64>().is_ok()
-    })
 }
 
 fn solve(expression: &str) -> Result<String> {

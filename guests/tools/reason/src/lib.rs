@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod clock;
+mod percentages;
 
 use alice_sdk::{Result, ToolOutput, config, export, manifest, time, tool};
 
