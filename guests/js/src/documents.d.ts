@@ -68,6 +68,8 @@ export interface ToolOutput {
   data?: Json;
   /** `data` is base64. */
   attachments?: { name: string; mediaType: string; data: string }[];
+  /** Only the model is shown these. `data` is base64. */
+  images?: { name: string; mediaType: string; data: string }[];
 }
 
 export interface Note {

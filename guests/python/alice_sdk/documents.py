@@ -78,6 +78,8 @@ class ToolOutput(TypedDict):
     text: str
     data: NotRequired[Any]
     attachments: NotRequired[list[OutputFile]]
+    #: Only the model is shown these.
+    images: NotRequired[list[OutputFile]]
 
 
 class Note(TypedDict):

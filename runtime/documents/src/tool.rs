@@ -36,6 +36,9 @@ pub struct ToolOutput {
     /// Files that go to the chat with the reply.
     #[serde(default, skip_serializing_if = "is_default")]
     pub attachments: Vec<OutputFile>,
+    /// Images that the model is shown with the text. They do not go to the chat.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub images: Vec<OutputFile>,
     /// It ran to its end but did not succeed, as a command does that exits with 1. The result counts as an
     /// error, and unlike after a failure, what it staged is kept.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -61,6 +64,12 @@ impl ToolOutput {
     /// Adds a file, which goes to the chat with the reply.
     pub fn attach(mut self, name: impl Into<String>, media_type: impl Into<String>, data: Vec<u8>) -> Self {
         self.attachments.push(OutputFile { name: name.into(), media_type: media_type.into(), data });
+        self
+    }
+
+    /// Adds an image, which the model is shown if it can see.
+    pub fn show(mut self, name: impl Into<String>, media_type: impl Into<String>, data: Vec<u8>) -> Self {
+        self.images.push(OutputFile { name: name.into(), media_type: media_type.into(), data });
         self
     }
 }

@@ -223,6 +223,7 @@ impl Calls {
             error: output.is_error.then(|| "failed".into()),
             data: output.data.clone(),
             attachments: self.keep_attachments(run, &output.attachments).await?,
+            images: self.keep_attachments(run, &output.images).await?,
             ..Outcome::default()
         };
         Ok((outcome, effects))

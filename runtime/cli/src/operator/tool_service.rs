@@ -178,7 +178,7 @@ impl ToolService {
         // Some clients show their model the structured part alone, so the text is in it too.
         let structured = outcome.data.map(|data| json!({"text": outcome.text, "data": data}));
         let mut content = vec![ContentBlock::text(outcome.text)];
-        for file in outcome.attachments {
+        for file in outcome.images.into_iter().chain(outcome.attachments) {
             let data = BASE64.encode(self.operator.agent.media.read(MCP, &file.id)?);
             content.push(if file.media_type.starts_with("image/") {
                 ContentBlock::image(data, file.media_type)

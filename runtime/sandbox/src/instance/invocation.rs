@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use alice_documents::{Context, ToolOutput};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -21,6 +22,8 @@ use crate::nested::Nested;
 use crate::programs::Launch;
 use crate::secrets::Scrubber;
 
+/// A tool's images may take this much, in base64, beyond `limits.output`. The model gets them scaled down.
+const MAX_IMAGE_BYTES: u64 = 32 << 20;
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
 const MAX_LOG_TAIL_BYTES: usize = 4 << 10;
 
@@ -105,18 +108,31 @@ impl Invocation {
 
     /// Reads and scrubs a document that the guest returned.
     pub(crate) fn document<T: DeserializeOwned>(&self, text: &str) -> Result<T, CallError> {
+        self.check_size(text)?;
         let mut document = self.json(text)?;
         self.scrubber.scrub_json(&mut document);
         serde_json::from_value(document).map_err(|cause| self.bad_output(cause))
     }
 
-    /// Reads a tool's output. Its attachments are scrubbed after decoding, since a marker is not base64.
+    /// Reads a tool's output. Its files are scrubbed after decoding, since a marker is not base64.
     pub(crate) fn tool_output(&self, text: &str) -> Result<ToolOutput, CallError> {
-        let mut output: ToolOutput =
-            serde_json::from_value(self.json(text)?).map_err(|cause| self.bad_output(cause))?;
+        let (size, limit) = (text.len() as u64, self.limits.output);
+        let too_large = CallError::OutputTooLarge { size, limit };
+        if size.saturating_sub(MAX_IMAGE_BYTES) > limit {
+            return Err(too_large);
+        }
+        let parsed = self
+            .json(text)
+            .and_then(|json| ToolOutput::deserialize(json).map_err(|cause| self.bad_output(cause)));
+        let images = parsed.iter().flat_map(|output| &output.images);
+        let image_bytes: u64 = images.map(|image| image.data.len().div_ceil(3) as u64 * 4).sum();
+        if size.saturating_sub(image_bytes) > limit {
+            return Err(too_large);
+        }
+        let mut output = parsed?;
         output.text = self.scrubber.scrub(&output.text).into_owned();
         output.data.iter_mut().for_each(|data| self.scrubber.scrub_json(data));
-        for file in &mut output.attachments {
+        for file in output.attachments.iter_mut().chain(&mut output.images) {
             file.name = self.scrubber.scrub(&file.name).into_owned();
             file.media_type = self.scrubber.scrub(&file.media_type).into_owned();
             file.data = self.scrubber.scrub_bytes(&file.data).into_owned();
@@ -125,7 +141,6 @@ impl Invocation {
     }
 
     fn json(&self, text: &str) -> Result<Value, CallError> {
-        self.check_size(text)?;
         check_document(text, &self.limits).map_err(|cause| self.bad_output(cause))?;
         serde_json::from_str(text).map_err(|cause| self.bad_output(cause))
     }

@@ -22,6 +22,9 @@ pub struct Outcome {
     pub data: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
+    /// Only the model is shown these.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Attachment>,
     /// `None` if no guest ran.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<CallReport>,

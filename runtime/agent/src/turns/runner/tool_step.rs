@@ -221,11 +221,13 @@ impl ToolStep {
     fn with_facts(&self, mut record: Record, outcome: &Outcome) -> Record {
         if let Some(facts) = &outcome.call {
             record.rest.insert(FACTS.into(), json!(facts));
-            // An MCP server's files are part of its answer. A component's are only for the chat.
+            // An MCP server's files are part of its answer. A component's attachments are only for the chat.
             let is_server =
                 || self.catalog.registry.require(&facts.addon).is_ok_and(|entry| entry.mcp.is_some());
-            if !outcome.attachments.is_empty() && is_server() {
-                record.rest.insert(TOOL_FILES.into(), json!(outcome.attachments));
+            let answered = outcome.attachments.iter().filter(|_| is_server());
+            let files: Vec<_> = outcome.images.iter().chain(answered).collect();
+            if !files.is_empty() {
+                record.rest.insert(TOOL_FILES.into(), json!(files));
             }
         }
         record
