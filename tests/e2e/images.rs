@@ -1,12 +1,16 @@
-//! Pictures that people send, as the model gets them.
+//! Pictures that people send or that she opens, as the model gets them.
 
+use axum::Router;
+use axum::routing::get;
 use image::codecs::jpeg::JpegEncoder;
 use image::{DynamicImage, ImageEncoder, ImageFormat, Rgb, RgbImage};
 use serde_json::json;
 
+use crate::support::http::serve;
 use crate::support::model::Seen;
 use crate::support::pictures::*;
 use crate::support::*;
+use crate::web::reaching;
 
 /// Sends files, each with the type that it claims to have, and returns what the model was asked.
 fn send(alice: &Alice, daemon: &Daemon, files: Vec<(&str, Vec<u8>)>) -> Seen {
@@ -107,4 +111,43 @@ fn the_latest_images_are_shown_and_those_that_she_sent_do_not_count() {
     assert_eq!(widths_shown(&seen), [3, 4, 5, 6, 7, 8]);
     assert_has(&seen.body, "no longer shown");
     assert_eq!(widths_shown(&send(&alice, &daemon, vec![])), [5, 6, 7, 8]);
+}
+
+#[test]
+fn a_photo_that_she_reads_or_fetches_is_shown_to_her_and_not_sent_to_the_chat() {
+    let photo = turned_photo(2600, 1400);
+    assert!(photo.len() > 10_000_000, "{}", photo.len());
+    let server = serve(Router::new().route("/photo", get(photo.clone())));
+    let alice = reaching(&server, "");
+    alice.replace("alice.toml", "limits.output", "# limits.output");
+    alice.write("workspace/photo", photo);
+    let daemon = alice.start();
+    let calls =
+        [("read_file", json!({"path": "photo"})), ("web_fetch", json!({"url": format!("{server}/photo")}))];
+    for (count, (tool, arguments)) in (1..).zip(calls) {
+        alice.model.push(Reply::call(tool, arguments));
+        let turn = daemon.chat("look")["turn"].as_str().unwrap().to_owned();
+        assert!(daemon.await_turn(&turn, "done")["attachments"].as_array().is_none_or(Vec::is_empty));
+        let seen = alice.model.requests().pop().unwrap();
+        assert_eq!(shown(&seen).len(), count);
+        assert_has(&seen.body, "photo is an image (image/jpeg, 2600 by 1400 pixels)");
+    }
+}
+
+#[test]
+fn a_model_that_cannot_see_is_told_so_of_an_image_that_it_reads() {
+    let alice = Alice::new();
+    alice.set("model", "images = false");
+    alice.write("workspace/chart.png", png(9));
+    alice.write("workspace/phone.heic", b"\0\0\0\x18ftypheic");
+    alice.write("workspace/huge.png", [png(9), vec![0; 21 << 20]].concat());
+    let daemon = alice.start();
+    alice.model.push(Reply::call("read_file", json!({"path": "chart.png"})));
+    daemon.chat("look");
+    let seen = alice.model.requests().pop().unwrap();
+    assert!(shown(&seen).is_empty());
+    assert_has(&seen.body, "an image, which you cannot see");
+    for (path, cause) in [("phone.heic", "Only PNG, JPEG"), ("huge.png", "over the limit")] {
+        assert_has(alice.call("read_file", json!({"path": path})).failure(), cause);
+    }
 }

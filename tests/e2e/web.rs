@@ -17,7 +17,7 @@ use crate::support::*;
 type Parameters = Query<HashMap<String, String>>;
 
 /// An Alice whose web addon may reach this server and no other. `keys` are the rest of its table.
-fn reaching(server: &str, keys: &str) -> Alice {
+pub fn reaching(server: &str, keys: &str) -> Alice {
     let alice = Alice::new();
     let config = alice.read("alice.toml");
     let (before, table) = config.split_once("\n[addons.web]").unwrap();

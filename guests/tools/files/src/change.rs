@@ -7,7 +7,10 @@ use alice_sdk::{Failure, Result, tool};
 use charset::{Charset, Encoding, UTF_8};
 
 use crate::output::size;
-use crate::text::{self, IF_UTF16, TextFile, with_line_ends};
+use crate::text::{self, IF_UTF16, Opened, TextFile, with_line_ends};
+
+/// No program opens plain text that has such a name.
+const OFFICE_ENDINGS: [&str; 3] = [".docx", ".xlsx", ".pptx"];
 
 /// Creates or replaces a text file.
 #[tool]
@@ -24,7 +27,14 @@ pub fn write_file(
     }
     let (append, existed) = (append == Some(true), fs::exists(path)?);
     let given = text::given(encoding)?;
-    let old = if existed { TextFile::open(path, given)? } else { None };
+    let old = match existed.then(|| Opened::of(path, given)).transpose()? {
+        Some(Opened::Text(old)) => Some(old),
+        Some(Opened::NotText(start)) if viewer::is_document(&start) => return Err(text::would_damage(path)),
+        _ if OFFICE_ENDINGS.iter().any(|ending| path.to_lowercase().ends_with(ending)) => {
+            return Err(text::would_damage(path));
+        }
+        _ => None,
+    };
     let content =
         if old.as_ref().is_some_and(TextFile::uses_crlf) { &with_line_ends(content, true) } else { content };
     let (bytes, note) = match old {

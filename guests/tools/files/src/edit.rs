@@ -34,6 +34,9 @@ pub fn edit_file(
         return Err(Failure::quota(format!("{path} is over {}, too large to edit.", size(MAX_FILE_BYTES))));
     }
     let stored = fs::read(path)?;
+    if viewer::is_document(&stored) {
+        return Err(text::would_damage(path));
+    }
     let charset = Charset::of(&stored, text::given(encoding)?, WESTERN)
         .ok_or_else(|| invalid(&format!("it is a binary file, not text. {IF_UTF16}")))?;
     let (encoding, note) = (charset.encoding.name(), text::note(charset.caveat(false)));

@@ -11,12 +11,13 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 
 use crate::output::{Listing, count};
-use crate::text::{self, IF_UTF16, TextFile};
+use crate::text::{self, IF_UTF16, Opened};
 use crate::walk::{NamePattern, Walk};
 
 /// The bytes shown of one line.
 const WIDTH: usize = 400;
 const MAX_CONTEXT: usize = 50;
+const FOR_DOCUMENTS: &str = "Use read_file, or in the shell: document-text FILE | grep PATTERN";
 
 /// Searches inside files, and returns the matching lines as path:line:text.
 #[tool(read_only)]
@@ -49,14 +50,15 @@ pub fn grep(
     if fs::metadata(path)?.is_dir() {
         let wanted = NamePattern::new(glob.as_deref().unwrap_or_default());
         let mut walk = Walk::new(path)?;
-        let (mut binary, mut is_any_named) = (Vec::new(), false);
+        let (mut binary, mut documents, mut is_any_named) = (Vec::new(), Vec::new(), false);
         while hits.room != Some(false)
             && let Some(entry) = walk.find(|entry| entry.file_type == FileType::File && wanted.matches(entry))
         {
             is_any_named = true;
             match hits.search(&mut searcher, &entry.path) {
-                Ok(true) => {}
-                Ok(false) => binary.push(entry.path),
+                Ok(Kind::Text) => {}
+                Ok(Kind::Document) => documents.push(entry.path),
+                Ok(Kind::Binary) => binary.push(entry.path),
                 Err(_) => walk.could_not_read(&entry.path),
             }
         }
@@ -66,11 +68,20 @@ pub fn grep(
         if let Some(first) = binary.first().filter(|_| hits.room.is_none()) {
             notes += &format!("\n[Skipped {}, such as {first}.]", count(binary.len(), "binary file"));
         }
+        if let Some(first) = documents.first() {
+            let skipped = count(documents.len(), "PDF or Office document");
+            notes += &format!("\n[Did not search {skipped}, such as {first}. {FOR_DOCUMENTS}]");
+        }
         notes += &walk.notes(hits.room.is_some());
-    } else if !hits.search(&mut searcher, path)? {
-        return Err(Failure::invalid(format!(
-            "{path} is a binary file, and grep searches only text. {IF_UTF16}"
-        )));
+    } else {
+        let refusal = |kind, advice| {
+            Failure::invalid(format!("{path} is {kind}, and grep searches only text. {advice}"))
+        };
+        match hits.search(&mut searcher, path)? {
+            Kind::Text => {}
+            Kind::Document => return Err(refusal("a PDF or Office document", FOR_DOCUMENTS)),
+            Kind::Binary => return Err(refusal("a binary file", IF_UTF16)),
+        }
     }
     for (caveat, (first, files)) in hits.caveats {
         let others = if files > 1 { format!(" and {} more", files - 1) } else { String::new() };
@@ -95,6 +106,12 @@ fn compile(pattern: &str, ignore_case: bool) -> Result<(RegexMatcher, String)> {
     Ok((builder.fixed_strings(true).build(pattern)?, note.into()))
 }
 
+enum Kind {
+    Text,
+    Document,
+    Binary,
+}
+
 struct Hits<'a> {
     matcher: &'a RegexMatcher,
     encoding: Option<&'static Encoding>,
@@ -107,16 +124,20 @@ struct Hits<'a> {
 }
 
 impl Hits<'_> {
-    /// Says whether the file is text.
-    fn search(&mut self, searcher: &mut Searcher, path: &str) -> io::Result<bool> {
-        let Some(file) = TextFile::open(path, self.encoding)? else { return Ok(false) };
+    /// Searches the file if it is text, and says what it is.
+    fn search(&mut self, searcher: &mut Searcher, path: &str) -> io::Result<Kind> {
+        let file = match Opened::of(path, self.encoding)? {
+            Opened::Text(file) => file,
+            Opened::NotText(start) if viewer::is_document(&start) => return Ok(Kind::Document),
+            Opened::NotText(_) => return Ok(Kind::Binary),
+        };
         self.path = path.into();
         let mut reader = file.into_reader()?;
         searcher.search_reader(self.matcher, &mut reader, &mut *self)?;
         if let Some(caveat) = reader.caveat() {
             self.caveats.entry(caveat).or_insert_with(|| (path.into(), 0)).1 += 1;
         }
-        Ok(true)
+        Ok(Kind::Text)
     }
 
     /// Of a long line, only the part around its first match is shown.

@@ -3,13 +3,14 @@
 use std::io::{self, BufRead, Read};
 
 use alice_sdk::{Failure, Result, ToolOutput, fs, tool};
+use viewer::{IMAGE_FORMATS, MAX_IMAGE_BYTES, Part, Source};
 
 use crate::output::{LIMIT, count, size};
-use crate::text::{self, IF_UTF16, TextFile};
+use crate::text::{self, IF_UTF16, Opened, TextFile};
 
 const MAX_ATTACHMENT_BYTES: u64 = 10_000_000;
 
-/// Reads a text file.
+/// Reads a text, PDF, docx, xlsx or pptx file, or looks at an image.
 #[tool(read_only)]
 pub fn read_file(
     path: &str,
@@ -17,19 +18,66 @@ pub fn read_file(
     start_line: Option<i64>,
     /// Last line to read.
     end_line: Option<i64>,
-    /// Bytes to skip, to continue a cut line.
+    /// First page or slide to read of a document.
+    page: Option<usize>,
+    /// Only this sheet of a workbook.
+    sheet: Option<String>,
+    /// Bytes to skip, to continue a cut line or page.
     skip: Option<u64>,
     /// Only to correct a wrong guess.
     encoding: Option<String>,
-) -> Result<String> {
-    let Some(mut file) = TextFile::open(path, text::given(encoding)?)? else {
-        let size = size(fs::metadata(path)?.size);
-        let kind = mime_guess::from_path(path).first_or_octet_stream();
-        let advice = "It cannot be read as text, but send_file can send it to the chat";
-        return Err(Failure::invalid(format!(
-            "{path} is a binary file ({kind}, {size}). {advice}. {IF_UTF16}"
-        )));
+) -> Result<ToolOutput> {
+    match Opened::of(path, text::given(encoding)?)? {
+        Opened::Text(_) if page > Some(1) => {
+            Err(Failure::invalid(format!("{path} is text, which has no pages. Use startLine.")))
+        }
+        Opened::Text(file) => read_text(path, file, start_line, end_line, skip).map(ToolOutput::new),
+        Opened::NotText(start)
+            if viewer::is_document(&start) && !matches!(start_line, None | Some(0 | 1)) =>
+        {
+            Err(Failure::invalid(format!(
+                "{path} is a document, which has pages. Use page in place of startLine."
+            )))
+        }
+        Opened::NotText(start) => view(path, &start, Part { page, sheet, skip }),
+    }
+}
+
+/// Reads a file that is not text, and whose first bytes are `start`.
+fn view(path: &str, start: &[u8], part: Part) -> Result<ToolOutput> {
+    let bytes = fs::metadata(path)?.size;
+    let shown = if viewer::image_type(start).is_some() {
+        if bytes > MAX_IMAGE_BYTES {
+            let (size, largest) = (size(bytes), size(MAX_IMAGE_BYTES));
+            return Err(Failure::quota(format!(
+                "{path} is an image of {size}, over the limit of {largest}."
+            )));
+        }
+        viewer::show_image(path, fs::read(path)?)
+    } else if viewer::may_be_document(start) {
+        part.read(path, Source::File(&fs::absolute(path)?))?.map(ToolOutput::new)
+    } else {
+        None
     };
+    shown.ok_or_else(|| {
+        let (kind, size) = (mime_guess::from_path(path).first_or_octet_stream(), size(bytes));
+        let hint = match viewer::image_type(start) {
+            Some(_) => "It starts as an image does, but is damaged.",
+            None if kind.type_() == "image" => IMAGE_FORMATS,
+            None => IF_UTF16,
+        };
+        let advice = "It cannot be read as text, but send_file can send it to the chat";
+        Failure::invalid(format!("{path} is a binary file ({kind}, {size}). {advice}. {hint}"))
+    })
+}
+
+fn read_text(
+    path: &str,
+    mut file: TextFile,
+    start_line: Option<i64>,
+    end_line: Option<i64>,
+    skip: Option<u64>,
+) -> Result<String> {
     let mut first = start_line.filter(|line| *line != 0).unwrap_or(1);
     let last = end_line.filter(|line| !matches!(line, 0 | -1));
     if last.is_some_and(|last| last < first || (last < 0) != (first < 0)) {
@@ -54,8 +102,8 @@ pub fn read_file(
             _ => Err(Failure::invalid(format!("{path} ends before that. Give a smaller skip."))),
         };
     }
-    let page = page(&mut reader, first, last, skip)?;
-    Ok(page + &text::note(reader.caveat()))
+    let lines = lines_that_fit(&mut reader, first, last, skip)?;
+    Ok(lines + &text::note(reader.caveat()))
 }
 
 /// Passes over lines, and returns how many there were.
@@ -76,7 +124,7 @@ fn skip_lines(reader: &mut impl BufRead, wanted: u64) -> io::Result<u64> {
 }
 
 /// The lines from `first` to `last` that fit, and how to get the others.
-fn page(mut reader: impl BufRead, first: i64, last: Option<i64>, skip: u64) -> io::Result<String> {
+fn lines_that_fit(mut reader: impl BufRead, first: i64, last: Option<i64>, skip: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
     let mut note = String::new();
     for line in first..=last.unwrap_or(i64::MAX) {

@@ -27,30 +27,45 @@ pub fn with_line_ends(text: &str, crlf: bool) -> String {
     if crlf { text.replace('\n', "\r\n") } else { text }
 }
 
+pub enum Opened {
+    Text(TextFile),
+    /// It holds the file's first bytes.
+    NotText(Vec<u8>),
+}
+
+impl Opened {
+    pub fn of(path: &str, given: Option<&'static Encoding>) -> io::Result<Self> {
+        let mut file = File::open(path)?;
+        let (sample, is_small) = file.read_at(0, BLOCK_BYTES)?;
+        let stated = Charset::stated(&sample, given);
+        if charset::is_binary(&sample, stated) || viewer::is_document(&sample) {
+            return Ok(Self::NotText(sample));
+        }
+        file.seek(SeekFrom::Start(stated.map_or(0, |charset| charset.bom_len as u64)))?;
+        Ok(Self::Text(TextFile { file, sample, is_small, stated }))
+    }
+}
+
+/// Why a tool that writes text leaves a document alone.
+pub fn would_damage(path: &str) -> Failure {
+    Failure::invalid(format!(
+        "{path} is a PDF or Office document, which plain text would damage. \
+         Write or change it with a Python library in the shell, or save the text under another name."
+    ))
+}
+
 /// An open text file of any size.
 pub struct TextFile {
     file: File,
     sample: Vec<u8>,
-    /// The sample is all of it.
+    /// Whether the sample is the whole file.
     is_small: bool,
     /// What its byte-order mark or the caller says.
     pub stated: Option<Charset>,
 }
 
 impl TextFile {
-    /// `None` for a binary file.
-    pub fn open(path: &str, given: Option<&'static Encoding>) -> io::Result<Option<Self>> {
-        let mut file = File::open(path)?;
-        let (sample, is_small) = file.read_at(0, BLOCK_BYTES)?;
-        let stated = Charset::stated(&sample, given);
-        if charset::is_binary(&sample, stated) {
-            return Ok(None);
-        }
-        file.seek(SeekFrom::Start(stated.map_or(0, |charset| charset.bom_len as u64)))?;
-        Ok(Some(Self { file, sample, is_small, stated }))
-    }
-
-    /// Enough to find line ends with, since every encoding that can be guessed has them as ASCII does.
+    /// The charset in which to look for line ends. Every encoding that can be guessed has them as UTF-8 does.
     fn line_charset(&self) -> Charset {
         self.stated.unwrap_or(Charset::new(UTF_8))
     }

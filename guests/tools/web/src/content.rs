@@ -8,8 +8,10 @@ use charset::{Charset, Encoding, WESTERN};
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use url::Url;
 
-/// No more of a body than this is read.
+/// No more of a page than this is read.
 pub const MAX_BODY_BYTES: usize = 5_000_000;
+/// A document or an image is of no use in part, so more of it is read. This is under the default `limits.http_body`.
+pub const MAX_FILE_BYTES: usize = 25_000_000;
 const PAGE: usize = 16_000;
 /// How much of a body's start is looked at to tell what it is.
 const SAMPLE: usize = 4096;
@@ -21,16 +23,16 @@ pub struct Content {
     /// What a result must say about its encoding.
     pub caveat: Option<String>,
     pub is_html: bool,
-    /// Whether there was more than [`MAX_BODY_BYTES`].
+    /// Whether there was more than is read.
     pub is_cut: bool,
-    size: usize,
+    pub bytes: Vec<u8>,
 }
 
 impl Content {
     pub fn read(response: Response, url: &Url, given: Option<&'static Encoding>) -> Result<Self> {
         let header = response.headers.get("content-type").unwrap_or_default().to_ascii_lowercase();
         let media_type = header.split(';').next().unwrap_or_default().trim().to_owned();
-        let bytes = body_of(response)?;
+        let (bytes, is_cut) = body_of(response)?;
 
         let start = String::from_utf8_lossy(&bytes[..bytes.len().min(SAMPLE)]).to_ascii_lowercase();
         let is_html = match media_type.as_str() {
@@ -38,27 +40,31 @@ impl Content {
             known => matches!(known, "text/html" | "application/xhtml+xml"),
         };
         let stated = given.or(label_after(&header, "charset")).or_else(|| declared(&start, is_html));
-        let charset = Charset::of(&bytes, stated, country(url)).filter(|_| !start.starts_with("%pdf-"));
+        let charset = Charset::of(&bytes, stated, country(url)).filter(|_| !is_file(&bytes));
         let (text, caveat) = charset
             .map(|charset| {
                 let (text, had_errors) = charset.decode(&bytes);
                 (text.into_owned(), charset.caveat(had_errors))
             })
             .unzip();
-        let (is_cut, size) = (bytes.len() > MAX_BODY_BYTES, bytes.len().min(MAX_BODY_BYTES));
-        Ok(Self { media_type, text, caveat: caveat.flatten(), is_html, is_cut, size })
+        Ok(Self { media_type, text, caveat: caveat.flatten(), is_html, is_cut, bytes })
     }
 
     pub fn describe(&self) -> String {
         let kind = if self.media_type.is_empty() { "an unknown type" } else { &self.media_type };
-        format!("{}{} bytes of {kind}", if self.is_cut { "over " } else { "" }, self.size)
+        format!("{}{} bytes of {kind}", if self.is_cut { "over " } else { "" }, self.bytes.len())
     }
 }
 
-/// The body, up to a byte past [`MAX_BODY_BYTES`]. Some servers compress it although nobody asked them to.
-fn body_of(response: Response) -> Result<Vec<u8>> {
+/// Whether a body that starts so may be a document or an image.
+pub fn is_file(start: &[u8]) -> bool {
+    viewer::may_be_document(start) || viewer::image_type(start).is_some()
+}
+
+/// The body, and whether it is cut. Some servers compress it although nobody asked them to.
+fn body_of(response: Response) -> Result<(Vec<u8>, bool)> {
     let coding = response.headers.get("content-encoding").unwrap_or_default().trim().to_ascii_lowercase();
-    let body: Box<dyn Read> = match coding.as_str() {
+    let mut body: Box<dyn Read> = match coding.as_str() {
         "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(response.body)),
         "deflate" => Box::new(ZlibDecoder::new(response.body)),
         "br" | "zstd" | "compress" => {
@@ -69,8 +75,12 @@ fn body_of(response: Response) -> Result<Vec<u8>> {
         _ => Box::new(response.body),
     };
     let mut bytes = Vec::new();
-    body.take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    body.by_ref().take(SAMPLE as u64).read_to_end(&mut bytes)?;
+    let max = if is_file(&bytes) { MAX_FILE_BYTES } else { MAX_BODY_BYTES };
+    body.take((max + 1 - bytes.len()) as u64).read_to_end(&mut bytes)?;
+    let is_cut = bytes.len() > max;
+    bytes.truncate(max);
+    Ok((bytes, is_cut))
 }
 
 /// The hint for a guess at the encoding: the address's country, if it has one.

@@ -1,49 +1,84 @@
 //! Reading a page.
 
 use alice_sdk::http::Response;
-use alice_sdk::{Failure, Result, tool};
+use alice_sdk::{Failure, Result, ToolOutput, tool};
 use url::Url;
+use viewer::{IMAGE_FORMATS, MAX_IMAGE_BYTES, Part, Source};
 
-use crate::content::{Content, MAX_BODY_BYTES, pages};
+use crate::content::{Content, MAX_BODY_BYTES, MAX_FILE_BYTES, is_file, pages};
 use crate::{markdown, request, table};
 
 const MAX_REDIRECTS: usize = 10;
 const ACCEPT: &str = "text/markdown, text/html;q=0.9, */*;q=0.8";
 
-/// Reads a web page as Markdown.
+/// Reads a web page as Markdown, or a linked PDF, docx, xlsx, pptx or image.
 #[tool(read_only)]
 pub fn web_fetch(
     url: &str,
     /// Which part of a long page, from 1.
     page: Option<usize>,
+    /// Only this sheet of a workbook.
+    sheet: Option<String>,
+    /// Bytes to skip, to continue a cut page of a document.
+    skip: Option<u64>,
     /// Only to correct a wrong guess.
     encoding: Option<String>,
-) -> Result<String> {
+) -> Result<ToolOutput> {
     let given = charset::named(encoding.as_deref()).map_err(|error| Failure::invalid(error.to_string()))?;
     let asked = request::parse(url)?;
     let (url, response) = get(asked.clone(), ACCEPT)?;
     let (status, succeeded) = (response.status, response.is_success());
     let content = Content::read(response, &url, given)?;
-    let text = match &content.text {
-        Some(xhtml) if content.media_type == "application/xhtml+xml" => {
-            markdown::convert(&markdown::with_end_tags(xhtml), &url)?
-        }
-        Some(html) if content.is_html => markdown::convert(html, &url)?,
-        Some(text) => text.clone(),
-        None if succeeded => {
-            let problem = format!("{url} is {}, and web_fetch reads only text", content.describe());
-            return Err(Failure::invalid(format!("{problem}. Look for an HTML version.")));
-        }
-        None => String::new(),
+    let mut output = match markdown_of(&content, &url)? {
+        text if !succeeded => return Err(refusal(url.as_str(), status, &text.unwrap_or_default())),
+        Some(text) => ToolOutput::new(page_of(&text, &content, &url, page)?),
+        None => view(content, &url, Part { page, sheet, skip })?,
     };
-    if !succeeded {
-        return Err(refusal(url.as_str(), status, &text));
+    if url != asked {
+        output.text = format!("[Redirected to {url}]\n\n{}", output.text);
     }
+    Ok(output)
+}
+
+/// `None` if the body is not text.
+fn markdown_of(content: &Content, url: &Url) -> Result<Option<String>> {
+    match &content.text {
+        Some(xhtml) if content.media_type == "application/xhtml+xml" => {
+            markdown::convert(&markdown::with_end_tags(xhtml), url).map(Some)
+        }
+        Some(html) if content.is_html => markdown::convert(html, url).map(Some),
+        text => Ok(text.clone()),
+    }
+}
+
+/// Reads a body that is not text.
+fn view(content: Content, url: &Url, part: Part) -> Result<ToolOutput> {
+    let (description, is_image) = (content.describe(), viewer::image_type(&content.bytes).is_some());
+    let max = if is_image { MAX_IMAGE_BYTES as usize } else { MAX_FILE_BYTES };
+    if is_file(&content.bytes) && (content.is_cut || content.bytes.len() > max) {
+        return Err(Failure::quota(format!("{url} is {description}, and the limit is {max} bytes.")));
+    }
+    let shown = if is_image {
+        viewer::show_image(&url[..url::Position::AfterPath], content.bytes)
+    } else if viewer::may_be_document(&content.bytes) {
+        part.read(&format!("{url} ({description})"), Source::Bytes(&content.bytes))?.map(ToolOutput::new)
+    } else {
+        None
+    };
+    let advice =
+        if content.media_type.starts_with("image/") { IMAGE_FORMATS } else { "Look for an HTML version." };
+    shown.ok_or_else(|| {
+        Failure::invalid(format!("{url} is {description}, which web_fetch cannot read. {advice}"))
+    })
+}
+
+/// One page of the text, and how to read on.
+fn page_of(text: &str, content: &Content, url: &Url, page: Option<usize>) -> Result<String> {
     if text.trim().is_empty() {
         return Ok(format!("[{url} has no text. It may need JavaScript, which web_fetch does not run.]"));
     }
 
-    let pages = pages(&text);
+    let pages = pages(text);
     let (number, count) = (page.unwrap_or(1).max(1), pages.len());
     let past_end = || Failure::invalid(format!("There is no page {number}. The last is page {count}."));
     let part = pages.get(number - 1).ok_or_else(past_end)?;
@@ -52,9 +87,6 @@ pub fn web_fetch(
     let mut text = [header.unwrap_or_default(), part].concat();
     if let Some(caveat) = &content.caveat {
         text += &format!("\n[{caveat} If that is wrong, set encoding.]");
-    }
-    if url != asked {
-        text = format!("[Redirected to {url}]\n\n{text}");
     }
     if number < count {
         text += &format!("\n[Page {number} of {count}. Read on with page={}.]", number + 1);
