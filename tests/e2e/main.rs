@@ -58,6 +58,7 @@ mod operations;
 mod ordinary;
 mod owners;
 mod processes;
+mod program_files;
 mod programs;
 mod providers;
 mod proxy;
