@@ -139,6 +139,7 @@ impl Editor<'_> {
         }
         self.tree.nodes.insert(id.clone(), node);
         self.tree.bind(path, Some(id.clone()));
+        self.tree.date_parent(path, now());
         Ok(Found { id, kind })
     }
 
@@ -152,16 +153,26 @@ impl Editor<'_> {
         let end = offset.saturating_add(bytes.len() as u64);
         let node = self.reshape(id, kept.min(offset), size.max(end))?;
         let start = (offset - node.kept) as usize;
-        Arc::make_mut(&mut node.tail)[start..start + bytes.len()].copy_from_slice(bytes);
+        let tail = Arc::make_mut(&mut node.tail);
+        tail.resize(tail.len().max(start), 0);
+        let (inside, beyond) = bytes.split_at(bytes.len().min(tail.len() - start));
+        tail[start..start + inside.len()].copy_from_slice(inside);
+        tail.extend_from_slice(beyond);
         Ok(())
     }
 
     pub fn set_size(&mut self, id: &Id, size: u64) -> Outcome<()> {
         let kept = self.view().stat(id)?.kept;
-        self.reshape(id, kept.min(size), size).map(drop)
+        let node = self.reshape(id, kept.min(size), size)?;
+        let tail = Arc::make_mut(&mut node.tail);
+        tail.resize((size - node.kept) as usize, 0);
+        // Spare capacity is memory that the quota does not see.
+        tail.shrink_to(2 * tail.len());
+        Ok(())
     }
 
-    /// Makes the file `size` bytes long, with all but the first `kept` in memory.
+    /// Takes the quota for a file of `size` bytes, and loads all but its first `kept`. The caller must then give
+    /// the tail its new length.
     fn reshape(&mut self, id: &Id, kept: u64, size: u64) -> Outcome<&mut Node> {
         let (kept_before, held_before) =
             self.view().stat(id).map(|node| (node.kept, node.tail.len() as u64))?;
@@ -174,14 +185,10 @@ impl Editor<'_> {
             open.note_change();
         }
         let node = self.tree.nodes.get_mut(id).ok_or(ErrorCode::NoEntry)?;
-        let tail = Arc::make_mut(&mut node.tail);
         if !loaded.is_empty() {
-            loaded.append(tail);
-            *tail = loaded;
+            loaded.extend_from_slice(&node.tail);
+            node.tail = Arc::new(loaded);
         }
-        tail.resize(held as usize, 0);
-        // Spare capacity is memory that the quota does not see.
-        tail.shrink_to(2 * tail.len());
         (node.kept, node.modified, node.dated) = (kept, now(), false);
         Ok(node)
     }
@@ -261,6 +268,7 @@ impl Editor<'_> {
     fn remove(&mut self, id: &Id, path: &str) -> Outcome<()> {
         self.stage(id)?;
         self.tree.bind(path, None);
+        self.tree.date_parent(path, now());
         self.tree.sweep(self.open_files);
         Ok(())
     }
@@ -317,6 +325,8 @@ impl Editor<'_> {
             self.tree.bind(&new, Some(id));
             self.tree.bind(&old, None);
         }
+        self.tree.date_parent(&from.path, now());
+        self.tree.date_parent(&to.path, now());
         self.tree.sweep(self.open_files);
         Ok(())
     }

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::disk::{Kind, Stamp, join};
+use super::disk::{Kind, Stamp, join, split};
+use super::edit::now;
 use super::{ChangeSet, FileError, collect};
 use crate::limits::Limits;
 
@@ -26,13 +27,21 @@ pub struct Overlay {
 pub(super) struct Layer {
     pub max_bytes: u64,
     pub max_files: u64,
+    /// Stands for the time of a root that is not on the disk.
+    pub created: Duration,
     version: AtomicU64,
     pub state: Mutex<State>,
 }
 
 impl Layer {
     fn new(max_bytes: u64, max_files: u64) -> Arc<Self> {
-        Arc::new(Self { max_bytes, max_files, version: AtomicU64::new(0), state: Mutex::default() })
+        Arc::new(Self {
+            max_bytes,
+            max_files,
+            created: now(),
+            version: AtomicU64::new(0),
+            state: Mutex::default(),
+        })
     }
 
     /// Raises the version, and returns a number that it has not returned before.
@@ -157,6 +166,8 @@ pub(super) struct Tree {
     pub nodes: HashMap<Id, Node>,
     /// Folders on the disk that have a new time or mode. In `staged` they would hide what they hold.
     pub touched_folders: BTreeMap<String, Node>,
+    /// When other folders last gained or lost an entry. That is no change of its own, so it is only reported.
+    pub folder_updates: HashMap<String, Duration>,
     /// Deleted, but perhaps still open.
     pub orphans: Vec<Id>,
     /// The sum of all tails.
@@ -259,6 +270,16 @@ impl Tree {
             && node.path.take_if(|at| at == path).is_some()
         {
             self.orphans.push(id);
+        }
+    }
+
+    /// Dates the folder that holds `path`, which has just been made, moved or deleted.
+    pub fn date_parent(&mut self, path: &str, time: Duration) {
+        let folder = split(path).0;
+        let id = self.staged.get(folder).and_then(|staged| staged.now.as_ref());
+        match id.and_then(|id| self.nodes.get_mut(id)).or(self.touched_folders.get_mut(folder)) {
+            Some(node) => (node.modified, node.dated) = (time, false),
+            None => drop(self.folder_updates.insert(folder.to_owned(), time)),
         }
     }
 

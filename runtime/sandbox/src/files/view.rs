@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
-use std::time::Duration;
 
 use unicode_normalization::UnicodeNormalization;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
@@ -304,13 +303,14 @@ impl View<'_> {
         if let Some(node) = id.origin().and_then(|path| self.tree.touched_folders.get(path)) {
             return Ok(node.clone());
         }
-        if *id == Id::ROOT {
-            let stamp = if self.scope.is_scratch { None } else { self.disk.stamp("")? };
-            return Ok(
-                stamp.map_or(Node::new(Kind::Folder, "", Duration::ZERO), |stamp| Node::on_disk("", stamp))
-            );
-        }
-        self.on_disk(id).map(|(path, stamp)| Node::on_disk(path, stamp))
+        let (path, stamp) = if *id == Id::ROOT {
+            ("", if self.scope.is_scratch { None } else { self.disk.stamp("")? })
+        } else {
+            self.on_disk(id).map(|(path, stamp)| (path, Some(stamp)))?
+        };
+        let without_disk = || Node::new(Kind::Folder, path, self.scope.layer.created);
+        let node = stamp.map_or_else(without_disk, |stamp| Node::on_disk(path, stamp));
+        Ok(Node { modified: self.tree.folder_updates.get(path).copied().unwrap_or(node.modified), ..node })
     }
 
     /// Fails if somebody has deleted or replaced it since the guest found it.

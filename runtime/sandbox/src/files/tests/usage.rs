@@ -40,7 +40,7 @@ fn a_root_that_may_be_created_reads_as_empty_until_a_change_is_applied() {
 
 #[test]
 fn times_are_staged_shown_and_applied() {
-    let site = Site::new(&["old = 1", "dir/kept = 1", "gone/a = 1"]);
+    let site = Site::new(&["old = 1", "dir/kept = 1", "up/gone/a = 1"]);
     let mut guest = site.guest();
     guest.write("new", "2\n").unwrap();
     guest
@@ -52,17 +52,17 @@ fn times_are_staged_shown_and_applied() {
         let time = NewTimestamp::Timestamp(Datetime { seconds, nanoseconds: 0 });
         guest.call(async |host, cwd| host.set_times_at(cwd, FOLLOW, path.into(), time, time).await)
     };
-    assert_eq!(["old", "new", ".", "dir", "made", "gone"].map(|path| date(path, 1000)), [Ok(()); 6]);
+    assert_eq!(["old", "new", ".", "dir", "made", "up/gone"].map(|path| date(path, 1000)), [Ok(()); 6]);
     assert_eq!(date("old", u64::MAX), Err(ErrorCode::Overflow));
     assert_eq!(guest.stat("old").unwrap().data_modification_timestamp.unwrap().seconds, 1000);
     assert_eq!(guest.stat("dir").unwrap().data_modification_timestamp.unwrap().seconds, 1000);
     assert_eq!(guest.list("dir").unwrap().len(), 2);
-    guest.rename("gone", "moved").unwrap();
+    guest.rename("up/gone", "up/moved").unwrap();
     let diff = guest.changes().diff();
     assert!(diff.contains("\ntouch ws/dir (") && diff.contains("\ncreate folder ws/made\n"), "{diff}");
-    assert!(diff.ends_with("touch ws/old (modified at Unix time 1000)\n"));
+    assert!(diff.contains("\ntouch ws/old (modified at Unix time 1000)\n"));
     site.apply(&guest);
-    for path in ["old", "new", ".", "dir", "made", "moved"] {
+    for path in ["old", "new", ".", "dir", "made", "up/moved"] {
         assert_eq!(
             fs::metadata(site.path(path)).unwrap().modified().unwrap(),
             UNIX_EPOCH + Duration::from_secs(1000)
@@ -159,4 +159,19 @@ fn a_write_to_another_file_leaves_a_stream_its_chunk() {
         Ok([first, stream.blocking_read(9).await.unwrap()])
     });
     assert_eq!(pieces.unwrap(), ["12", "34"]);
+}
+
+#[test]
+fn a_folder_is_dated_when_it_gains_or_loses_an_entry() {
+    let site = Site::new(&["made/", "from/a = 1", "to/", "emptied/b = 2", "edited/c = 3"]);
+    let folders = ["made", "from", "to", "emptied", "edited"];
+    for folder in folders {
+        fs::File::open(site.path(folder)).unwrap().set_modified(UNIX_EPOCH).unwrap();
+    }
+    let mut guest = site.guest();
+    guest.write("made/new", "").and_then(|()| guest.rename("from/a", "to/a")).unwrap();
+    guest.unlink("emptied/b").and_then(|()| guest.append("edited/c", "!")).unwrap();
+    let is_dated = |path| guest.stat(path).unwrap().data_modification_timestamp.unwrap().seconds > 0;
+    assert_eq!(folders.map(is_dated), [true, true, true, true, false]);
+    assert!(!guest.changes().diff().contains("touch"));
 }
