@@ -88,6 +88,17 @@ fn bytes_that_are_not_utf8_are_never_replaced() {
 }
 
 #[test]
+fn long_commands_and_many_arguments_work_up_to_a_named_limit() {
+    let alice = Alice::new();
+    let _daemon = alice.start();
+    let long = "tea ".repeat(25_000);
+    assert_eq!(bash(&alice, &format!("wc -c <<END\n{long}\nEND")).ok(), "100001\n");
+    assert_eq!(bash(&alice, &format!("A='{long}' printenv A | wc -c")).ok(), "100001\n");
+    assert_eq!(bash(&alice, "env echo $(seq 20000) | wc -w").ok(), "20000\n");
+    assert_has(bash(&alice, "env echo $(seq 200000)").failure(), "Argument list too long");
+}
+
+#[test]
 fn the_usual_limits_are_enough_for_a_table_of_50_mb() {
     let alice = Alice::new();
     let rows = (0..1_000_000).map(|row| {

@@ -85,7 +85,7 @@ fn a_skill_is_refused_unless_its_check_passes_and_could_have_failed() {
     {
         assert_has(alice.call("skill_save", new_skill(name, "echo", "skill x")).failure(), cause);
     }
-    alice.replace("alice.toml", "30_000_000_000 # a script", "500_000_000 # a script");
+    alice.replace("alice.toml", "100_000_000_000 # a script", "500_000_000 # a script");
     daemon.reload();
     assert_has(
         alice.call("skill_save", new_skill("times", "while :; do :; done", "skill times")).failure(),

@@ -43,7 +43,11 @@ fn skill_read(
     if number < count {
         notes.push(format!("[Page {number} of {count}. Read on with page={}.]", number + 1));
     }
-    Ok(if notes.is_empty() { (*text).to_owned() } else { format!("{}\n\n{}", text.trim_end(), notes.join("\n")) })
+    Ok(if notes.is_empty() {
+        (*text).to_owned()
+    } else {
+        format!("{}\n\n{}", text.trim_end(), notes.join("\n"))
+    })
 }
 
 /// At least one page. Each ends at the end of a line, unless that would leave it half empty.
@@ -79,7 +83,9 @@ fn skill_run(
     /// Its path in the skill, such as scripts/fill.py, if the instructions name one.
     script: Option<String>,
 ) -> Result<ToolOutput> {
-    let target = script.filter(|path| !path.is_empty()).map_or_else(|| name.to_owned(), |path| format!("{name}/{path}"));
+    let target = script
+        .filter(|path| !path.is_empty())
+        .map_or_else(|| name.to_owned(), |path| format!("{name}/{path}"));
     skills::run(&target, &arguments.unwrap_or_default())
 }
 

@@ -10,10 +10,16 @@ use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
 use wit_parser::Resolve;
 
 const EXIT: &str = "wasi:cli/exit@0.2.12";
-const EXIT_WIT: &str = "
+/// The module name under which `arguments.wat` is imported.
+const ARGUMENTS: &str = "arguments";
+const CLI_WIT: &str = "
     package wasi:cli@0.2.12;
     interface exit { exit-with-code: func(status-code: u8); }
-    world exits { import exit; }";
+    interface environment {
+        get-environment: func() -> list<tuple<string, string>>;
+        get-arguments: func() -> list<string>;
+    }
+    world mended { import exit; import environment; }";
 
 /// Whether the module carries the types of interfaces, as `wit-bindgen` leaves them.
 pub(super) fn is_needed(module: &[u8]) -> bool {
@@ -22,20 +28,23 @@ pub(super) fn is_needed(module: &[u8]) -> bool {
 }
 
 pub(super) fn adapt(module: &[u8]) -> wasmtime::Result<Vec<u8>> {
-    let mut module = keep_exit_status(module)?;
+    let mut module = redirect_imports(module)?;
+    let mut arguments = wat::parse_str(include_str!("arguments.wat"))?;
     let mut encode = || {
         let mut resolve = Resolve::default();
-        let package = resolve.push_str("exit.wit", EXIT_WIT)?;
+        let package = resolve.push_str("cli.wit", CLI_WIT)?;
         let world = resolve.select_world(&[package], None)?;
         embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;
-        ComponentEncoder::default().module(&module)?.adapter(PREVIEW1, ADAPTER)?.encode()
+        embed_component_metadata(&mut arguments, &resolve, world, StringEncoding::UTF8)?;
+        let encoder = ComponentEncoder::default().module(&module)?;
+        encoder.adapter(PREVIEW1, ADAPTER)?.adapter(ARGUMENTS, &arguments)?.encode()
     };
     encode().map_err(|cause| wasmtime::Error::msg(format!("{cause:#}")))
 }
 
-/// The adapter turns every status but 0 into 1. So this has the module import, in place of its `proc_exit`,
-/// the function of preview 2 that takes a status.
-fn keep_exit_status(module: &[u8]) -> wasmtime::Result<Vec<u8>> {
+/// Takes from the adapter what it does badly: it turns every exit status but 0 into 1, and has little room
+/// for arguments.
+fn redirect_imports(module: &[u8]) -> wasmtime::Result<Vec<u8>> {
     let mut changed = Module::new();
     for payload in Parser::new(0).parse_all(module) {
         let payload = payload?;
@@ -45,6 +54,9 @@ fn keep_exit_status(module: &[u8]) -> wasmtime::Result<Vec<u8>> {
                 let import = import?;
                 let (from, name) = match (import.module, import.name) {
                     (PREVIEW1, "proc_exit") => (EXIT, "exit-with-code"),
+                    (PREVIEW1, name) if name.starts_with("args_") || name.starts_with("environ_") => {
+                        (ARGUMENTS, name)
+                    }
                     other => other,
                 };
                 imports.import(from, name, RoundtripReencoder.entity_type(import.ty)?);
