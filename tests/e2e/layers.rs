@@ -40,7 +40,7 @@ const SANDBOX: &[&[&str]] = &[
     &["error", "limits", "secrets", "clock", "slots", "used", "temporary"],
     &["denial", "engine", "kill", "nested", "manifest", "sections"],
     &["files", "net"],
-    &["authority", "services"],
+    &["authority", "services", "repository"],
     &["instance"],
     &["ordinary", "response"],
     &["load"],

@@ -24,6 +24,7 @@ mod nested;
 mod net;
 mod ordinary;
 mod programs;
+mod repository;
 mod response;
 mod sandbox;
 mod secrets;

@@ -9,7 +9,7 @@ use super::location::{Identity, Location};
 use super::namespace::{Intent, Namespace};
 use super::scope::Scope;
 use super::view::{Outcome, check_syntax};
-use super::{Mount, MountAccess, Overlay};
+use super::{Mount, MountAccess, MountReader, Overlay};
 use crate::denial::Denials;
 use crate::error::Failure;
 use crate::used::Used;
@@ -87,6 +87,20 @@ impl Files {
 
     pub(crate) async fn hidden_names(&self, folder: String) -> Result<Vec<String>, Failure> {
         self.at(folder, |_, location| location.hidden_names()).await
+    }
+
+    /// The mount on the disk that `folder` is in, and the folder's path there. The reader counts as an open file
+    /// that holds `held_bytes`.
+    pub(crate) async fn reader(
+        &self,
+        folder: String,
+        held_bytes: usize,
+    ) -> Result<Option<(MountReader, String)>, Failure> {
+        let open = move |_: &Namespace, location| match location {
+            Location::Mounted(at) => MountReader::at(&at, held_bytes),
+            _ => Ok(None),
+        };
+        self.at(folder, open).await
     }
 
     async fn at<T: Send + 'static>(

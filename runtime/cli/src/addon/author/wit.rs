@@ -7,7 +7,8 @@ use super::language::{Folder, folder};
 
 pub const WASI_VERSION: &str = "0.2.12";
 
-const OURS: Folder = folder!("wit/" => "wit/": "exports.wit", "imports.wit", "programs.wit", "worlds.wit");
+const OURS: Folder =
+    folder!("wit/" => "wit/": "exports.wit", "imports.wit", "programs.wit", "repository.wit", "worlds.wit");
 
 macro_rules! packages {
     ($($name:literal),*) => {

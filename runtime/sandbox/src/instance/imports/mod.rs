@@ -10,6 +10,7 @@ mod memory;
 mod metadata;
 mod notify;
 mod programs;
+mod repository;
 mod runtime;
 mod schedule;
 mod skills;
@@ -40,6 +41,7 @@ wasmtime::component::bindgen!({
     with: {
         "alice:addon/events.subscription": events::Subscription,
         "alice:addon/programs.process": crate::programs::Process,
+        "alice:addon/repository.reader": repository::Reader,
         "alice:addon/websocket.socket": crate::net::Socket,
     },
 });
