@@ -18,6 +18,7 @@ mod called_off;
 mod center;
 mod commands;
 mod config_reference;
+mod coreutils;
 mod crash_storm;
 mod crashes;
 mod credentials;
