@@ -17,6 +17,8 @@ enum Change {
 
 struct Chmod {
     change: Change,
+    /// `chmod -w` fails if the umask kept it from taking the bit from everyone.
+    checks_umask: bool,
     recursive: bool,
     quiet: bool,
     report_changed: bool,
@@ -37,6 +39,7 @@ pub fn run() -> UResult<()> {
     let (mut modes, arguments) = take_modes_that_look_like_options(std::env::args());
     let matches = uucore::clap_localization::handle_clap_result(command, arguments)?;
     let mut files = cli::get_operands(&matches);
+    let checks_umask = !modes.is_empty();
     let change = if let Some(file) = matches.get_one::<String>("reference") {
         Change::Exact(
             fs::mode(file).map_err_context(|| format!("failed to get attributes of {}", file.quote()))?,
@@ -54,6 +57,7 @@ pub fn run() -> UResult<()> {
     }
     let chmod = Chmod {
         change,
+        checks_umask,
         recursive: matches.get_flag("recursive"),
         quiet: matches.get_flag("quiet"),
         report_changed: matches.get_flag("changes") || matches.get_flag("verbose"),
@@ -123,6 +127,13 @@ impl Chmod {
             println!("mode of {} changed from {} to {}", path.quote(), describe(old), describe(new));
         } else if self.report_unchanged {
             println!("mode of {} retained as {}", path.quote(), describe(old));
+        }
+        if let Change::Expression(expression) = &self.change
+            && self.checks_umask
+            && new & !apply(expression, old, metadata.is_dir(), 0)? != 0
+        {
+            let message = format!("{}: the umask left the mode at {}", path.quote(), describe(new));
+            return Err(USimpleError::new(1, message));
         }
         Ok(())
     }

@@ -28,6 +28,11 @@ fn main() {
         show_error!("{panic}");
         exit(ABORTED);
     }));
+    if matches!(name, "cut" | "paste" | "uniq") {
+        // GNU 9.1's count bytes in every locale, and uutils' do so only in this one.
+        // SAFETY: there is no other thread.
+        unsafe { std::env::set_var("LC_ALL", "C") };
+    }
     uucore::locale::set_message_source(include!(concat!(env!("OUT_DIR"), "/messages.rs")));
     uucore::locale::setup_localization(name).expect("the messages are embedded");
     let status = run_uutils(name).unwrap_or_else(|| report(run_own(name)));
@@ -61,7 +66,6 @@ fn run_uutils(name: &str) -> Option<i32> {
         "expr" => uu_expr::uumain,
         "factor" => uu_factor::uumain,
         "false" => uu_false::uumain,
-        "fmt" => uu_fmt::uumain,
         "fold" => uu_fold::uumain,
         "head" => uu_head::uumain,
         "join" => uu_join::uumain,
@@ -75,7 +79,6 @@ fn run_uutils(name: &str) -> Option<i32> {
         "numfmt" => uu_numfmt::uumain,
         "od" => uu_od::uumain,
         "paste" => uu_paste::uumain,
-        "pr" => uu_pr::uumain,
         "printenv" => uu_printenv::uumain,
         "printf" => uu_printf::uumain,
         "pwd" => uu_pwd::uumain,
