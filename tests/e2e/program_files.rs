@@ -50,7 +50,6 @@ fn with_show(grants: &str) -> Alice {
     let digest = alice_agent::text::sha256(module);
     alice
         .configure(&format!("[addons.show]\nsource = \"addons/show.wasm\"\nsha256 = \"{digest}\"\n{grants}"));
-    alice.set("addons.shell", "grants.programs = [\"show\"]");
     alice.write("workspace/a.txt", "outer\n");
     alice.write("workspace/sub/a.txt", "inner\n");
     alice
