@@ -37,10 +37,11 @@ const CLI: &[&[&str]] = &[
 ];
 
 const SANDBOX: &[&[&str]] = &[
-    &["error", "limits", "secrets", "clock", "slots", "used", "temporary"],
-    &["denial", "engine", "kill", "nested", "manifest", "sections"],
+    &["error", "limits", "secrets", "clock", "slots", "used", "temporary", "fuel", "log"],
+    &["denial", "engine", "kill", "manifest", "sections"],
+    &["programs", "nested"],
     &["files", "net"],
-    &["authority", "services", "repository"],
+    &["authority", "repository"],
     &["instance"],
     &["ordinary", "response"],
     &["load"],

@@ -19,6 +19,7 @@ mod instance;
 mod kill;
 mod limits;
 mod load;
+mod log;
 mod manifest;
 mod nested;
 mod net;
@@ -29,7 +30,6 @@ mod response;
 mod sandbox;
 mod secrets;
 mod sections;
-mod services;
 mod slots;
 pub mod temporary;
 mod used;
@@ -43,17 +43,18 @@ pub use files::{
     ChangeSet, ChangedPath, Checkpoint, Excludes, FileError, Mount, Overlay, Protected, recover_files,
     unfinished_files,
 };
-pub use instance::{Exports, Invocation, Report, Usage};
+pub use instance::{
+    ConnectorServices, EventSource, Exports, Invocation, KeyValueStore, Program, ProgramNames, Report,
+    ToolServices, Usage,
+};
 pub use kill::{KillSwitch, Stopped};
 pub use limits::Limits;
 pub use load::{Addon, MAX_COMPONENT_BYTES, compile_child};
 pub use nested::Nested;
 pub use net::{Egress, Held, Proxies, RuleError, check_rule};
 pub use ordinary::Ordinary;
-pub use programs::{Program, ProgramNames};
 pub use response::ResponseBody;
 pub use sandbox::{Sandbox, SandboxOptions};
 pub use secrets::{ScrubStream, Scrubber, Secret};
-pub use services::{ConnectorServices, EventSource, KeyValueStore, ToolServices};
 pub use slots::Slots;
 pub use used::Used;

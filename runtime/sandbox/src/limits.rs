@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 pub(crate) const MIB: u64 = 1 << 20;
+/// How many programs may run at once in a call and the calls nested in it.
+pub(crate) const MAX_PROGRAMS: u32 = 32;
 
 /// The defaults let a Python or JavaScript addon run untuned.
 #[derive(Clone, Debug, PartialEq)]

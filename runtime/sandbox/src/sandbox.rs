@@ -17,12 +17,12 @@ use wasmtime_wasi_http::p2::bindings::http::types::Scheme;
 
 use crate::engine;
 use crate::error::{CallError, Failure, LoadError, shorten};
+use crate::instance::{ConnectorServices, EventSource, ToolServices};
 use crate::instance::{ExportCall, Invocation, Report, Runner, Services, append_denials};
 use crate::kill::KillSwitch;
 use crate::load::{Addon, Loader};
 use crate::nested::Nested;
 use crate::response::{GuestBody, ResponseBody};
-use crate::services::{ConnectorServices, EventSource, ToolServices};
 use crate::slots::Slots;
 
 #[derive(Clone, Debug)]

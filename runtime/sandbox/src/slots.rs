@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::programs::MAX_PROGRAMS;
+use crate::limits::MAX_PROGRAMS;
 
 /// What an instance was made for.
 #[derive(Clone, Copy, PartialEq)]

@@ -94,12 +94,14 @@ impl ToolRunner {
         let Provider::Component(component) = &chain.tool.provider else {
             return Err(AgentError::Invalid("an MCP server runs no programs".into()));
         };
-        Ok(Program {
-            addon: bundled.unwrap_or_else(|| component.addon.clone()),
-            invocation: self.invocation(run, &chain.tool, component),
-            revoked: chain.tool.entry.revoked.clone(),
-            services: Arc::new(ToolHost { runner: self.clone(), run: run.clone(), chain }),
-        })
+        let addon = bundled.unwrap_or_else(|| component.addon.clone());
+        let (invocation, revoked) =
+            (self.invocation(run, &chain.tool, component), chain.tool.entry.revoked.clone());
+        Ok(addon.program(
+            invocation,
+            Arc::new(ToolHost { runner: self.clone(), run: run.clone(), chain }),
+            revoked,
+        ))
     }
 
     /// Runs a tool that the chain's innermost one calls. Its effects join the caller's, unless it fails.

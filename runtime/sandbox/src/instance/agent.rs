@@ -14,9 +14,9 @@ use super::meter::check_document;
 use crate::authority::{Authority, Flag, read_only_denial};
 use crate::denial::{Denial, Denials};
 use crate::error::Failure;
+use crate::instance::{ConnectorServices, KeyValueStore, ToolServices};
 use crate::limits::Limits;
 use crate::secrets::Scrubber;
-use crate::services::{ConnectorServices, KeyValueStore, ToolServices};
 use crate::slots::Role;
 
 /// What the agent is assumed to keep for a staged change, besides its text.

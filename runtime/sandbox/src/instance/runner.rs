@@ -12,7 +12,6 @@ use tokio_util::task::AbortOnDropHandle;
 use wasmtime::{Engine, Store};
 
 use super::exports::{Arguments, Entry};
-use super::log::Log;
 use super::state::Environment;
 use super::threads::GuestThreads;
 use super::{Invocation, Report, Services, State, Usage, append_denials, meter};
@@ -21,6 +20,7 @@ use crate::denial::Denials;
 use crate::error::{CallError, Failure, LoadError};
 use crate::fuel::Fuel;
 use crate::kill::KillSwitch;
+use crate::log::Log;
 use crate::nested::MAX_DEPTH;
 use crate::programs::Group;
 use crate::slots::{Role, Slot, SlotPool, Slots};

@@ -11,7 +11,6 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::agent::{Agent, Services, poll_in};
 use super::imports::Subscription;
-use super::log::Log;
 use super::meter::{MAX_HEADER_BYTES, MemoryMeter};
 use super::{Invocation, Runner, preview1};
 use crate::clock::Clock;
@@ -19,10 +18,11 @@ use crate::denial::Denials;
 use crate::error::Failure;
 use crate::files::{Files, FilesView, Layout};
 use crate::fuel::Fuel;
+use crate::instance::EventSource;
+use crate::log::Log;
 use crate::nested::Nested;
 use crate::net::{Gate, NetMode, Network};
 use crate::programs::Group;
-use crate::services::EventSource;
 use crate::slots::{Role, Slot};
 
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
@@ -73,7 +73,7 @@ impl State {
         let is_nested_in_program = call.nested.as_ref().is_some_and(|nested| nested.from_program);
         let has_files = matches!(role, Role::Tool | Role::Program);
         let layout = match &launch {
-            Some(launch) => Layout::Program { directory: launch.directory.clone() },
+            Some(launch) => Layout::Program { directory: launch.command.directory.clone() },
             None => {
                 Layout::Tool { has_tmp: has_files && (is_nested_in_program || environment.imports_programs) }
             }
@@ -90,7 +90,7 @@ impl State {
         wasi.max_random_size(MAX_RANDOM_BYTES);
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
         if let Some(launch) = &launch {
-            wasi.args(&launch.arguments).envs(&launch.environment);
+            wasi.args(&launch.command.arguments).envs(&launch.command.environment);
             wasi.stdin(launch.stdin()).stdout(launch.stdout()).stderr(launch.stderr(&log));
         } else {
             wasi.stdout(log.clone()).stderr(log);

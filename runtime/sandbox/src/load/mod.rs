@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use alice_documents::{Capabilities, Manifest, Tool};
 use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
 use wasmtime::Module;
 use wasmtime::component::Linker;
 use wasmtime::component::types::ComponentItem;
@@ -25,7 +26,9 @@ pub use self::compile::compile_child;
 use self::describe::describe;
 use crate::engine::Layout;
 use crate::error::{LoadError, shorten};
-use crate::instance::{ExportedFuncs, Exports, Runner, Start, State, linker, preview1};
+use crate::instance::{
+    ExportedFuncs, Exports, Invocation, Program, Runner, Start, State, ToolServices, linker, preview1,
+};
 use crate::manifest::{parse_manifest, parse_tools};
 use crate::ordinary::{self, Ordinary};
 use crate::sections::Sections;
@@ -48,6 +51,16 @@ pub struct Addon {
 }
 
 impl Addon {
+    /// Makes it ready to run as a program. The run stops when `revoked` is cancelled.
+    pub fn program(
+        &self,
+        invocation: Invocation,
+        services: Arc<dyn ToolServices>,
+        revoked: CancellationToken,
+    ) -> Program {
+        Program { start: self.functions.start.clone(), invocation, services, revoked }
+    }
+
     /// Whether it takes whichever secrets the operator binds to it. An ordinary component cannot ask for one,
     /// and an addon that runs programs cannot know which they need.
     pub fn takes_any_secret(&self) -> bool {

@@ -13,10 +13,9 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::denial::Denials;
 use crate::error::{CallError, Failure};
+use crate::limits::MAX_PROGRAMS;
 use crate::used::Used;
 
-/// How many programs may run at once in a call and the calls nested in it.
-pub(crate) const MAX_PROGRAMS: u32 = 32;
 /// Together they may have this many times the call's `limits.memory`.
 const MEMORY_FACTOR: u64 = 4;
 

@@ -16,7 +16,7 @@ use wasmtime_wasi::cli::{IsTerminal, StdinStream, StdoutStream};
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
 use crate::error::Failure;
-use crate::instance::Log;
+use crate::log::Log;
 
 /// A program pauses once this much of its output is unread.
 const MAX_UNREAD_BYTES: usize = 256 << 10;
@@ -34,7 +34,7 @@ pub(crate) enum Event {
     Exited(u8),
 }
 
-pub(super) struct Pipes {
+pub(crate) struct Pipes {
     state: Mutex<State>,
     wake_program: Notify,
     /// Shared by all the processes of one caller, so that it can wait for any of them.
@@ -53,16 +53,16 @@ struct State {
 }
 
 impl Pipes {
-    pub(super) fn new(wake_caller: Arc<Notify>) -> Arc<Self> {
+    pub(crate) fn new(wake_caller: Arc<Notify>) -> Arc<Self> {
         Arc::new(Self { state: Mutex::default(), wake_program: Notify::new(), wake_caller })
     }
 
-    pub(super) fn has_event(&self) -> bool {
+    pub(crate) fn has_event(&self) -> bool {
         let state = self.state.lock();
         !state.events.is_empty() || state.status.is_some()
     }
 
-    pub(super) fn take_event(&self) -> Option<Event> {
+    pub(crate) fn take_event(&self) -> Option<Event> {
         let mut state = self.state.lock();
         let event = state.events.pop_front().or(state.status.map(Event::Exited));
         if let Some(Event::Stdout(bytes) | Event::Stderr(bytes)) = &event {
@@ -72,7 +72,7 @@ impl Pipes {
         event
     }
 
-    pub(super) fn give_input(&self, bytes: &[u8]) -> Result<(), Failure> {
+    pub(crate) fn give_input(&self, bytes: &[u8]) -> Result<(), Failure> {
         let mut state = self.state.lock();
         if state.input.len() + bytes.len() > MAX_INPUT_BYTES {
             let message =
@@ -89,12 +89,12 @@ impl Pipes {
         Ok(())
     }
 
-    pub(super) fn close_output(&self) {
+    pub(crate) fn close_output(&self) {
         self.state.lock().output_closed = true;
         self.wake_program.notify_waiters();
     }
 
-    pub(super) fn exit(&self, status: u8) {
+    pub(crate) fn exit(&self, status: u8) {
         self.state.lock().status = Some(status);
         self.wake_caller.notify_waiters();
     }

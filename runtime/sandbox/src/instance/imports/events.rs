@@ -6,7 +6,7 @@ use wasmtime::Result;
 use wasmtime::component::Resource;
 
 use super::{State, wit};
-use crate::services::EventSource;
+use crate::instance::EventSource;
 
 /// Only a connector can get one: from `runtime.subscribe`, or as the argument of `send-stream`.
 pub struct Subscription(pub(crate) Box<dyn EventSource>);

@@ -40,7 +40,7 @@ wasmtime::component::bindgen!({
     trappable_error_type: { "alice:addon/types.failure" => wasmtime::Error },
     with: {
         "alice:addon/events.subscription": events::Subscription,
-        "alice:addon/programs.process": crate::programs::Process,
+        "alice:addon/programs.process": crate::instance::Process,
         "alice:addon/repository.reader": repository::Reader,
         "alice:addon/websocket.socket": crate::net::Socket,
     },

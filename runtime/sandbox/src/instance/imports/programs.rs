@@ -8,7 +8,8 @@ use wasmtime::component::Resource;
 use super::wit::programs::{Command, Event};
 use super::{State, wit};
 use crate::error::{Failure, shorten};
-use crate::programs::{self, Process};
+use crate::instance::Process;
+use crate::programs::{self, CommandLine};
 
 /// The limit on a command's arguments and variables together, as on Linux.
 const MAX_COMMAND_BYTES: usize = 2 << 20;
@@ -53,7 +54,8 @@ impl wit::programs::Host for State {
             environment.push(("PWD".into(), directory.clone()));
         }
         arguments.insert(0, name);
-        let (command, wake) = ((arguments, environment, directory), self.process_changed.clone());
+        let (command, wake) =
+            (CommandLine { arguments, environment, directory }, self.process_changed.clone());
         let process = Process::start(&self.environment.runner, program, command, self.nested(), wake)?;
         Ok(self.table.push(process)?)
     }
@@ -64,7 +66,7 @@ impl wit::programs::Host for State {
         loop {
             let changed = notify.notified();
             for process in &processes {
-                if self.table.get(process)?.has_event() {
+                if self.table.get(process)?.pipes.has_event() {
                     return Ok(());
                 }
             }
@@ -100,7 +102,7 @@ fn check(command: &Command) -> Result<(), Failure> {
 impl wit::programs::HostProcess for State {
     async fn next(&mut self, process: Resource<Process>, timeout_ms: Option<u32>) -> Result<Option<Event>> {
         wit::programs::Host::wait(self, vec![Resource::new_borrow(process.rep())], timeout_ms).await?;
-        Ok(self.table.get(&process)?.take_event().map(|event| match event {
+        Ok(self.table.get(&process)?.pipes.take_event().map(|event| match event {
             programs::Event::Stdout(bytes) => Event::Stdout(bytes),
             programs::Event::Stderr(bytes) => Event::Stderr(bytes),
             programs::Event::WantsInput => Event::WantsInput,
@@ -109,11 +111,11 @@ impl wit::programs::HostProcess for State {
     }
 
     async fn write(&mut self, process: Resource<Process>, bytes: Vec<u8>) -> Result<()> {
-        Ok(self.table.get(&process)?.write(&bytes)?)
+        Ok(self.table.get(&process)?.pipes.give_input(&bytes)?)
     }
 
     async fn close_output(&mut self, process: Resource<Process>) -> Result<()> {
-        self.table.get(&process)?.close_output();
+        self.table.get(&process)?.pipes.close_output();
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{self, DescriptorType};
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream};
 
 use super::errno::{Errno, Error};
-use crate::instance::Log;
+use crate::log::Log;
 use crate::programs::Launch;
 
 /// One of the three standard streams, or something that was opened.

@@ -22,11 +22,11 @@ const READ: u64 = 1;
 type Strings = fn(&Launch) -> Vec<String>;
 
 pub(super) fn arguments(launch: &Launch) -> Vec<String> {
-    launch.arguments.iter().map(|argument| format!("{argument}\0")).collect()
+    launch.command.arguments.iter().map(|argument| format!("{argument}\0")).collect()
 }
 
 pub(super) fn variables(launch: &Launch) -> Vec<String> {
-    launch.environment.iter().map(|(name, value)| format!("{name}={value}\0")).collect()
+    launch.command.environment.iter().map(|(name, value)| format!("{name}={value}\0")).collect()
 }
 
 pub(super) fn sizes(

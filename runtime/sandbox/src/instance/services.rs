@@ -13,12 +13,20 @@ use async_trait::async_trait;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use super::Program;
 use crate::error::Failure;
 use crate::nested::Nested;
 use crate::net::Held;
-use crate::programs::{Program, ProgramNames};
 
 type Result<T> = std::result::Result<T, Failure>;
+
+/// The names of the programs in a chat.
+#[derive(Default)]
+pub struct ProgramNames {
+    pub bundled: Vec<&'static str>,
+    /// Those that the operator added, which need a grant.
+    pub added: Vec<String>,
+}
 
 /// An addon's private key-value store. `None` stands for a key that does not exist.
 #[async_trait]

@@ -40,7 +40,7 @@ struct Live {
 }
 
 impl Log {
-    pub(super) fn new(scrubber: &Scrubber, live_as: Option<Arc<str>>) -> Self {
+    pub(crate) fn new(scrubber: &Scrubber, live_as: Option<Arc<str>>) -> Self {
         let live =
             live_as.map(|addon| Live { addon, line: Vec::new(), minute_began: Instant::now(), lines: 0 });
         Self(Arc::new(Mutex::new(Sink { scrub: scrubber.stream(), tail: Vec::new(), dropped: 0, live })))
@@ -53,7 +53,7 @@ impl Log {
         sink.keep(&clean);
     }
 
-    pub(super) fn finish(&self) -> String {
+    pub(crate) fn finish(&self) -> String {
         let mut sink = self.0.lock();
         let rest = sink.scrub.finish();
         sink.keep(&rest);
