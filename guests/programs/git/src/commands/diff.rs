@@ -39,6 +39,9 @@ pub fn diff(repo: &Repo, mut args: Args, out: &mut Output) -> Result<u8> {
         if word.contains("...") && range.excluded.is_empty() {
             fatal!("{word}: no merge base");
         }
+        if word.ends_with("^!") && range.excluded.len() > 1 {
+            fatal!("{word} is a merge, and a combined diff is not supported");
+        }
         commits.extend(range.excluded.first().into_iter().chain(range.included.last()).copied());
         Ok(())
     })?;

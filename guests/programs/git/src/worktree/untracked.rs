@@ -105,7 +105,10 @@ impl<'a> Untracked<'a> {
                 }
                 continue;
             }
-            let items = self.list(&path)?;
+            let Ok(items) = self.list(&path) else {
+                self.repo.omit(&path, "it cannot be listed");
+                continue;
+            };
             if !has_tracked && items.iter().any(|item| item.name == ".git") {
                 list.extend(self.paths.matches(&shown).then_some(shown));
             } else if is_whole {
