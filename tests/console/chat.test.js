@@ -124,7 +124,7 @@ scene("an unsent file is kept, and a message waits rather than go without a file
   await pick("large.csv", Buffer.from("b,2"));
   await say(page, "Total them");
   upload.open();
-  await see(page, "the file is too large");
+  await page.getByText("the file is too large").waitFor();
   assert.equal(await page.getByRole("textbox", { name: "Message" }).inputValue(), "Total them");
   assert.equal(model.requests.length, 0);
   await say(page, "Total it");

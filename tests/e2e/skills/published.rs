@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::*;
-use crate::support::rooms::{OWNER, Rooms};
+use crate::strangers::Lobby;
 
 const TIDY: &str = r#"#!/usr/bin/env bash
 set -euo pipefail
@@ -133,14 +133,15 @@ fn the_mount_is_read_only_and_has_nothing_hidden_switched_off_or_outside() {
 
 #[test]
 fn a_stranger_finds_only_the_skills_that_the_chat_may_use() {
-    let alice = Alice::new();
-    alice.configure("[chats.\"room/one\"]\naddons = [\"skills\", \"shell\"]\n[chats.\"room/two\"]\naddons = [\"skills\", \"shell\"]");
-    let rooms = Rooms::open(&alice);
-    rooms.ok("one", "skill_save", times(2));
-    let found = |chat| rooms.ok(chat, "bash", json!({"command": "echo has $(ls -A /skills)"}));
-    assert_eq!(found("one"), "has summarise-table times\n");
-    assert_eq!([found("two"), found(OWNER)], ["has summarise-table\n"; 2]);
-    assert_eq!(found("unlisted"), "has\n");
+    let table = |chat| format!("[chats.\"lobby/{chat}\"]\naddons = [\"skills\", \"shell\"]\n");
+    let lobby = Lobby::open(&["one", "two"].map(table).concat());
+    let waiting = lobby.say("one", &format!("/tool skill_save {}", times(2)));
+    lobby.daemon.answer(&waiting["approvalId"], true);
+    let list = json!({"command": "echo has $(ls -A /skills)"});
+    assert_has(lobby.tool("one", "bash", list.clone()), "has summarise-table times\n");
+    assert_has(lobby.tool("two", "bash", list.clone()), "has summarise-table\n");
+    assert_has(lobby.tool("unlisted", "bash", list.clone()), "has\n");
+    assert_eq!(lobby.alice.call("bash", list).ok(), "has summarise-table\n");
 }
 
 #[test]
@@ -224,6 +225,7 @@ fn a_skill_that_needs_what_she_lacks_is_named_with_the_reason_and_not_offered() 
         ),
         ("platforms: [macos, windows]", Some("it is for `macos` or `windows`,")),
         ("prerequisites:\n  commands: [memo]", Some("it needs `memo`,")),
+        (r#"metadata: {openclaw: '{"requires": {"bins": ["uv"]}}'}"#, Some("it needs `uv`,")),
         ("platforms:\n- macos\n- Linux", None),
         ("platforms: [claude, cursor]", None),
         ("metadata: {openclaw: {requires: {bins: [bash, cd, sort], anyBins: [gsed, sed]}}}", None),

@@ -99,9 +99,7 @@ fn media(mut request: Request) -> Handled {
     let media_type = request.headers.get("content-type").and_then(|value| value.split(';').next());
     let media_type = non_empty(media_type).unwrap_or("application/octet-stream").trim().to_owned();
     let announced = request.headers.get("content-length").and_then(|length| length.parse().ok());
-    let mut data = Vec::new();
-    data.try_reserve_exact(announced.unwrap_or(0))
-        .map_err(|_| Response::error(413, "The file does not fit in the web connector's limits.memory."))?;
+    let mut data = Vec::with_capacity(announced.unwrap_or(0));
     request.body.read_to_end(&mut data).map_err(|error| Response::error(400, &error.to_string()))?;
     Ok(Response::json(200, &json!(runtime::put_media(&name, &media_type, &data)?)))
 }

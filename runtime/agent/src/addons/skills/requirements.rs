@@ -30,8 +30,14 @@ impl Requirements {
     /// Each key is read by itself, so that a mistake elsewhere in the front matter does not hide it.
     pub(super) fn parse(front: &str) -> Self {
         let mut found = Self::default();
-        KEYS.iter()
-            .for_each(|key| visit_scalars(&entry(front, key), &mut |path, value| found.note(path, value)));
+        let mut visit = |path: &[&str], value: &str| match path {
+            // The specification allows only text under `metadata`, so some write their JSON in quotes.
+            ["metadata"] | ["metadata", _] if value.starts_with('{') => {
+                visit_scalars(value, &mut |inner, value| found.note(&[path, inner].concat(), value));
+            }
+            _ => found.note(path, value),
+        };
+        KEYS.iter().for_each(|key| visit_scalars(&entry(front, key), &mut visit));
         found
     }
 
