@@ -16,7 +16,9 @@ const only = (name, members) => {
   const inherited = Object.getPrototypeOf(members);
   /** @type {(target: object, key: string | symbol, receiver: unknown) => unknown} */
   const get = (target, key, receiver) =>
-    typeof key === "symbol" || key in target || PROBES.includes(key) ? Reflect.get(target, key, receiver) : refuse(`${name}.${key}`);
+    typeof key === "symbol" || key in target || PROBES.includes(key)
+      ? Reflect.get(target, key, receiver)
+      : refuse(`${name}.${key}`);
   return Object.setPrototypeOf(members, new Proxy(inherited, { get }));
 };
 

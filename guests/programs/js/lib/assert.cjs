@@ -13,12 +13,15 @@ const show = (value) => require("./inspect.cjs")(value, { depth: 10 });
 
 /** @type {(message: unknown, usual: string, facts?: object) => never} */
 const fail = (message, usual, facts) => {
-  throw message instanceof Error ? message : Object.assign(new AssertionError(String(message ?? usual)), facts);
+  throw message instanceof Error
+    ? message
+    : Object.assign(new AssertionError(String(message ?? usual)), facts);
 };
 
 /** @type {(relation: string, holds: (actual: any, expected: any) => boolean) => (actual: unknown, expected: unknown, message?: unknown) => void} */
 const comparison = (relation, holds) => (actual, expected, message) => {
-  if (!holds(actual, expected)) fail(message, `Expected ${show(actual)} ${relation} ${show(expected)}`, { actual, expected });
+  if (!holds(actual, expected))
+    fail(message, `Expected ${show(actual)} ${relation} ${show(expected)}`, { actual, expected });
 };
 
 /** @type {(error: any, expected: any) => boolean} */
@@ -29,20 +32,28 @@ const matches = (error, expected) => {
     return expected !== Error && !(expected.prototype instanceof Error) && expected(error) === true;
   }
   const keys = [...Object.keys(expected), ...(expected instanceof Error ? ["name", "message"] : [])];
-  return keys.every((key) => (expected[key] instanceof RegExp ? expected[key].test(error?.[key]) : isEqual(error?.[key], expected[key], true)));
+  return keys.every((key) =>
+    expected[key] instanceof RegExp
+      ? expected[key].test(error?.[key])
+      : isEqual(error?.[key], expected[key], true),
+  );
 };
 
 /** @type {(error: unknown, expected: unknown, message: unknown) => void} */
 const checkError = (error, expected, message) => {
   if (expected !== undefined && typeof expected !== "string" && !matches(error, expected)) {
-    fail(message, `Expected an error like ${show(expected)}, and got ${show(error)}`, { actual: error, expected });
+    fail(message, `Expected an error like ${show(expected)}, and got ${show(error)}`, {
+      actual: error,
+      expected,
+    });
   }
 };
 
 /** @param {boolean} isStrict */
 function assertions(isStrict) {
   /** @type {(value: unknown, message?: unknown) => void} */
-  const ok = (value, message) => void (value || fail(message, `Expected a truthy value, and got ${show(value)}`));
+  const ok = (value, message) =>
+    void (value || fail(message, `Expected a truthy value, and got ${show(value)}`));
   return Object.assign(ok.bind(undefined), {
     AssertionError,
     ok,
@@ -57,7 +68,10 @@ function assertions(isStrict) {
     deepStrictEqual: comparison("to deeply equal", (a, b) => isEqual(a, b, true)),
     notDeepStrictEqual: comparison("not to deeply equal", (a, b) => !isEqual(a, b, true)),
     match: comparison("to match", (text, pattern) => typeof text === "string" && pattern.test(text)),
-    doesNotMatch: comparison("not to match", (text, pattern) => typeof text === "string" && !pattern.test(text)),
+    doesNotMatch: comparison(
+      "not to match",
+      (text, pattern) => typeof text === "string" && !pattern.test(text),
+    ),
     /** @param {Function} action */
     doesNotThrow: (action) => void action(),
     /** @type {(action: Function, expected?: unknown, message?: unknown) => void} */
@@ -80,4 +94,7 @@ function assertions(isStrict) {
 }
 
 const [loose, strict] = [assertions(false), assertions(true)];
-module.exports = { loose: only("assert", Object.assign(loose, { strict })), strict: only("assert", Object.assign(strict, { strict })) };
+module.exports = {
+  loose: only("assert", Object.assign(loose, { strict })),
+  strict: only("assert", Object.assign(strict, { strict })),
+};

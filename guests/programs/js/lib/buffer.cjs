@@ -9,7 +9,8 @@ const MAX_INSPECTED_BYTES = 50;
 /** @param {Uint8Array | Uint16Array} codes */
 function fromCodes(codes) {
   let text = "";
-  for (let at = 0; at < codes.length; at += SLICE) text += String.fromCharCode(...codes.subarray(at, at + SLICE));
+  for (let at = 0; at < codes.length; at += SLICE)
+    text += String.fromCharCode(...codes.subarray(at, at + SLICE));
   return text;
 }
 
@@ -18,18 +19,34 @@ const codesOf = (text) => Array.from({ length: text.length }, (_, at) => text.ch
 
 /** @param {string} text */
 function fromBase64(text) {
-  const digits = text.split("=")[0].replaceAll("-", "+").replaceAll("_", "/").replace(/[^A-Za-z0-9+/]/g, "");
+  const digits = text
+    .split("=")[0]
+    .replaceAll("-", "+")
+    .replaceAll("_", "/")
+    .replace(/[^A-Za-z0-9+/]/g, "");
   return Uint8Array.fromBase64(digits.length % 4 === 1 ? digits.slice(0, -1) : digits);
 }
 
 /** @type {Record<string, { encode(text: string): Uint8Array<ArrayBuffer>, decode(bytes: Uint8Array): string }>} */
 const CODECS = {
-  utf8: { encode: (text) => native.encode(text.toWellFormed()), decode: (bytes) => native.decode(bytes, false) },
-  hex: { encode: (text) => Uint8Array.fromHex(text.slice(0, text.search(/[^0-9a-f]|$/i) & ~1)), decode: (bytes) => bytes.toHex() },
+  utf8: {
+    encode: (text) => native.encode(text.toWellFormed()),
+    decode: (bytes) => native.decode(bytes, false),
+  },
+  hex: {
+    encode: (text) => Uint8Array.fromHex(text.slice(0, text.search(/[^0-9a-f]|$/i) & ~1)),
+    decode: (bytes) => bytes.toHex(),
+  },
   base64: { encode: fromBase64, decode: (bytes) => bytes.toBase64() },
-  base64url: { encode: fromBase64, decode: (bytes) => bytes.toBase64({ alphabet: "base64url", omitPadding: true }) },
+  base64url: {
+    encode: fromBase64,
+    decode: (bytes) => bytes.toBase64({ alphabet: "base64url", omitPadding: true }),
+  },
   latin1: { encode: (text) => new Uint8Array(codesOf(text)), decode: fromCodes },
-  ascii: { encode: (text) => new Uint8Array(codesOf(text)), decode: (bytes) => fromCodes(bytes.map((byte) => byte & 0x7f)) },
+  ascii: {
+    encode: (text) => new Uint8Array(codesOf(text)),
+    decode: (bytes) => fromCodes(bytes.map((byte) => byte & 0x7f)),
+  },
   utf16le: {
     encode: (text) => new Uint8Array(new Uint16Array(codesOf(text)).buffer),
     decode: (bytes) => fromCodes(new Uint16Array(new Uint8Array(bytes).buffer, 0, bytes.length >> 1)),
@@ -39,16 +56,23 @@ Object.assign(CODECS, { binary: CODECS.latin1, ucs2: CODECS.utf16le });
 
 /** @param {string | null} [encoding] */
 function codec(encoding) {
-  const name = String(encoding || "utf8").toLowerCase().replace("-", "");
+  const name = String(encoding || "utf8")
+    .toLowerCase()
+    .replace("-", "");
   if (Object.hasOwn(CODECS, name)) return CODECS[name];
   throw Object.assign(new TypeError(`Unknown encoding: ${encoding}`), { code: "ERR_UNKNOWN_ENCODING" });
 }
 
 /** @param {unknown} data */
 const wrongType = (data) =>
-  Object.assign(new TypeError(`The data must be a string, a Buffer or a typed array. Received ${require("./inspect.cjs")(data, { depth: -1 })}`), {
-    code: "ERR_INVALID_ARG_TYPE",
-  });
+  Object.assign(
+    new TypeError(
+      `The data must be a string, a Buffer or a typed array. Received ${require("./inspect.cjs")(data, { depth: -1 })}`,
+    ),
+    {
+      code: "ERR_INVALID_ARG_TYPE",
+    },
+  );
 
 /**
  * A string's bytes, or those that a typed array views.
@@ -69,10 +93,20 @@ const compare = (a, b) => {
 class Buffer extends Uint8Array {
   static compare = compare;
 
+  /**
+   * @param {any} value
+   * @param {any} [encodingOrOffset]
+   * @param {number} [length]
+   */
+  constructor(value, encodingOrOffset, length) {
+    if (typeof value === "string") super(codec(encodingOrOffset).encode(value).buffer);
+    else super(value, encodingOrOffset, length);
+  }
+
   /** @type {(value: any, encodingOrOffset?: any, length?: any) => Buffer} */
   static from(value, encodingOrOffset, length) {
-    if (typeof value === "string") return new Buffer(codec(encodingOrOffset).encode(value).buffer);
-    if (value instanceof ArrayBuffer) return new Buffer(value, encodingOrOffset, length);
+    if (typeof value === "string" || value instanceof ArrayBuffer)
+      return new Buffer(value, encodingOrOffset, length);
     if (value?.type === "Buffer") return new Buffer(value.data);
     if (value?.length === undefined) throw wrongType(value);
     return new Buffer(value);
@@ -103,7 +137,8 @@ class Buffer extends Uint8Array {
     const whole = new Buffer(length);
     let at = 0;
     for (const part of parts) {
-      if (!(part instanceof Uint8Array)) throw new TypeError("Buffer.concat takes only Buffers and Uint8Arrays");
+      if (!(part instanceof Uint8Array))
+        throw new TypeError("Buffer.concat takes only Buffers and Uint8Arrays");
       at += Buffer.prototype.copy.call(part, whole, at);
     }
     return whole;
@@ -167,7 +202,8 @@ class Buffer extends Uint8Array {
     const bytes = bytesOf(wanted, encoding);
     if (bytes.length === 0) return Math.min(from, this.length);
     let at = super.indexOf(bytes[0], from);
-    while (at >= 0 && !bytes.every((byte, index) => byte === this[at + index])) at = super.indexOf(bytes[0], at + 1);
+    while (at >= 0 && !bytes.every((byte, index) => byte === this[at + index]))
+      at = super.indexOf(bytes[0], at + 1);
     return at;
   }
 
@@ -191,7 +227,9 @@ class Buffer extends Uint8Array {
 
 // Each number's name in Buffer's methods, its name in DataView's, and its size.
 const NUMBERS = [
-  ...[8, 16, 32].flatMap((bits) => ["Int", "UInt", "Uint"].map((kind) => [kind + bits, kind.replace("UI", "Ui") + bits, bits / 8])),
+  ...[8, 16, 32].flatMap((bits) =>
+    ["Int", "UInt", "Uint"].map((kind) => [kind + bits, kind.replace("UI", "Ui") + bits, bits / 8]),
+  ),
   ["BigInt64", "BigInt64", 8],
   ["BigUInt64", "BigUint64", 8],
   ["Float", "Float32", 4],
@@ -209,11 +247,16 @@ for (const [name, type, size] of NUMBERS) {
     const write = function (value, at = 0) {
       viewOf(this)[`set${type}`](at, value, order === "LE");
       const change = Math.abs(Number(read.call(this, at)) - Number(value));
-      if (!String(type).startsWith("Float") && change >= 1) throw new RangeError(`The value ${value} is out of range`);
+      if (!String(type).startsWith("Float") && change >= 1)
+        throw new RangeError(`The value ${value} is out of range`);
       return at + Number(size);
     };
     for (const [verb, value] of Object.entries({ read, write })) {
-      Object.defineProperty(Buffer.prototype, verb + name + order, { value, writable: true, configurable: true });
+      Object.defineProperty(Buffer.prototype, verb + name + order, {
+        value,
+        writable: true,
+        configurable: true,
+      });
     }
   }
 }

@@ -14,13 +14,21 @@ const clone = (value, copies) => {
   if (value instanceof Date) return kept(new Date(value));
   if (value instanceof RegExp) return kept(new RegExp(value));
   if (value instanceof ArrayBuffer) return kept(value.slice(0));
-  if (value instanceof DataView) return kept(new DataView(clone(value.buffer, copies), value.byteOffset, value.byteLength));
+  if (value instanceof DataView)
+    return kept(new DataView(clone(value.buffer, copies), value.byteOffset, value.byteLength));
   if (value instanceof Uint8Array) return kept(new Uint8Array(value));
   if (ArrayBuffer.isView(value)) return kept(/** @type {Int8Array} */ (value).slice());
   if ([Number, String, Boolean].some((type) => value instanceof type)) return kept(Object(value.valueOf()));
   if (value instanceof Error) {
-    const type = [RangeError, TypeError, SyntaxError, ReferenceError].find(({ name }) => name === value.name) ?? Error;
-    return kept(Object.defineProperty(new type(value.message), "stack", { value: value.stack, writable: true, configurable: true }));
+    const type =
+      [RangeError, TypeError, SyntaxError, ReferenceError].find(({ name }) => name === value.name) ?? Error;
+    return kept(
+      Object.defineProperty(new type(value.message), "stack", {
+        value: value.stack,
+        writable: true,
+        configurable: true,
+      }),
+    );
   }
   if (value instanceof Map) {
     const copy = kept(new Map());
@@ -34,7 +42,12 @@ const clone = (value, copies) => {
   }
   const copy = kept(Array.isArray(value) ? new Array(value.length) : {});
   for (const key of Object.keys(value)) {
-    Object.defineProperty(copy, key, { value: clone(value[key], copies), enumerable: true, writable: true, configurable: true });
+    Object.defineProperty(copy, key, {
+      value: clone(value[key], copies),
+      enumerable: true,
+      writable: true,
+      configurable: true,
+    });
   }
   return copy;
 };

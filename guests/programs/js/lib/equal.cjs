@@ -2,7 +2,9 @@
 
 /** @type {(value: object, isStrict: boolean) => PropertyKey[]} */
 const keysOf = (value, isStrict) =>
-  isStrict ? Reflect.ownKeys(value).filter((key) => Object.prototype.propertyIsEnumerable.call(value, key)) : Object.keys(value);
+  isStrict
+    ? Reflect.ownKeys(value).filter((key) => Object.prototype.propertyIsEnumerable.call(value, key))
+    : Object.keys(value);
 
 /** @type {(a: unknown, b: unknown, isStrict: boolean) => boolean} */
 // eslint-disable-next-line eqeqeq -- The loose assertions are defined by ==.
@@ -22,8 +24,16 @@ const isEqual = (a, b, isStrict, open = []) => {
   const equal = (x, y) => isEqual(x, y, isStrict, [...open, [a, b]]);
 
   if (Array.isArray(a) && a.length !== b.length) return false;
-  if ([Date, Number, String, Boolean].some((type) => a instanceof type) && !Object.is(a.valueOf(), b.valueOf())) return false;
-  if ((a instanceof RegExp || a instanceof Error || a instanceof require("./url.cjs").URL) && String(a) !== String(b)) return false;
+  if (
+    [Date, Number, String, Boolean].some((type) => a instanceof type) &&
+    !Object.is(a.valueOf(), b.valueOf())
+  )
+    return false;
+  if (
+    (a instanceof RegExp || a instanceof Error || a instanceof require("./url.cjs").URL) &&
+    String(a) !== String(b)
+  )
+    return false;
   if (a instanceof ArrayBuffer && !equal(new Uint8Array(a), new Uint8Array(b))) return false;
   if (a instanceof Map || a instanceof Set) {
     const unmatched = [...b];
@@ -35,7 +45,10 @@ const isEqual = (a, b, isStrict, open = []) => {
     if (unmatched.length > 0) return false;
   }
   const [keys, otherKeys] = [keysOf(a, isStrict), new Set(keysOf(b, isStrict))];
-  return keys.length === otherKeys.size && keys.every((key) => otherKeys.has(key) && equal(Reflect.get(a, key), b[key]));
+  return (
+    keys.length === otherKeys.size &&
+    keys.every((key) => otherKeys.has(key) && equal(Reflect.get(a, key), b[key]))
+  );
 };
 
 module.exports = { isSame, isEqual };

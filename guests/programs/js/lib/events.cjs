@@ -25,7 +25,8 @@ class EventEmitter {
    * @param {Function} listener
    */
   on(name, listener, isOnce = false) {
-    if (typeof listener !== "function") throw new TypeError('The "listener" argument must be of type function');
+    if (typeof listener !== "function")
+      throw new TypeError('The "listener" argument must be of type function');
     this.#entries.set(name, [...this.#of(name), { listener, isOnce }]);
     return this;
   }
@@ -38,7 +39,10 @@ class EventEmitter {
   /** @type {(name: Name, listener: Function) => this} */
   off(name, listener) {
     const last = this.#of(name).findLast((entry) => entry.listener === listener);
-    this.#entries.set(name, this.#of(name).filter((entry) => entry !== last));
+    this.#entries.set(
+      name,
+      this.#of(name).filter((entry) => entry !== last),
+    );
     return this;
   }
 
@@ -64,7 +68,11 @@ class EventEmitter {
     const entries = this.#of(name);
     if (name === "error" && entries.length === 0) throw args[0];
     for (let at = 0; at < entries.length; at++) {
-      if (entries[at].isOnce) this.#entries.set(name, this.#of(name).filter((entry) => entry !== entries[at]));
+      if (entries[at].isOnce)
+        this.#entries.set(
+          name,
+          this.#of(name).filter((entry) => entry !== entries[at]),
+        );
       entries[at].listener.apply(this, args);
     }
     return entries.length > 0;

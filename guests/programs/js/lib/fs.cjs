@@ -15,11 +15,14 @@ const STANDARD_STREAMS = ["/dev/stdin", "/dev/stdout", "/dev/stderr"];
 function pathOf(path) {
   if (typeof path === "string" || path instanceof Uint8Array) return String(path);
   if (path instanceof require("./url.cjs").URL) return require("./url.cjs").fileURLToPath(path);
-  throw Object.assign(new TypeError(`The "path" argument must be of type string. Received ${String(path)}`), { code: "ERR_INVALID_ARG_TYPE" });
+  throw Object.assign(new TypeError(`The "path" argument must be of type string. Received ${String(path)}`), {
+    code: "ERR_INVALID_ARG_TYPE",
+  });
 }
 
 /** @type {(syscall: string, path: string, code: string, meaning: string) => Error} */
-const failure = (syscall, path, code, meaning) => Object.assign(new Error(`${code}: ${meaning}, ${syscall} '${path}'`), { code, syscall, path });
+const failure = (syscall, path, code, meaning) =>
+  Object.assign(new Error(`${code}: ${meaning}, ${syscall} '${path}'`), { code, syscall, path });
 
 /** @type {<T>(syscall: string, path: Path, action: (path: string) => T) => T} */
 const call = (syscall, path, action) => {
@@ -64,14 +67,28 @@ class Entry {
 
 class Stats extends Entry {}
 class Dirent extends Entry {}
-for (const name of ["ctime", "ctimeMs", "birthtime", "birthtimeMs", "ino", "dev", "nlink", "uid", "gid", "blocks"]) {
+for (const name of [
+  "ctime",
+  "ctimeMs",
+  "birthtime",
+  "birthtimeMs",
+  "ino",
+  "dev",
+  "nlink",
+  "uid",
+  "gid",
+  "blocks",
+]) {
   Object.defineProperty(Stats.prototype, name, { get: () => refuse(`stats.${name}`) });
 }
 
 /** @type {(syscall: string, path: Path) => Stats & ReturnType<typeof native.stat>} */
 const statsOf = (syscall, path) => {
   const found = call(syscall, path, (text) => native.stat(text, syscall !== "lstat"));
-  return Object.assign(new Stats(found.mode), found, { atime: new Date(found.atimeMs), mtime: new Date(found.mtimeMs) });
+  return Object.assign(new Stats(found.mode), found, {
+    atime: new Date(found.atimeMs),
+    mtime: new Date(found.mtimeMs),
+  });
 };
 
 /** @type {(syscall: string) => (path: Path, given?: unknown) => Stats | undefined} */
@@ -81,7 +98,8 @@ const statWith = (syscall) => (path, given) => {
 };
 
 /** @type {(path: Path, mode: number | string) => void} */
-const chmod = (path, mode) => call("chmod", path, (text) => native.chmod(text, typeof mode === "string" ? parseInt(mode, 8) : mode));
+const chmod = (path, mode) =>
+  call("chmod", path, (text) => native.chmod(text, typeof mode === "string" ? parseInt(mode, 8) : mode));
 
 /** @param {Path} path */
 function existsSync(path) {
@@ -124,14 +142,22 @@ const readFile = (file, given) => {
 
 /** @type {(usualFlag: string) => (file: Path | number, data: unknown, given?: unknown) => void} */
 const writeWith = (usualFlag) => (file, data, given) => {
-  const { encoding, flag = usualFlag, mode } = options("fs.writeFile", given, ["encoding", "flag", "mode", "flush"]);
+  const {
+    encoding,
+    flag = usualFlag,
+    mode,
+  } = options("fs.writeFile", given, ["encoding", "flag", "mode", "flush"]);
   const bytes = require("./buffer.cjs").bytesOf(data, encoding);
   withFile(file, flag, mode, (descriptor) => native.write(descriptor, bytes));
 };
 
 /** @type {(path: Path, given?: unknown) => (string | Dirent)[]} */
 const readdir = (path, given) => {
-  const { withFileTypes, recursive } = options("fs.readdir", given, ["encoding", "withFileTypes", "recursive"]);
+  const { withFileTypes, recursive } = options("fs.readdir", given, [
+    "encoding",
+    "withFileTypes",
+    "recursive",
+  ]);
   const [folders, found] = [[""], /** @type {(string | Dirent)[]} */ ([])];
   for (const folder of folders) {
     const parentPath = folder ? join(pathOf(path), folder) : pathOf(path);
@@ -147,7 +173,10 @@ const readdir = (path, given) => {
 
 /** @type {(path: Path, given?: unknown) => string | undefined} */
 const mkdir = (path, given) => {
-  const { recursive, mode } = options("fs.mkdir", typeof given === "number" ? { mode: given } : given, ["recursive", "mode"]);
+  const { recursive, mode } = options("fs.mkdir", typeof given === "number" ? { mode: given } : given, [
+    "recursive",
+    "mode",
+  ]);
   const whole = resolve(pathOf(path));
   if (recursive && existsSync(whole) && statsOf("stat", whole).isDirectory()) return undefined;
   const first = recursive && !existsSync(dirname(whole)) ? mkdir(dirname(whole), given) : whole;
@@ -178,7 +207,8 @@ const cp = (from, to, given) => {
   const { recursive } = options("fs.cp", given, ["recursive"]);
   const [source, target, stats] = [pathOf(from), pathOf(to), statsOf("lstat", from)];
   if (stats.isSymbolicLink()) refuse(`Copying the link ${source}`);
-  if (`${resolve(target)}/`.startsWith(`${resolve(source)}/`)) throw failure("cp", source, "ERR_FS_CP_EINVAL", "cannot copy into itself");
+  if (`${resolve(target)}/`.startsWith(`${resolve(source)}/`))
+    throw failure("cp", source, "ERR_FS_CP_EINVAL", "cannot copy into itself");
   if (stats.isDirectory() && !recursive) throw failure("cp", source, "ERR_FS_EISDIR", "is a directory");
   mkdir(stats.isDirectory() ? target : dirname(target), { recursive: true });
   if (!stats.isDirectory()) return copyFile(from, to);
@@ -201,12 +231,14 @@ const FUNCTIONS = {
   stat: statWith("stat"),
   lstat: statWith("lstat"),
   unlink: (path) => call("unlink", path, native.unlink),
-  rmdir: (path, given) => (options("fs.rmdir", given, ["recursive"]).recursive ? rm(path, given) : call("rmdir", path, native.rmdir)),
+  rmdir: (path, given) =>
+    options("fs.rmdir", given, ["recursive"]).recursive ? rm(path, given) : call("rmdir", path, native.rmdir),
   rename: (from, to) => call("rename", from, (text) => native.rename(text, pathOf(to))),
   readlink: (path) => call("readlink", path, native.readlink),
   realpath: (path) => call("realpath", path, native.realpath),
   access(path, wanted = constants.F_OK) {
-    if (wanted & ~(statsOf("access", path).mode >> 6)) throw failure("access", pathOf(path), "EACCES", "permission denied");
+    if (wanted & ~(statsOf("access", path).mode >> 6))
+      throw failure("access", pathOf(path), "EACCES", "permission denied");
   },
   mkdtemp(prefix) {
     const path = prefix + native.random(3).toHex();
@@ -216,7 +248,8 @@ const FUNCTIONS = {
 };
 
 /** @param {unknown} position */
-const checkPosition = (position) => void (typeof position === "number" && position >= 0 && refuse("Reading or writing at a position"));
+const checkPosition = (position) =>
+  void (typeof position === "number" && position >= 0 && refuse("Reading or writing at a position"));
 
 /** @type {Record<string, any>} */
 const promises = { constants };
@@ -237,10 +270,16 @@ const fs = {
   },
   /** @type {(descriptor: number, data: string | Uint8Array, ...rest: any[]) => number} */
   writeSync(descriptor, data, ...rest) {
-    const [offset = 0, length = data.length - offset, position] = typeof data === "string" ? [0, 0, rest[0]] : rest;
+    const [offset = 0, length = data.length - offset, position] =
+      typeof data === "string" ? [0, 0, rest[0]] : rest;
     if (typeof offset !== "number") refuse("fs.writeSync with options");
     checkPosition(position);
-    return native.write(descriptor, typeof data === "string" ? require("./buffer.cjs").bytesOf(data, rest[1]) : data.subarray(offset, offset + length));
+    return native.write(
+      descriptor,
+      typeof data === "string"
+        ? require("./buffer.cjs").bytesOf(data, rest[1])
+        : data.subarray(offset, offset + length),
+    );
   },
   /** @type {(path: Path, given?: unknown) => object} */
   createReadStream(path, given) {
@@ -250,7 +289,11 @@ const fs = {
   },
   /** @type {(path: Path, given?: unknown) => object} */
   createWriteStream(path, given) {
-    const { flags = "w", encoding = "utf8", mode } = options("fs.createWriteStream", given, ["flags", "encoding", "mode", "highWaterMark"]);
+    const {
+      flags = "w",
+      encoding = "utf8",
+      mode,
+    } = options("fs.createWriteStream", given, ["flags", "encoding", "mode", "highWaterMark"]);
     if (!/^utf-?8$/i.test(encoding)) refuse(`Streaming text in ${encoding}`);
     return new (require("./streams.cjs").WriteStream)(open(path, flags, mode));
   },

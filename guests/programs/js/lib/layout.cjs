@@ -1,6 +1,7 @@
 // Lays the items of a long array out in columns, where Node would.
 
-const WIDE = /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff00-\uff60\uffe0-\uffe6\p{Emoji_Presentation}]/gu;
+const WIDE =
+  /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff00-\uff60\uffe0-\uffe6\p{Emoji_Presentation}]/gu;
 /** The comma and the space after an item. */
 const SEPARATOR = 2;
 const MAX_COLUMNS = 12;
@@ -11,7 +12,8 @@ const CHARACTER_HEIGHT = 2.5;
  * How many cells of a terminal the text takes.
  * @param {string} text
  */
-const widthOf = (text) => (/^[ -~]*$/.test(text) ? text.length : [...text.replace(/\p{M}/gu, "").replace(WIDE, "  ")].length);
+const widthOf = (text) =>
+  /^[ -~]*$/.test(text) ? text.length : [...text.replace(/\p{M}/gu, "").replace(WIDE, "  ")].length;
 
 /**
  * Returns the rows, or the items themselves if they are too long or too uneven for columns.

@@ -29,7 +29,8 @@ class Timeout {
    * @param {boolean} repeats
    */
   constructor(callback, args, delay, repeats) {
-    if (typeof callback !== "function") throw new TypeError('The "callback" argument must be of type function');
+    if (typeof callback !== "function")
+      throw new TypeError('The "callback" argument must be of type function');
     this.run = () => callback.apply(this, args);
     this.delay = delay;
     this.repeats = repeats;
@@ -167,6 +168,7 @@ const globals = {
 const nextTick = (callback, ...args) => void ticks.push(() => callback(...args));
 
 /** @type {(promise: object, reason: unknown, isHandled: boolean) => void} */
-const rejected = (promise, reason, isHandled) => void (isHandled ? rejections.delete(promise) : rejections.set(promise, reason));
+const rejected = (promise, reason, isHandled) =>
+  void (isHandled ? rejections.delete(promise) : rejections.set(promise, reason));
 
 module.exports = { run, exit, globals, nextTick, rejected, shared };

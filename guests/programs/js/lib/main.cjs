@@ -21,7 +21,8 @@ const tool = (name, args = {}) => {
 };
 
 /** @type {(target: object, name: string, value: unknown) => unknown} */
-const define = (target, name, value) => Object.defineProperty(target, name, { value, writable: true, configurable: true });
+const define = (target, name, value) =>
+  Object.defineProperty(target, name, { value, writable: true, configurable: true });
 
 /**
  * Defines a member that is made when it is first read.
@@ -49,7 +50,10 @@ const prepareStackTrace = (error, frames) => {
   for (const frame of frames) {
     const file = frame.getFileName();
     if (!file || file.startsWith("js:")) continue;
-    const [name, place] = [frame.getFunctionName(), `${file}:${frame.getLineNumber()}:${frame.getColumnNumber()}`];
+    const [name, place] = [
+      frame.getFunctionName(),
+      `${file}:${frame.getLineNumber()}:${frame.getColumnNumber()}`,
+    ];
     stack += name && name !== "<eval>" ? `\n    at ${name} (${place})` : `\n    at ${place}`;
   }
   return stack;
@@ -57,7 +61,8 @@ const prepareStackTrace = (error, frames) => {
 
 function defineGlobals() {
   Object.assign(Error, { prepareStackTrace });
-  for (const [name, value] of Object.entries({ global: globalThis, tool, ...loop.globals })) define(globalThis, name, value);
+  for (const [name, value] of Object.entries({ global: globalThis, tool, ...loop.globals }))
+    define(globalThis, name, value);
   const lazy = {
     console: () => require("./console.cjs"),
     process: () => require("./process.cjs"),
@@ -72,7 +77,8 @@ function defineGlobals() {
   for (const [name, make] of Object.entries(lazy)) defineLazily(globalThis, name, make);
   // QuickJS has no locales, and its own versions of these would ignore their arguments.
   defineLazily(String.prototype, "localeCompare", () => require("./locale.cjs").localeCompare);
-  for (const type of [Number, BigInt]) defineLazily(type.prototype, "toLocaleString", () => require("./locale.cjs").formatNumber);
+  for (const type of [Number, BigInt])
+    defineLazily(type.prototype, "toLocaleString", () => require("./locale.cjs").formatNumber);
   for (const name of ["toLocaleString", "toLocaleDateString", "toLocaleTimeString"]) {
     defineLazily(Date.prototype, name, () => require("./locale.cjs").dateFormatter(name));
   }
@@ -102,7 +108,8 @@ function readArguments() {
     }
     return () => modules.runText(code, "[eval]", first.includes("p"));
   }
-  if (first === "-") return () => modules.runText(native.decode(native.read(0, undefined), false), "[stdin]", false);
+  if (first === "-")
+    return () => modules.runText(native.decode(native.read(0, undefined), false), "[stdin]", false);
   if (first.startsWith("-")) misused(`there is no option ${first}`);
   return () => modules.runFile((argv[1] = require("./path.cjs").resolve(first)));
 }

@@ -17,7 +17,8 @@ const BUILT_IN = {
   events: () => require("./events.cjs"),
   fs: () => require("./fs.cjs"),
   "fs/promises": () => require("./fs.cjs").promises,
-  module: () => only("module", { createRequire: (/** @type {unknown} */ from) => requireFor(pathOf(String(from))) }),
+  module: () =>
+    only("module", { createRequire: (/** @type {unknown} */ from) => requireFor(pathOf(String(from))) }),
   os: () => require("./os.cjs").os,
   path: () => require("./path.cjs"),
   perf_hooks: () => only("perf_hooks", { performance }),
@@ -45,7 +46,8 @@ const builtIn = (name) => BUILT_IN[name]();
 /** @param {string} path */
 const folderOf = (path) => path.slice(0, path.lastIndexOf("/")) || "/";
 /** @param {string} address */
-const pathOf = (address) => (address.startsWith("file:") ? require("./url.cjs").fileURLToPath(address) : address);
+const pathOf = (address) =>
+  address.startsWith("file:") ? require("./url.cjs").fileURLToPath(address) : address;
 /** @type {(code: string, message: string) => Error} */
 const failure = (code, message) => Object.assign(new Error(message), { code });
 
@@ -54,7 +56,8 @@ function isFile(path) {
   try {
     return (native.stat(path, true).mode & 0o170000) !== 0o040000;
   } catch (error) {
-    if (/** @type {{ code?: string }} */ (error).code === "EACCES") throw failure("EACCES", `Cannot read '${path}': permission denied`);
+    if (/** @type {{ code?: string }} */ (error).code === "EACCES")
+      throw failure("EACCES", `Cannot read '${path}': permission denied`);
     return false;
   }
 }
@@ -80,7 +83,10 @@ const resolve = (importer, specifier) => {
     const advice = `js loads no packages, only files by their path and these modules: ${Object.keys(BUILT_IN).join(", ")}`;
     throw failure("MODULE_NOT_FOUND", `Cannot find module '${specifier}'. ${advice}`);
   }
-  const path = require("./path.cjs").resolve(folderOf(importer.startsWith("/") ? importer : main.path), pathOf(specifier));
+  const path = require("./path.cjs").resolve(
+    folderOf(importer.startsWith("/") ? importer : main.path),
+    pathOf(specifier),
+  );
   const found = ["", ".js", ".json", "/index.js"].map((ending) => path + ending).find(isFile);
   if (found === undefined) throw failure("MODULE_NOT_FOUND", `Cannot find module '${specifier}'`);
   return found;
@@ -94,7 +100,11 @@ const compile = (source, path) => {
   if (path.endsWith(".mjs")) return undefined;
   try {
     const body = source.startsWith("#!") ? `//${source.slice(2)}` : source;
-    return native.evaluate(`(function (exports, require, module, __filename, __dirname) {${body}\n})`, path, false);
+    return native.evaluate(
+      `(function (exports, require, module, __filename, __dirname) {${body}\n})`,
+      path,
+      false,
+    );
   } catch (error) {
     if (path.endsWith(".cjs") || !/\b(import|export|await)\b/.test(source)) throw error;
     return undefined;
@@ -130,7 +140,8 @@ const load = (path) => {
     }
   };
   const body = path.endsWith(".json") ? parse : compile(source, path);
-  if (!body) throw failure("ERR_REQUIRE_ESM", `${path} is an ES module. Load it with import, and not with require`);
+  if (!body)
+    throw failure("ERR_REQUIRE_ESM", `${path} is an ES module. Load it with import, and not with require`);
   return execute(path, body);
 };
 
@@ -138,7 +149,11 @@ const load = (path) => {
 function requireFor(importer) {
   /** @param {string} specifier */
   const find = (specifier) => resolve(importer, specifier);
-  return Object.assign((/** @type {string} */ specifier) => load(find(specifier)), { resolve: find, cache, main: main.module });
+  return Object.assign((/** @type {string} */ specifier) => load(find(specifier)), {
+    resolve: find,
+    cache,
+    main: main.module,
+  });
 }
 
 const hooks = {
@@ -149,8 +164,12 @@ const hooks = {
       const source = sourceOf(name);
       if (!compile(source, name)) return source;
     }
-    const keys = name.endsWith(".json") ? [] : Object.keys(load(name) ?? {}).filter((key) => key !== "default");
-    const members = keys.map((key) => JSON.stringify(key)).map((key, at) => `const m${at} = all[${key}]; export { m${at} as ${key} };`);
+    const keys = name.endsWith(".json")
+      ? []
+      : Object.keys(load(name) ?? {}).filter((key) => key !== "default");
+    const members = keys
+      .map((key) => JSON.stringify(key))
+      .map((key, at) => `const m${at} = all[${key}]; export { m${at} as ${key} };`);
     return `const all = globalThis[Symbol.for("js.load")](${JSON.stringify(name)}); export default all; ${members.join("")}`;
   },
   /** @type {(name: string, meta: object) => void} */
@@ -167,7 +186,11 @@ const hooks = {
 function setMain(path) {
   main.path = path;
   Object.defineProperty(globalThis, LOAD, { value: load });
-  Object.defineProperty(globalThis, "require", { value: requireFor(path), writable: true, configurable: true });
+  Object.defineProperty(globalThis, "require", {
+    value: requireFor(path),
+    writable: true,
+    configurable: true,
+  });
 }
 
 /** @param {string} path */
@@ -185,7 +208,9 @@ const runText = (source, name, prints) => {
   if (!prints) return body ? void execute(main.path, body) : import(main.path);
   const { log } = require("./console.cjs");
   if (body) return void log(native.evaluate(source, main.path, false));
-  return /** @type {Promise<{ value: unknown }>} */ (native.evaluate(source, main.path, true)).then(({ value }) => log(value));
+  return /** @type {Promise<{ value: unknown }>} */ (native.evaluate(source, main.path, true)).then(
+    ({ value }) => log(value),
+  );
 };
 
 module.exports = { BUILT_IN_NAMES: Object.keys(BUILT_IN), builtIn, hooks, runFile, runText };

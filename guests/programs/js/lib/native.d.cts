@@ -25,7 +25,12 @@ export function decode(bytes: Uint8Array, isStrict: false): string;
 export function decode(bytes: Uint8Array, isStrict: boolean): string | undefined;
 export function random(length: number): Uint8Array<ArrayBuffer>;
 /** The parts of an address after one of them is set, or `undefined` if it is no URL. */
-export function parseUrl(address: string, base: string | undefined, part: string, value: string): Record<string, string> | undefined;
+export function parseUrl(
+  address: string,
+  base: string | undefined,
+  part: string,
+  value: string,
+): Record<string, string> | undefined;
 /** Calls a tool. Its arguments and its output are JSON. */
 export function invoke(tool: string, args: string): string;
 
@@ -33,7 +38,10 @@ export function open(path: string, flags: string): number;
 export function close(descriptor: number): void;
 export function read(descriptor: number, max: number | undefined): Uint8Array<ArrayBuffer>;
 export function write(descriptor: number, data: string | Uint8Array): number;
-export function stat(path: string, followsLink: boolean): { mode: number; size: number; atimeMs: number; mtimeMs: number };
+export function stat(
+  path: string,
+  followsLink: boolean,
+): { mode: number; size: number; atimeMs: number; mtimeMs: number };
 export function names(folder: string): string[];
 export function hiddenNames(folder: string): string[];
 export function mkdir(path: string): void;

@@ -6,7 +6,9 @@ const { only } = require("./absent.cjs");
 /** @param {unknown} path */
 function checked(path) {
   if (typeof path === "string") return path;
-  throw Object.assign(new TypeError(`The "path" argument must be of type string. Received ${String(path)}`), { code: "ERR_INVALID_ARG_TYPE" });
+  throw Object.assign(new TypeError(`The "path" argument must be of type string. Received ${String(path)}`), {
+    code: "ERR_INVALID_ARG_TYPE",
+  });
 }
 
 /** @param {string} path */
@@ -58,7 +60,13 @@ function parse(path) {
   const base = whole.slice(slash + 1);
   const dot = base === ".." ? -1 : base.lastIndexOf(".");
   const ext = dot > 0 ? base.slice(dot) : "";
-  return { root, dir: slash > 0 ? whole.slice(0, slash) : root, base, ext, name: base.slice(0, base.length - ext.length) };
+  return {
+    root,
+    dir: slash > 0 ? whole.slice(0, slash) : root,
+    base,
+    ext,
+    name: base.slice(0, base.length - ext.length),
+  };
 }
 
 /** @param {Partial<ReturnType<typeof parse>>} parts */
@@ -79,5 +87,18 @@ const dirname = (path) => parse(path).dir || ".";
 /** @param {string} path */
 const extname = (path) => parse(path).ext;
 
-const posix = { sep: "/", delimiter: ":", isAbsolute, normalize, join, resolve, relative, parse, format, basename, dirname, extname };
+const posix = {
+  sep: "/",
+  delimiter: ":",
+  isAbsolute,
+  normalize,
+  join,
+  resolve,
+  relative,
+  parse,
+  format,
+  basename,
+  dirname,
+  extname,
+};
 module.exports = only("path", Object.assign(posix, { posix }));

@@ -5,7 +5,18 @@ const { refuse } = require("./absent.cjs");
 const EventEmitter = require("./events.cjs");
 const loop = require("./loop.cjs");
 
-const ABSENT = ["memoryUsage", "cpuUsage", "kill", "pid", "ppid", "version", "execPath", "umask", "getuid", "abort"];
+const ABSENT = [
+  "memoryUsage",
+  "cpuUsage",
+  "kill",
+  "pid",
+  "ppid",
+  "version",
+  "execPath",
+  "umask",
+  "getuid",
+  "abort",
+];
 const started = performance.now();
 const uptime = () => (performance.now() - started) / 1000;
 const nanoseconds = () => BigInt(Math.round(uptime() * 1e9));
@@ -35,7 +46,8 @@ const process = Object.assign(new EventEmitter(), {
 ["stdin", "stdout", "stderr"].forEach((name, descriptor) => {
   /** @type {object} */
   let stream;
-  const get = () => (stream ??= new (require("./streams.cjs")[descriptor === 0 ? "ReadStream" : "WriteStream"])(descriptor));
+  const get = () =>
+    (stream ??= new (require("./streams.cjs")[descriptor === 0 ? "ReadStream" : "WriteStream"])(descriptor));
   Object.defineProperty(process, name, { get, enumerable: true });
 });
 for (const name of ABSENT) Object.defineProperty(process, name, { get: () => refuse(`process.${name}`) });

@@ -9,6 +9,8 @@ class Interface extends EventEmitter {
   #rest = "";
   /** @type {Function | undefined} */
   #answer;
+  /** @type {string[] | undefined} The lines that a `for await` has yet to take. */
+  #unread;
   closed = false;
 
   /**
@@ -30,10 +32,11 @@ class Interface extends EventEmitter {
 
   /** @param {string} chunk */
   #take(chunk) {
-    const lines = (this.#rest + chunk).split("\n");
+    const lines = (this.#rest + chunk).replaceAll("\r\n", "\n").split("\n");
     this.#rest = lines.pop() ?? "";
-    for (const ended of lines) {
-      const line = ended.endsWith("\r") ? ended.slice(0, -1) : ended;
+    if (this.#unread) for (let at = 0; at < lines.length; at++) this.#unread.push(lines[at]);
+    if (!this.#answer && this.listenerCount("line") === 0) return;
+    for (const line of lines) {
       const answer = this.#answer;
       this.#answer = undefined;
       if (answer) answer(line);
@@ -54,19 +57,29 @@ class Interface extends EventEmitter {
     this.emit("close");
   }
 
-  async *[Symbol.asyncIterator]() {
+  /** An async generator would take several promises for each line, which is too costly for a large file. */
+  [Symbol.asyncIterator]() {
     /** @type {string[]} */
-    const lines = [];
-    /** @type {PromiseWithResolvers<void>} */
-    let news = Promise.withResolvers();
-    this.on("line", (/** @type {string} */ line) => lines.push(line) === 1 && news.resolve());
-    this.on("close", () => news.resolve());
-    this.on("error", (/** @type {unknown} */ error) => news.reject(error));
-    while (lines.length > 0 || !this.closed) {
-      if (lines.length === 0) await news.promise;
+    const lines = (this.#unread = []);
+    let at = 0;
+    /** @type {PromiseWithResolvers<void> | undefined} */
+    let news;
+    this.#input.on("data", () => news?.resolve());
+    this.on("close", () => news?.resolve());
+    this.on("error", (/** @type {unknown} */ error) => news?.reject(error));
+    /** @type {() => Promise<IteratorResult<string, undefined>>} */
+    const next = () => {
+      if (at < lines.length) return Promise.resolve({ value: lines[at++], done: false });
+      if (this.closed) return Promise.resolve({ value: undefined, done: true });
+      at = lines.length = 0;
       news = Promise.withResolvers();
-      for (const line of lines.splice(0)) yield line;
-    }
+      return news.promise.then(next);
+    };
+    const leave = async () => {
+      this.close();
+      return { value: undefined, done: true };
+    };
+    return { next, return: leave };
   }
 }
 

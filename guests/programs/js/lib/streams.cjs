@@ -41,7 +41,8 @@ class ReadStream extends EventEmitter {
         nextTick(() => this.emit("end"));
         this.destroy();
       }
-      const chunk = this.#decode?.(bytes, bytes.length === 0) ?? require("./buffer.cjs").Buffer.from(bytes.buffer);
+      const chunk =
+        this.#decode?.(bytes, bytes.length === 0) ?? require("./buffer.cjs").Buffer.from(bytes.buffer);
       if (chunk.length > 0) return chunk;
     }
     return null;
@@ -98,7 +99,7 @@ class ReadStream extends EventEmitter {
   }
 
   async *[Symbol.asyncIterator]() {
-    for (let chunk; (chunk = this.read()) !== null; ) yield chunk;
+    for (let chunk; (chunk = this.read()) !== null;) yield chunk;
   }
 }
 

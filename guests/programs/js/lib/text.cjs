@@ -42,8 +42,11 @@ class TextDecoder {
 
   /** @type {(input?: ArrayBuffer | ArrayBufferView, options?: { stream?: boolean }) => string} */
   decode(input = new ArrayBuffer(0), { stream = false } = {}) {
-    if (!ArrayBuffer.isView(input) && !(input instanceof ArrayBuffer)) throw new TypeError("TextDecoder decodes only bytes");
-    const added = ArrayBuffer.isView(input) ? new Uint8Array(input.buffer, input.byteOffset, input.byteLength) : new Uint8Array(input);
+    if (!ArrayBuffer.isView(input) && !(input instanceof ArrayBuffer))
+      throw new TypeError("TextDecoder decodes only bytes");
+    const added = ArrayBuffer.isView(input)
+      ? new Uint8Array(input.buffer, input.byteOffset, input.byteLength)
+      : new Uint8Array(input);
     const bytes = new Uint8Array(this.#held.length + added.length);
     bytes.set(this.#held);
     bytes.set(added, this.#held.length);
@@ -65,7 +68,9 @@ class TextDecoder {
     }
     const buffer = require("./buffer.cjs").Buffer.from(bytes);
     if (this.encoding === "utf-16le") return buffer.toString("utf16le") + (bytes.length % 2 ? "\ufffd" : "");
-    return buffer.toString("latin1").replace(/[\x80-\x9f]/g, (code) => WINDOWS_1252[code.charCodeAt(0) - 0x80]);
+    return buffer
+      .toString("latin1")
+      .replace(/[\x80-\x9f]/g, (code) => WINDOWS_1252[code.charCodeAt(0) - 0x80]);
   }
 }
 

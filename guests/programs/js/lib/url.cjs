@@ -3,7 +3,19 @@
 const native = require("./native.cjs");
 const { only } = require("./absent.cjs");
 
-const PARTS = ["href", "origin", "protocol", "username", "password", "host", "hostname", "port", "pathname", "search", "hash"];
+const PARTS = [
+  "href",
+  "origin",
+  "protocol",
+  "username",
+  "password",
+  "host",
+  "hostname",
+  "port",
+  "pathname",
+  "search",
+  "hash",
+];
 const INSPECT = Symbol.for("nodejs.util.inspect.custom");
 
 /** @param {unknown} value */
@@ -16,12 +28,17 @@ const escape = (text) =>
     .replaceAll("%20", "+");
 
 /** @param {string} text */
-const unescape = (text) => text.replace(/(%[0-9a-f]{2})+/gi, (run) => native.decode(Uint8Array.fromHex(run.replaceAll("%", "")), false));
+const unescape = (text) =>
+  text.replace(/(%[0-9a-f]{2})+/gi, (run) =>
+    native.decode(Uint8Array.fromHex(run.replaceAll("%", "")), false),
+  );
 
 /** @param {string} query */
 function pairsOf(query) {
   const fields = query.replace(/^\?/, "").replaceAll("+", " ").split("&").filter(Boolean);
-  return fields.map((field) => field.split("=")).map(([name, ...value]) => [unescape(name), unescape(value.join("="))]);
+  return fields
+    .map((field) => field.split("="))
+    .map(([name, ...value]) => [unescape(name), unescape(value.join("="))]);
 }
 
 /** @type {WeakMap<URLSearchParams, any>} The URL that each one belongs to, which then holds its pairs. */
@@ -34,7 +51,11 @@ class URLSearchParams {
   /** @param {any} [given] */
   constructor(given = "") {
     if (typeof given !== "object" || given === null) this.#own = pairsOf(textOf(given ?? ""));
-    else this.#own = [...(given[Symbol.iterator] ? given : Object.entries(given))].map(([name, value]) => [textOf(name), textOf(value)]);
+    else
+      this.#own = [...(given[Symbol.iterator] ? given : Object.entries(given))].map(([name, value]) => [
+        textOf(name),
+        textOf(value),
+      ]);
   }
 
   get #pairs() {
@@ -79,7 +100,9 @@ class URLSearchParams {
 
   /** @type {(name: unknown, value?: unknown) => void} */
   delete(name, value) {
-    this.#pairs = this.#pairs.filter(([key, found]) => key !== textOf(name) || (value !== undefined && found !== textOf(value)));
+    this.#pairs = this.#pairs.filter(
+      ([key, found]) => key !== textOf(name) || (value !== undefined && found !== textOf(value)),
+    );
   }
 
   sort() {
@@ -118,7 +141,8 @@ class URLSearchParams {
 }
 
 /** @type {(address: unknown, base?: unknown) => Record<string, string> | undefined} */
-const parse = (address, base) => native.parseUrl(textOf(address), base === undefined ? base : textOf(base), "", "");
+const parse = (address, base) =>
+  native.parseUrl(textOf(address), base === undefined ? base : textOf(base), "", "");
 
 class URL {
   #parts;
@@ -130,7 +154,8 @@ class URL {
    */
   constructor(address, base) {
     const parts = parse(address, base);
-    if (!parts) throw Object.assign(new TypeError("Invalid URL"), { code: "ERR_INVALID_URL", input: String(address) });
+    if (!parts)
+      throw Object.assign(new TypeError("Invalid URL"), { code: "ERR_INVALID_URL", input: String(address) });
     this.#parts = parts;
     owners.set(this.#searchParams, this);
   }
@@ -144,7 +169,10 @@ class URL {
         },
         /** @type {(this: URL, value: unknown) => void} */
         set(value) {
-          this.#parts = part === "href" ? new URL(value).#parts : (native.parseUrl(this.#parts.href, undefined, part, textOf(value)) ?? this.#parts);
+          this.#parts =
+            part === "href"
+              ? new URL(value).#parts
+              : (native.parseUrl(this.#parts.href, undefined, part, textOf(value)) ?? this.#parts);
         },
       });
     }
@@ -182,7 +210,9 @@ function fileURLToPath(address) {
 
 /** @param {string} path */
 function pathToFileURL(path) {
-  const whole = require("./path.cjs").resolve(path).replace(/[^/]$/, path.endsWith("/") ? "$&/" : "$&");
+  const whole = require("./path.cjs")
+    .resolve(path)
+    .replace(/[^/]$/, path.endsWith("/") ? "$&/" : "$&");
   return new URL(`file://${whole.replace(/[%?#\\\s]/g, encodeURIComponent)}`);
 }
 
