@@ -46,20 +46,24 @@ fn read_on(alice: &Alice, tool: &str, arguments: Value) -> Vec<String> {
 }
 
 /// A PDF whose pages have these instructions. Its font `/F` is Helvetica, `/U` has no known letters, and the form
-/// `/X` draws itself twice.
+/// `/X` draws another twice, and so on, a billion times in all.
 fn pdf(pages: &[String]) -> Vec<u8> {
+    const FORMS: usize = 30;
     let stream = |keys: &str, content: &str| {
         format!("<<{keys}/Length {}>>\nstream\n{content}\nendstream", content.len())
     };
-    let kids: String = (0..pages.len()).map(|index| format!("{} 0 R ", 6 + 2 * index)).collect();
+    let kids: String = (0..pages.len()).map(|index| format!("{} 0 R ", 5 + FORMS + 2 * index)).collect();
     let resources = "/Resources<</Font<</F 3 0 R/U 4 0 R>>/XObject<</X 5 0 R>>>>";
     let mut objects = vec![
         "<</Type/Catalog/Pages 2 0 R>>".to_owned(),
         format!("<</Type/Pages/Count {}/Kids[{kids}]/MediaBox[0 0 595 842]{resources}>>", pages.len()),
         "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>".into(),
         "<</Type/Font/Subtype/Type0/BaseFont/Odd/Encoding/Identity-H/DescendantFonts[<</Subtype/CIDFontType2>>]>>".into(),
-        stream(&format!("/Subtype/Form/BBox[0 0 9 9]{resources}"), "/X Do /X Do"),
     ];
+    for _ in 0..FORMS {
+        let next = format!("/Resources<</XObject<</X {} 0 R>>>>", objects.len() + 2);
+        objects.push(stream(&format!("/Subtype/Form/BBox[0 0 9 9]{next}"), "/X Do /X Do"));
+    }
     for page in pages {
         objects.push(format!("<</Type/Page/Parent 2 0 R/Contents {} 0 R>>", objects.len() + 2));
         objects.push(stream("", page));
@@ -145,6 +149,11 @@ fn a_file_that_cannot_be_read_is_named_with_the_cause() {
     alice.write("workspace/empty.pdf", "%PDF-1.7\nstartxref\n0\n%%EOF");
     alice.write("workspace/huge.pdf", "%PDF-1.7\n");
     fs::File::options().write(true).open(alice.path("workspace/huge.pdf")).unwrap().set_len(1 << 30).unwrap();
+    // The archive's index has each part's checksum 30 bytes before its name.
+    let mut altered = sample("sales.xlsx");
+    let name = altered.windows(24).rposition(|bytes| bytes == b"xl/worksheets/sheet1.xml").unwrap();
+    altered[name - 30] ^= 1;
+    alice.write("workspace/altered.xlsx", altered);
     alice.write("workspace/other.zip", b"PK\x03\x04\0\0");
     for (name, cause) in [
         ("locked.pdf", ": it is encrypted"),
@@ -153,6 +162,7 @@ fn a_file_that_cannot_be_read_is_named_with_the_cause() {
         ("cut.pdf", ": its end is missing"),
         ("cut.xlsx", ": its end is missing"),
         ("empty.pdf", ": it is damaged"),
+        ("altered.xlsx", ": it is damaged"),
         ("huge.pdf", ": it is too large"),
         ("other.zip", " is a binary file"),
     ] {

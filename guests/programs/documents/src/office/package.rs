@@ -85,6 +85,13 @@ impl<'a> Package<'a> {
         if entry.size() > self.budget.max && entry.size() / MAX_PACKING_RATIO > entry.compressed_size() {
             return Err(Error::ZipBomb(entry.size()));
         }
+        if entry.size() <= self.budget.max {
+            // Only reading to the end verifies the checksum, and damaged bytes can still be valid XML.
+            let mut copy = self.archive.clone();
+            let mut whole = copy.by_index(index).map_err(Error::damaged)?.take(self.budget.max + 1);
+            io::copy(&mut whole, &mut io::sink())
+                .map_err(|error| Error::damaged(format!("{path}: {error}")))?;
+        }
         self.budget.spend(BYTES_PER_OPENING);
         let mut source = BufReader::new(Metered(entry, &self.budget));
         read(&mut Xml::new(Box::new(&mut source), path, &self.budget))

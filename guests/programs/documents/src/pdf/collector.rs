@@ -13,6 +13,8 @@ use crate::guard;
 
 /// The most glyphs, paths and images on one page. Forms that draw each other can make any number from a few bytes.
 const MAX_DRAWN: usize = 400_000;
+/// A form, which starts with a clip path, takes about as long as this many glyphs.
+const DRAWN_PER_FORM: usize = 16;
 /// A glyph's own coordinates have this many units to the em.
 const UNITS_PER_EM: f64 = 1000.0;
 /// In points.
@@ -186,6 +188,10 @@ impl<'a> Device<'a> for Collector {
     }
 
     fn push_clip_path(&mut self, _: &ClipPath) {
+        self.count(DRAWN_PER_FORM);
+    }
+
+    fn push_clip_rect(&mut self, _: &Rect) {
         self.count(1);
     }
 
