@@ -8,6 +8,7 @@ mod a2a_interop;
 mod answering;
 mod approval_rules;
 mod approvals;
+mod archives;
 mod ask_agent;
 mod ask_hosts;
 mod authoring;

@@ -24,7 +24,7 @@ pub const TAR: cli::Command = cli::Command {
     },
     failure: 2,
     usage: "-c|-r|-t|-x [-vzjJahkmpO] [-f ARCHIVE] [-C FOLDER] [-T LIST] [-X LIST] [--exclude=GLOB] [--exclude-vcs] \
-            [--strip-components=N] [--wildcards] [--skip-old-files] [--no-recursion] [--mtime=TIME] [NAME...]",
+            [--strip-components=N] [--transform=s/A/B/] [--wildcards] [--skip-old-files] [--no-recursion] [--mtime=TIME] [NAME...]",
 };
 
 pub const ZIP: cli::Command = cli::Command {

@@ -146,14 +146,14 @@ impl Writer<'_> {
         header.set_mode(if found.is_symlink() { 0o777 } else { metadata::mode(path)? });
         header.set_mtime(options.mtime.unwrap_or(cli::time::seconds(found.modified()?)));
         header.set_size(if found.is_file() { found.len() } else { 0 });
-        let (name, link) = (stored_name(name).to_owned(), String::new());
+        let (name, link) = (options.transformed(stored_name(name))?, String::new());
         let mut entry = Entry { header, name, link, file: None, children: Vec::new(), hidden: Vec::new() };
         if found.is_symlink() {
             entry.header.set_entry_type(EntryType::Symlink);
-            entry.link = cli::string(fs::read_link(path)?);
+            entry.link = options.transformed(&cli::string(fs::read_link(path)?))?;
         } else if found.is_dir() {
             entry.header.set_entry_type(EntryType::Directory);
-            entry.name.push('/');
+            entry.name = join(if entry.name.is_empty() { "." } else { &entry.name }, "");
             if !options.no_recursion {
                 entry.children = list(&cli::string(path))?.into_iter().map(|(name, _)| name).collect();
                 entry.hidden = metadata::hidden_names(path)?;
@@ -192,6 +192,10 @@ impl Writer<'_> {
     fn write_blocks(&mut self, mut header: Header, data: &mut dyn Read) -> Result<()> {
         let size = header.size()?;
         header.set_cksum();
+        // GNU ends the checksum with a space, and an archive made with fixed times and owners should equal GNU's.
+        let checksum = &mut header.as_old_mut().cksum;
+        checksum.rotate_left(1);
+        checksum[7] = b' ';
         self.output.write_all(header.as_bytes())?;
         ensure!(io::copy(&mut data.take(size), self.output)? == size, "the file shrank while it was read");
         self.written += BLOCK_BYTES + size;

@@ -43,6 +43,7 @@ pub struct Options {
     pub operands: Vec<Operand>,
     pub folder: String,
     excluded: Vec<Wildcard>,
+    transforms: Vec<sed::Transform>,
     pub verbosity: u8,
     pub strip: usize,
     pub wildcards: bool,
@@ -97,6 +98,7 @@ impl Options {
                 }
                 Long("exclude-vcs") => options.exclude(VCS_NAMES.split(' '))?,
                 Long("strip-components" | "strip") => options.strip = parser.number()?,
+                Long("transform" | "xform") => options.transforms.push(sed::Transform::new(&parser.text()?)?),
                 Long("wildcards") => options.wildcards = true,
                 Short('k') | Long("keep-old-files") => options.if_exists = IfExists::Fail,
                 Long("skip-old-files") => options.if_exists = IfExists::Skip,
@@ -153,6 +155,10 @@ impl Options {
             self.excluded.push(Wildcard::new(pattern)?);
         }
         Ok(())
+    }
+
+    pub fn transformed(&self, name: &str) -> Result<String> {
+        self.transforms.iter().try_fold(name.to_owned(), |name, transform| transform.apply(name))
     }
 
     pub fn excludes(&self, name: &str) -> bool {

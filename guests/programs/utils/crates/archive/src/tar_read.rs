@@ -1,6 +1,6 @@
 //! `tar -t` and `tar -x`.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufRead, BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,6 +15,7 @@ type Entry<'a> = tar::Entry<'a, cli::Input>;
 
 pub fn run(options: &Options) -> Result<u8> {
     let mut input = cli::open(&options.archive)?;
+    ensure!(!input.fill_buf()?.is_empty(), "This does not look like a tar archive: it is empty");
     let codec = Codec::detect(&mut input)?;
     if let Some(wanted) = options.codec {
         ensure!(codec == Some(wanted), "{}: not in {} format", options.archive, wanted.name());
@@ -50,7 +51,9 @@ pub fn run(options: &Options) -> Result<u8> {
         if !is_wanted || options.excludes(&name) || entry.header().entry_type().is_pax_global_extensions() {
             continue;
         }
-        let target = if options.mode == Mode::List { Some(&*name) } else { stripped(&name, options.strip) };
+        let renamed = options.transformed(&name)?;
+        let target =
+            if options.mode == Mode::List { Some(&*name) } else { stripped(&renamed, options.strip) };
         let Some(target) = target else { continue };
         let link = String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
         let time = modified(&mut entry)?;

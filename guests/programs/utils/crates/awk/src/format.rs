@@ -39,7 +39,9 @@ pub fn sprintf(mut format: &[u8], arguments: &[Value], number_format: &Value) ->
                 *format = &format[1..];
                 return Ok(next()?.to_number());
             }
-            Ok(crate::value::number_prefix(take_while(format, u8::is_ascii_digit)).0)
+            Ok(take_while(format, u8::is_ascii_digit)
+                .iter()
+                .fold(0.0, |size, digit| size * 10.0 + f64::from(digit - b'0')))
         };
         let width = size(&mut format)?;
         let has_precision = !take_while(&mut format, |byte| *byte == b'.').is_empty();
@@ -116,7 +118,7 @@ impl Conversion<'_> {
             b'u' => bits.to_string(),
             b'o' => format!("{bits:o}"),
             b'x' | b'X' => format!("{bits:x}"),
-            b'f' | b'F' => format!("{size:.precision$}"),
+            b'f' | b'F' => fixed(size, precision),
             b'e' | b'E' => {
                 let (mantissa, exponent) = scientific(size, precision)?;
                 format!("{mantissa}e{exponent:+03}")
@@ -166,13 +168,45 @@ fn scientific(number: f64, precision: usize) -> Result<(String, i32)> {
     Ok((mantissa.to_owned(), exponent.parse()?))
 }
 
+/// C's `%f`, for a number that is not negative. `format!` takes ten times the fuel, so it gets only the numbers
+/// whose digits do not fit in an integer.
+fn fixed(number: f64, decimals: usize) -> String {
+    let (mantissa, shift) =
+        ((number.to_bits() & ((1 << 52) - 1)) | (1 << 52), 1075 - (number.to_bits() >> 52) as i32);
+    if decimals > 9 || !(1e-9..1e9).contains(&number) {
+        return format!("{number:.decimals$}");
+    }
+    let (scaled, half) =
+        (u128::from(mantissa) * u128::from(10u64.pow(decimals as u32)), 1u128 << (shift - 1));
+    // A tie goes to the even digit.
+    let units = ((scaled + half - 1 + ((scaled >> shift) & 1)) >> shift) as u64;
+    let mut digits = units.to_string();
+    while digits.len() <= decimals {
+        digits.insert(0, '0');
+    }
+    if decimals > 0 {
+        digits.insert(digits.len() - decimals, '.');
+    }
+    digits
+}
+
 /// C's `%g`.
 fn general(number: f64, significant: usize, keep_zeros: bool) -> Result<String> {
-    let (mantissa, exponent) = scientific(number, significant - 1)?;
-    let (digits, suffix) = match usize::try_from(significant as i32 - 1 - exponent) {
-        Ok(decimals) if exponent >= -4 => (format!("{number:.decimals$}"), String::new()),
-        _ => (mantissa, format!("e{exponent:+03}")),
+    let whole_digits = (number as u64).checked_ilog10().map(|log| log as usize + 1);
+    // With a digit to spare, rounding up to the next power of ten only adds a zero, which is trimmed.
+    let (mut digits, suffix) = match whole_digits.filter(|count| *count < significant.min(19) && !keep_zeros)
+    {
+        Some(count) => (fixed(number, significant - count), String::new()),
+        None => {
+            let (mantissa, exponent) = scientific(number, significant - 1)?;
+            match usize::try_from(significant as i32 - 1 - exponent) {
+                Ok(decimals) if exponent >= -4 => (fixed(number, decimals), String::new()),
+                _ => (mantissa, format!("e{exponent:+03}")),
+            }
+        }
     };
-    let trims = digits.contains('.') && !keep_zeros;
-    Ok(if trims { digits.trim_end_matches('0').trim_end_matches('.') } else { &digits }.to_owned() + &suffix)
+    if digits.contains('.') && !keep_zeros {
+        digits.truncate(digits.trim_end_matches('0').trim_end_matches('.').len());
+    }
+    Ok(digits + &suffix)
 }

@@ -10,6 +10,9 @@ use crate::regexes::{Pattern, Splitter};
 use crate::state::{State, Target};
 use crate::value::{Array, Text, Value};
 
+/// Deeper calls would overflow the stack, which fails the whole tool call.
+const MAX_CALL_DEPTH: usize = 2500;
+
 /// What ends a rule early, even from inside a function.
 enum Stop {
     Next,
@@ -38,12 +41,13 @@ pub struct Interpreter<'a> {
     state: State,
     /// Where the parameters of the current call start among the variables.
     frame: usize,
+    depth: usize,
     status: u8,
 }
 
 impl<'a> Interpreter<'a> {
     pub fn new(program: &'a Program, state: State) -> Self {
-        Self { program, state, frame: 0, status: 0 }
+        Self { program, state, frame: 0, depth: 0, status: 0 }
     }
 
     pub fn run(mut self) -> anyhow::Result<u8> {
@@ -312,6 +316,9 @@ impl<'a> Interpreter<'a> {
         let function = self.program.functions[index].as_ref();
         let function = function.filter(|function| arguments.len() <= function.parameter_count);
         let function = function.ok_or_else(|| anyhow!("a function is called with too many arguments"))?;
+        if self.depth == MAX_CALL_DEPTH {
+            return Err(anyhow!("functions may call each other at most {MAX_CALL_DEPTH} deep").into());
+        }
         let frame = self.state.variables.len();
         for argument in arguments {
             let value = match (self.argument(argument)?, argument) {
@@ -323,7 +330,9 @@ impl<'a> Interpreter<'a> {
         }
         self.state.variables.resize(frame + function.parameter_count, Value::Unset);
         let caller = std::mem::replace(&mut self.frame, frame);
+        self.depth += 1;
         let flow = self.execute(&function.body);
+        self.depth -= 1;
         self.frame = caller;
         self.state.variables.truncate(frame);
         Ok(if let Flow::Return(value) = flow? { value } else { Value::Unset })

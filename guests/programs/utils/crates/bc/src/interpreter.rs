@@ -11,6 +11,8 @@ use crate::number::{MAX_DIGITS, Number};
 use crate::parser::{Expr, Function, Place, Statement};
 
 const MAX_INDEX: i64 = (1 << 24) - 1;
+/// Deeper calls would overflow the stack, which fails the whole tool call.
+const MAX_CALL_DEPTH: usize = 2500;
 
 /// A scalar is an array that is used only at index 0.
 type Variable = BTreeMap<i64, Number>;
@@ -36,6 +38,7 @@ impl fmt::Display for Halted {
 pub struct Interpreter {
     variables: HashMap<String, Variable>,
     functions: HashMap<String, Rc<Function>>,
+    depth: usize,
     scale: u32,
     input_base: u32,
     output_base: u32,
@@ -57,6 +60,7 @@ impl Interpreter {
         Self {
             variables,
             functions,
+            depth: 0,
             scale: 0,
             input_base: 10,
             output_base: 10,
@@ -202,6 +206,7 @@ impl Interpreter {
             arguments.len() == function.parameters.len(),
             "Parameter number mismatch in a call to {name}"
         );
+        ensure!(self.depth < MAX_CALL_DEPTH, "functions may call each other at most {MAX_CALL_DEPTH} deep");
         let mut values = Vec::new();
         for (argument, parameter) in arguments.iter().zip(&function.parameters) {
             values.push(match (argument, parameter.ends_with("[]")) {
@@ -214,7 +219,9 @@ impl Interpreter {
         for name in function.parameters.iter().chain(&function.locals) {
             hidden.push((name, self.variables.insert(name.clone(), values.next().unwrap_or_default())));
         }
+        self.depth += 1;
         let flow = self.execute(&function.body);
+        self.depth -= 1;
         for (name, variable) in hidden.into_iter().rev() {
             self.variables.insert(name.clone(), variable.unwrap_or_default());
         }

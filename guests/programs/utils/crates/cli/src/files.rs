@@ -35,7 +35,8 @@ pub fn create_parents(path: impl AsRef<Path>) -> io::Result<()> {
 }
 
 pub fn set_modified(path: impl AsRef<Path>, time: SystemTime) -> io::Result<()> {
-    File::open(path)?.set_modified(time)
+    // Our libc refuses to set one time and leave the other.
+    File::open(path)?.set_times(fs::FileTimes::new().set_accessed(time).set_modified(time))
 }
 
 /// Refuses a name from an archive or a patch that would lead out of `folder`, by itself or through a link.

@@ -6,6 +6,8 @@ use crate::escapes::Unit;
 use crate::{Dialect, Options, Syntax};
 
 const MAX_REPEATS: u32 = 32767;
+/// `\b` for `grep -P`, where only ASCII letters make a word.
+const ASCII_BOUNDARY: &str = "(?:(?<![[:word:]])(?=[[:word:]])|(?<=[[:word:]])(?![[:word:]]))";
 
 /// The characters of a pattern that are still to be read.
 #[derive(Clone, Copy)]
@@ -155,6 +157,19 @@ impl Translator {
                 ('\\', _) => match rest.next().context("\\ at end of pattern")?.character {
                     'd' => self.output.push_str("[0-9]"),
                     'D' => self.output.push_str("[^0-9]"),
+                    'w' => self.output.push_str("[[:word:]]"),
+                    'W' => self.output.push_str("[^[:word:]]"),
+                    's' => self.output.push_str("[[:space:]]"),
+                    'S' => self.output.push_str("[^[:space:]]"),
+                    'b' if position.is_none() => self.output.push_str(ASCII_BOUNDARY),
+                    'B' if position.is_none() => self.output += &format!("(?!{ASCII_BOUNDARY})"),
+                    '0' => {
+                        let digits = rest.0.iter().take(2).map_while(|unit| unit.character.to_digit(8));
+                        let (code, count) =
+                            digits.fold((0, 0), |(code, count), digit| (code * 8 + digit, count + 1));
+                        rest.0 = &rest.0[count..];
+                        self.literal(char::from(code as u8));
+                    }
                     'h' => self.output.push_str(r"[\t ]"),
                     'H' => self.output.push_str(r"[^\t ]"),
                     'Q' => {
@@ -173,6 +188,7 @@ impl Translator {
                     self.output += &format!("[:{}:]", rest.until(":]").context("Unmatched [:")?);
                 }
                 ('[' | '&' | '~', Some(_)) | (']', Some(0)) | ('\u{80}'.., _) => self.literal(character),
+                ('-', Some(_)) if self.output.ends_with('-') => self.literal('-'),
                 (']', Some(_)) => {
                     self.output.push(']');
                     bracket = None;
@@ -261,6 +277,9 @@ impl Translator {
             ensure!(!is_class, "character class syntax is [[:space:]], not [:space:]");
         }
         loop {
+            // A `-` that gets here follows a range or a class, unless it is the first or the last member.
+            let is_stray = rest.starts_with("-") && !rest.starts_with("-]") && !matches!(&*set, "[" | "[^");
+            ensure!(!is_stray || self.options.dialect == Dialect::Awk, "Invalid range end");
             if rest.eat("[:") {
                 set += &self.class(&rest.until(":]").context("Unmatched [")?)?;
             } else {

@@ -5,9 +5,11 @@ mod parser;
 mod script;
 mod streams;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use cli::Values;
 use lexopt::Arg::{Long, Short, Value};
+
+use crate::script::{Action, Command, Substitution};
 
 pub const SED: cli::Command = cli::Command {
     run,
@@ -69,4 +71,28 @@ fn run(_: &str, mut parser: lexopt::Parser) -> Result<u8> {
         paths.push("-".into());
     }
     editor::Editor::new(&script, &options)?.run(paths)
+}
+
+/// A script of only `s` commands, as `tar --transform` takes.
+pub struct Transform(Vec<Substitution>);
+
+impl Transform {
+    pub fn new(script: &str) -> Result<Self> {
+        let substitution = |command| match command {
+            Command { first: None, action: Action::Substitute(found), .. } if found.regex.is_some() => {
+                Ok(*found)
+            }
+            _ => bail!("a transform may hold only s commands"),
+        };
+        let commands = parser::parse(script.as_bytes(), &Options { sandbox: true, ..Options::default() })?;
+        commands.into_iter().map(substitution).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn apply(&self, text: String) -> Result<String> {
+        let mut text = text.into_bytes();
+        for (substitution, regex) in self.0.iter().filter_map(|each| Some((each, each.regex.as_ref()?))) {
+            text = substitution.apply(regex, &text)?.unwrap_or(text);
+        }
+        Ok(String::from_utf8(text)?)
+    }
 }
