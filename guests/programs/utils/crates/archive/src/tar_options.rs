@@ -117,9 +117,8 @@ impl Options {
                 Long("no-same-owner" | "no-xattrs" | "no-acls" | "no-selinux") => {}
                 Long("sort") => ensure!(parser.text()? == "name", "only --sort=name is supported"),
                 Long("format") => ensure!(parser.text()? == "gnu", "only --format=gnu is supported"),
-                Value(name) => {
-                    options.add(&cli::string(name));
-                }
+                Value(name) if name.is_empty() => bail!("a name is empty"),
+                Value(name) => options.add(&cli::string(name)),
                 _ => return Err(argument.unexpected().into()),
             }
             has_late_exclusion |= options.excluded.len() > exclusions && !options.operands.is_empty();

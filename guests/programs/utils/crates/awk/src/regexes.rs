@@ -93,7 +93,7 @@ impl Splitter {
         match self {
             _ if text.is_empty() => {}
             Self::Blanks => {
-                for end in ends(text, |byte| matches!(byte, b' ' | b'\t' | b'\n')) {
+                for end in memchr::memchr3_iter(b' ', b'\t', b'\n', text).chain([text.len()]) {
                     if start < end {
                         field(start..end);
                     }
@@ -107,7 +107,7 @@ impl Splitter {
                 }
             }
             Self::Bytes(one, other) => {
-                for end in ends(text, |byte| byte == *one || byte == *other) {
+                for end in memchr::memchr2_iter(*one, *other, text).chain([text.len()]) {
                     field(start..end);
                     start = end + 1;
                 }
@@ -130,12 +130,4 @@ impl Splitter {
         }
         Ok(())
     }
-}
-
-/// Where each separator stands, and then the end of the text.
-fn ends(text: &[u8], is_separator: impl Fn(u8) -> bool) -> impl Iterator<Item = usize> {
-    text.split(move |byte| is_separator(*byte)).scan(0, |start, field| {
-        *start += field.len() + 1;
-        Some(*start - 1)
-    })
 }

@@ -1,6 +1,7 @@
 //! Listing folders, and writing files where a name from outside says.
 
-use std::fs::{self, File};
+use std::ffi::CString;
+use std::fs;
 use std::io;
 use std::path::{Component, Path};
 use std::time::SystemTime;
@@ -34,9 +35,16 @@ pub fn create_parents(path: impl AsRef<Path>) -> io::Result<()> {
     path.as_ref().parent().map_or(Ok(()), fs::create_dir_all)
 }
 
-pub fn set_modified(path: impl AsRef<Path>, time: SystemTime) -> io::Result<()> {
-    // Our libc refuses to set one time and leave the other.
-    File::open(path)?.set_times(fs::FileTimes::new().set_accessed(time).set_modified(time))
+/// std sets times through an open file, which WASI does not allow for a folder.
+pub fn set_modified(path: &str, time: SystemTime) -> io::Result<()> {
+    let elapsed = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    let time = libc::timespec { tv_sec: elapsed.as_secs() as i64, tv_nsec: elapsed.subsec_nanos() as _ };
+    let (path, times) = (CString::new(path)?, [time; 2]);
+    // SAFETY: `path` ends in a zero byte, `times` holds the two times that the call reads, and both outlive it.
+    match unsafe { libc::utimensat(libc::AT_FDCWD, path.as_ptr(), times.as_ptr(), 0) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 /// Refuses a name from an archive or a patch that would lead out of `folder`, by itself or through a link.

@@ -70,6 +70,9 @@ pub fn parse(text: &[u8], keeps_returns: bool) -> Result<Vec<FilePatch>> {
     parser.patches().with_context(|| format!("malformed patch at line {}", parser.at))
 }
 
+/// Reads the next hunk of one format, if another follows.
+type ReadHunk<P> = fn(&mut P) -> Result<Option<Hunk>>;
+
 struct Parser<'a> {
     lines: Vec<&'a [u8]>,
     at: usize,
@@ -84,7 +87,7 @@ impl Parser<'_> {
         while let Some(&raw) = self.lines.get(self.at) {
             let line = String::from_utf8_lossy(raw);
             let line = line.trim_end_matches(['\r', '\n']);
-            let read: Option<fn(&mut Self) -> Result<Option<Hunk>>> = if line.starts_with("@@ -") {
+            let read: Option<ReadHunk<Self>> = if line.starts_with("@@ -") {
                 Some(Self::unified)
             } else if line.starts_with("***************") && self.peek(1).starts_with(b"*** ") {
                 Some(Self::context)

@@ -13,7 +13,7 @@ use regex_automata::util::syntax;
 use regex_automata::{Anchored, Input, MatchKind, meta};
 
 pub use escapes::{awk_escape, sed_escape};
-use translate::Translator;
+use translate::{ASCII_BOUNDARY, Translator};
 pub use wildcard::Wildcard;
 
 const MAX_AUTOMATON_BYTES: usize = 128 << 20;
@@ -66,7 +66,19 @@ pub struct Regex {
 enum Engine {
     Automaton(Automaton),
     /// For back-references and Perl's syntax.
-    Backtracking(fancy_regex::Regex),
+    Backtracking(Backtracker),
+}
+
+struct Backtracker {
+    regex: fancy_regex::Regex,
+    /// The same with the engine's own `\b`, which takes a fraction of the fuel but is right only for ASCII text.
+    for_ascii: Option<fancy_regex::Regex>,
+}
+
+impl Backtracker {
+    fn regex_for(&self, text: &[u8]) -> &fancy_regex::Regex {
+        self.for_ascii.as_ref().filter(|_| text.is_ascii()).unwrap_or(&self.regex)
+    }
 }
 
 /// Rust's engine prefers the first alternative, and POSIX the longest. So where the pattern leaves a choice, a
@@ -145,14 +157,19 @@ impl Regex {
         };
         let perl = options.syntax == Syntax::Perl;
         let engine = if perl || has_back_reference {
-            let regex = fancy_regex::RegexBuilder::new(&source)
-                .bytes_mode(if unicode { BytesMode::UnicodeBytes } else { BytesMode::Ascii })
-                .case_insensitive(options.ignore_case)
-                .multi_line(options.multi_line)
-                .dot_matches_new_line(!perl && !options.multi_line)
-                .leftmost_longest(!perl)
-                .build();
-            Engine::Backtracking(regex.map_err(|error| anyhow!("invalid regular expression: {error}"))?)
+            let build = |source: &str| {
+                fancy_regex::RegexBuilder::new(source)
+                    .bytes_mode(if unicode { BytesMode::UnicodeBytes } else { BytesMode::Ascii })
+                    .case_insensitive(options.ignore_case)
+                    .multi_line(options.multi_line)
+                    .dot_matches_new_line(!perl && !options.multi_line)
+                    .leftmost_longest(!perl)
+                    .build()
+                    .map_err(|error| anyhow!("invalid regular expression: {error}"))
+            };
+            let for_ascii =
+                source.contains(ASCII_BOUNDARY).then(|| build(&source.replace(ASCII_BOUNDARY, r"\b")));
+            Engine::Backtracking(Backtracker { regex: build(&source)?, for_ascii: for_ascii.transpose()? })
         } else {
             let config = syntax::Config::new()
                 .utf8(false)
@@ -173,14 +190,16 @@ impl Regex {
     pub fn is_match(&self, text: &[u8]) -> Result<bool> {
         match &self.engine {
             Engine::Automaton(automaton) => Ok(automaton.first.is_match(text)),
-            Engine::Backtracking(regex) => Ok(regex.is_match(text)?),
+            Engine::Backtracking(backtracker) => Ok(backtracker.regex_for(text).is_match(text)?),
         }
     }
 
     pub fn find_at(&self, text: &[u8], start: usize) -> Result<Option<Range<usize>>> {
         match &self.engine {
             Engine::Automaton(automaton) => automaton.find_at(text, start),
-            Engine::Backtracking(regex) => Ok(regex.find_from_pos(text, start)?.map(|found| found.range())),
+            Engine::Backtracking(backtracker) => {
+                Ok(backtracker.regex_for(text).find_from_pos(text, start)?.map(|found| found.range()))
+            }
         }
     }
 
@@ -207,8 +226,8 @@ impl Regex {
     pub fn groups(&self, text: &[u8], found: Range<usize>) -> Result<Groups> {
         match &self.engine {
             Engine::Automaton(automaton) => automaton.groups(text, found),
-            Engine::Backtracking(regex) => {
-                let Some(captures) = regex.captures_from_pos(text, found.start)? else {
+            Engine::Backtracking(backtracker) => {
+                let Some(captures) = backtracker.regex_for(text).captures_from_pos(text, found.start)? else {
                     return Ok(Vec::new());
                 };
                 Ok(captures.iter().map(|group| group.map(|group| group.range())).collect())

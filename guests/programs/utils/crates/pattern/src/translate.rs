@@ -7,7 +7,7 @@ use crate::{Dialect, Options, Syntax};
 
 const MAX_REPEATS: u32 = 32767;
 /// `\b` for `grep -P`, where only ASCII letters make a word.
-const ASCII_BOUNDARY: &str = "(?:(?<![[:word:]])(?=[[:word:]])|(?<=[[:word:]])(?![[:word:]]))";
+pub const ASCII_BOUNDARY: &str = "(?:(?<![[:word:]])(?=[[:word:]])|(?<=[[:word:]])(?![[:word:]]))";
 
 /// The characters of a pattern that are still to be read.
 #[derive(Clone, Copy)]
