@@ -66,6 +66,7 @@ mod program_files;
 mod programs;
 mod providers;
 mod proxy;
+mod python;
 mod real_model;
 mod reason;
 mod registry;

@@ -1,0 +1,1 @@
+"""Makes componentize-py's CPython into the `python3` command. `snapshot` builds it, and `main` runs it."""
