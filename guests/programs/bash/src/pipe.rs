@@ -68,18 +68,22 @@ impl Stream for Reader {
 #[async_trait]
 impl Stream for Writer {
     async fn write(&self, mut bytes: Vec<u8>) -> io::Result<()> {
+        let broken = || io::Error::new(ErrorKind::BrokenPipe, "Broken pipe");
+        if lock(&self.0).is_closed {
+            return Err(broken());
+        }
         poll_fn(|task| {
             let mut pipe = lock(&self.0);
-            if !bytes.is_empty() && !pipe.is_closed {
+            if !bytes.is_empty() {
                 let read = std::mem::take(&mut pipe.position);
                 pipe.bytes.drain(..read);
                 pipe.bytes.append(&mut bytes);
                 pipe.wake();
             }
-            if bytes.is_empty() && pipe.bytes.len() - pipe.position <= CAPACITY {
+            if pipe.bytes.len() - pipe.position <= CAPACITY {
                 Poll::Ready(Ok(()))
             } else if pipe.is_closed {
-                Poll::Ready(Err(io::Error::new(ErrorKind::BrokenPipe, "Broken pipe")))
+                Poll::Ready(Err(broken()))
             } else {
                 pipe.wait(task.waker())
             }

@@ -60,6 +60,10 @@ pub async fn run(name: &str, launch: Launch) -> io::Result<i32> {
     Ok(status)
 }
 
+fn is_broken(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::BrokenPipe
+}
+
 struct Running {
     process: Arc<Process>,
     turn: Turn,
@@ -70,18 +74,23 @@ struct Running {
 
 impl Running {
     async fn finish(mut self, name: &str, descriptors: &Descriptors) -> io::Result<i32> {
+        let had_no_reader = match descriptors.get(&1) {
+            Some(output) => output.write(Vec::new()).await.is_err_and(|error| is_broken(&error)),
+            None => false,
+        };
         let error = 'events: loop {
             for _ in 0..EVENTS_PER_TURN {
                 match self.turn.next_event(&self.process).await {
                     Event::Exited(status) => return Ok(status.into()),
+                    Event::Stdout(_) if had_no_reader => return Ok(SIGPIPE_STATUS),
                     Event::Stdout(bytes) => match self.write(descriptors.get(&1), bytes).await {
-                        Err(error) if error.kind() == ErrorKind::BrokenPipe => self.process.close_output(),
+                        Err(error) if is_broken(&error) => self.process.close_output(),
                         Err(error) => break 'events format!("write error: {}", error_reason(&error)),
                         Ok(()) => {}
                     },
                     Event::Stderr(bytes) => {
                         let written = self.write(descriptors.get(&2), bytes).await;
-                        if written.is_err_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+                        if written.is_err_and(|error| is_broken(&error)) {
                             return Ok(SIGPIPE_STATUS);
                         }
                     }
@@ -102,7 +111,7 @@ impl Running {
     async fn write(&mut self, output: Option<&Arc<dyn Stream>>, bytes: Vec<u8>) -> io::Result<()> {
         let count = bytes.len();
         match output.ok_or_else(closed)?.write(bytes).await {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+            Err(error) if is_broken(&error) => {
                 self.lost_bytes += count;
                 let broken_for = self.broken_since.get_or_insert_with(Instant::now).elapsed();
                 if self.lost_bytes > pipe::CAPACITY || broken_for > BROKEN_PIPE_GRACE {
@@ -186,7 +195,7 @@ impl StandIn {
         let file = File::open(Path::new(&path), OpenMode::Write, DEFAULT_UMASK)?;
         let mut stand_in = Self { path, output: None };
         // Only a descriptor for writing takes a write of nothing.
-        if stream.write(Vec::new()).await.is_ok() {
+        if stream.write(Vec::new()).await.err().is_none_or(|error| is_broken(&error)) {
             stand_in.output = Some(stream.clone());
         } else {
             copy(&**stream, &file).await?;
@@ -197,7 +206,7 @@ impl StandIn {
     async fn deliver(self) -> io::Result<()> {
         let Some(output) = &self.output else { return Ok(()) };
         match copy(&File::open(Path::new(&self.path), OpenMode::Read, DEFAULT_UMASK)?, &**output).await {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+            Err(error) if is_broken(&error) => Ok(()),
             outcome => outcome,
         }
     }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use alice_program::metadata;
@@ -13,7 +13,7 @@ use bashkit::{
 };
 use futures_util::future::LocalBoxFuture;
 
-use crate::file::{File, HereDocument, Null, Stdin};
+use crate::file::{DEFAULT_UMASK, File, HereDocument, Null, Stdin};
 use crate::tree::Tree;
 use crate::{executor, pipe, process, programs, queue};
 
@@ -56,6 +56,16 @@ impl Sandbox {
         }
     }
 
+    /// The host has no umask to give a program, so this says once that its files get the usual modes.
+    fn warn_of_umask(launch: &Launch) {
+        static WARNING: Once = Once::new();
+        if launch.umask != DEFAULT_UMASK {
+            WARNING.call_once(|| {
+                eprintln!("bash: umask applies only to redirections. Use chmod for other files")
+            });
+        }
+    }
+
     async fn start(&self, mut launch: Launch) -> io::Result<i32> {
         for _ in 0..=MAX_INTERPRETERS {
             let path = normalize_path(&launch.directory.join(&launch.path));
@@ -77,6 +87,7 @@ impl Sandbox {
                 _ => {
                     let hint = launch.descriptors.get(&0).and_then(|input| self.describe_input(name, input));
                     launch.environment.extend(hint.map(|(name, value)| (name.into(), value.into())));
+                    Self::warn_of_umask(&launch);
                     process::run(name, launch).await
                 }
             };
