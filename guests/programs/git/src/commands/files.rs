@@ -77,11 +77,14 @@ pub fn ls_files(repo: &Repo, mut args: Args, out: &mut Output) -> Result<u8> {
                 .map(|path| (String::new(), path)),
         );
     }
-    let files = if deleted || modified { Worktree::new(repo).snapshot(&paths)? } else { Default::default() };
+    let worktree = Worktree::new(repo);
+    let files = if deleted || modified { worktree.snapshot(&paths)? } else { Default::default() };
     for entry in repo.index()?.iter().filter(|entry| Entry::is_chosen(&entry.path, entry.mode, &paths)) {
         let now = files.get(&entry.path);
         let is_modified = modified && (entry.intent_to_add || now != Some(&Entry::indexed(entry)?));
-        let reasons = [cached && (!unmerged || entry.stage > 0), deleted && now.is_none(), is_modified];
+        let is_deleted =
+            deleted && now.is_none() && (entry.hidden.is_some() || worktree.metadata(&entry.path)?.is_none());
+        let reasons = [cached && (!unmerged || entry.stage > 0), is_deleted, is_modified];
         for _ in reasons.iter().filter(|reason| **reason) {
             if entry.mode == TREE {
                 repo.omit(&entry.path, EXCLUDED);

@@ -173,10 +173,11 @@ pub fn shortlog(repo: &Repo, mut args: Args, out: &mut Output) -> Result<u8> {
     let (mailmap, mut subjects) = (Mailmap::read(repo), BTreeMap::<_, Vec<_>>::new());
     for commit in filter.select(repo, args)?.iter().rev() {
         let Person { name, email, .. } = mailmap.resolve(&commit.author);
+        let subject = Some(commit.subject()).filter(|subject| !subject.is_empty()).unwrap_or("<none>".into());
         subjects
             .entry(if shows_email { format!("{name} <{email}>") } else { name })
             .or_default()
-            .push(commit.subject());
+            .push(subject);
     }
     let mut authors = Vec::from_iter(subjects);
     authors.sort_by_key(|(_, subjects)| Reverse(if by_count { subjects.len() } else { 0 }));

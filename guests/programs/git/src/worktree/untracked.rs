@@ -77,7 +77,8 @@ impl<'a> Untracked<'a> {
             }
             let path = join(folder, &name);
             let is_tracked = first_from(&path).is_some_and(|entry| {
-                entry.path == path && (!is_folder || matches!(entry.mode, SUBMODULE | TREE))
+                entry.path == path
+                    && (!is_folder || !self.lists_all || matches!(entry.mode, SUBMODULE | TREE))
             });
             if is_tracked
                 || !(if is_folder { self.paths.reaches_into(&path) } else { self.paths.matches(&path) })
@@ -96,7 +97,7 @@ impl<'a> Untracked<'a> {
             }
             let shown = format!("{path}/");
             let has_tracked = first_from(&shown).is_some_and(|entry| entry.path.starts_with(&shown));
-            let is_whole = !has_tracked && !self.lists_all && self.paths.matches(&shown);
+            let is_whole = !has_tracked && !self.lists_all && (is_ignored || self.paths.matches(&shown));
             if is_hidden {
                 if is_whole {
                     list.push(shown)
