@@ -8,7 +8,7 @@ use alice_sdk::{Capability, Result, ToolOutput, config, export, fs, manifest, to
 use report::Output;
 
 /// Runs a bash command in the workspace, with coreutils, grep, sed, awk, jq, find, zip, python3 (with pytest,
-/// openpyxl, docx and pypdf), js, curl and read-only git.
+/// openpyxl, docx and pypdf), js, curl and read-only git. Files sent in this chat are in /uploads.
 #[tool]
 fn bash(command: &str) -> Result<ToolOutput> {
     let (time_zone, workspace) = (config::context()?.time_zone, fs::current_dir().unwrap_or("/tmp".into()));
