@@ -93,7 +93,7 @@ fn pytests_fixtures_work_and_it_leaves_nothing_behind() {
     let _daemon = alice.start();
     let report =
         unapproved(&alice, "cd p; python3 -m py_compile *.py; pytest -q; pytest -q --lf | tail -1").ok();
-    for part in ["1 failed, 5 passed", "Captured stdout call", "\nfrom a child\n", "1 failed, 5 deselected"] {
+    for part in ["1 failed, 5 passed", "Captured stdout call", "\nfrom a child\n", "\n1 failed in "] {
         assert_has(&report, part);
     }
     assert!(!report.contains("unseen") && !report.contains("_alice"), "{report}");
