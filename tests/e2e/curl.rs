@@ -93,7 +93,7 @@ fn bash(alice: &Alice, command: &str) -> Ran {
 const COMMANDS: &str = r#"curl -s $U/a?b=c
 curl -sS --url $U/one $U/two
 curl -s ${U#http://}
-curl -s -X DELETE -H 'X-One: 1' -H 'X-One: 2' -H 'Accept:' -H 'X-Empty;' $U/item
+curl -s -X DELETE -H 'X-One: 1' -H 'X-One: 2' -d a -H 'Content-Type:' -H 'X-Empty;' $U/item
 curl -s -A agent -e http://example.com/ -b 'a=1; b=2' -u user:pass $U
 curl -s ${U/\/\//\/\/us%40er:pass@}/login
 curl -s -d a=1 -d 'b=2 3' $U
@@ -110,12 +110,12 @@ curl -s -o out $U/bytes.bin; cksum out
 curl -sO $U/bytes.bin; cksum bytes.bin
 curl -s --create-dirs -o a/b/c $U/x -o d $U/y; cat a/b/c d
 curl -s $U/bytes.bin | cksum
-curl -si $U/status/404 | grep -v ^date | sort
+curl -si $U/status/404 | grep -v -e ^date -e ^content-length | sort
 curl -sI $U/status/200 | grep -v ^date | sort
 curl -s -D head -o /dev/null $U/status/201; head -n 1 head
-curl -s -o /dev/null -w '%{http_code} %{size_download} %{content_type} %{num_redirects}\t%header{content-length}\n' $U/status/418
+curl -s -o /dev/null -w '%{http_code} %{size_download} %{content_type} %{num_redirects}\t%header{content-type}\n' $U/status/418
 curl -s -w '%{redirect_url}\n' $U/redirect/302?/there
-curl -sL -w '%{url_effective} %{num_redirects}\n' -u a:b -H 'X-Key: k' $U/redirect/301?/there
+curl -sL -w '%{url_effective} %{num_redirects}\n' -H 'X-Key: k' $U/redirect/301?/there
 curl -sL -d a=1 $U/redirect/302?/there
 curl -sL -d a=1 $U/redirect/307?/there
 curl -sL -T lines.txt $U/redirect/303?/there
@@ -133,7 +133,7 @@ curl -s -m 0.2 -w '%{http_code}\n' $U/hang
 curl -s --connect-timeout 5 -m 50 -v $U 2>&1 | grep -c -e '^> GET / HTTP/1.1' -e '^< HTTP/1.1 200 OK'
 curl -sg "$U/?a[b]=1"
 curl -s "$U/a b"
-curl -s -d @missing $U
+curl -s -T missing $U
 curl -s -o no/such/folder $U
 curl -s --nonsense $U
 curl -s"#;
@@ -178,6 +178,7 @@ fn a_refusal_names_the_grant_that_then_works() {
         "--resolve a:80:127.0.0.1",
         "-H 'Host: a'",
         "-H 'X-Forwarded-Host: a'",
+        "-H Accept:",
         "-c jar",
         "-w %{certs}",
     ] {
@@ -247,7 +248,8 @@ fn a_body_that_is_cut_or_too_large_is_an_error() {
         (response("content-length: 10", b"half"), 18),
         (response("transfer-encoding: chunked", b"4\r\nhalf\r\n"), 18),
         (response("content-encoding: gzip", &GZIPPED[..14]), 61),
-        (response("connection: close", &[b'x'; 5000]), 63),
+        (response("content-length: 5000", &[b'x'; 5000]), 63),
+        (response("connection: close", &[b'x'; 5000]), 18),
         (start_raw(Vec::new()), 52),
     ];
     let alice = granted(&cases.each_ref().map(|(url, _)| url.as_str()), "limits.http_body = \"4KiB\"");

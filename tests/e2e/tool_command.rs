@@ -13,7 +13,7 @@ fn bash(alice: &Alice, command: &str) -> Ran {
 fn it_lists_describes_and_calls_tools_which_see_staged_files() {
     let alice = Alice::new();
     let _daemon = alice.start();
-    assert_has(bash(&alice, "tool | cut -f1").ok(), "\nread_file\n");
+    assert_has(bash(&alice, "tool | cut -f1").ok(), "\nwrite_file\n");
     assert_has(bash(&alice, "tool read_file --help").ok(), "\"path\": {");
     assert_has(
         bash(&alice, r#"echo tea > a.txt; tool read_file '{"path": "a.txt"}' | tr a-z A-Z"#).ok(),
@@ -57,7 +57,7 @@ fn it_reaches_only_the_tools_that_the_shell_is_granted() {
     assert_eq!(bash(&alice, "tool time_now > /dev/null && tool | cut -f1").ok(), "time_now\n");
     assert_has(
         bash(&alice, r#"tool read_file '{"path": "a"}'"#).failure(),
-        "grants.tools under [addons.shell]",
+        r#"grants.tools = ["time_now", "read_file"] under [addons.shell]"#,
     );
 }
 

@@ -99,7 +99,10 @@ impl Options {
                 }
                 header => self.headers.push(header),
             },
-            "-A" | "--user-agent" => self.imply("user-agent", value()?),
+            "-A" | "--user-agent" => match value()? {
+                agent if agent.is_empty() => self.headers.push("user-agent:".into()),
+                agent => self.imply("user-agent", agent),
+            },
             "-e" | "--referer" => match value()? {
                 referer if referer.ends_with(";auto") => {
                     return Err(Status::Usage.because("';auto' is not supported"));

@@ -90,6 +90,10 @@ impl Request {
             let name = name.to_ascii_lowercase();
             implied.retain(|(other, _)| *other != name);
             match (name.as_str(), &mut value) {
+                // The host adds these two where they are missing.
+                ("accept" | "user-agent", None) => {
+                    return Err(Status::Usage.because(format!("the header '{name}' cannot be removed")));
+                }
                 (_, None) | ("connection", _) => continue,
                 ("content-length", Some(length)) if *length == body.len().to_string() => continue,
                 ("content-type", Some(given)) if matches!(options.body, Body::Form(_)) => {
