@@ -233,7 +233,7 @@ fn a_skill_that_needs_what_she_lacks_is_named_with_the_reason_and_not_offered() 
     ];
     for (index, (keys, _)) in cases.iter().enumerate() {
         alice.write(
-            &format!("skills/case-{index}/SKILL.md"),
+            &format!("skills/case-{index:02}/SKILL.md"),
             format!("---\n{keys}\ndescription: Walrus\n---\nGo."),
         );
     }
@@ -242,7 +242,7 @@ fn a_skill_that_needs_what_she_lacks_is_named_with_the_reason_and_not_offered() 
     let (shown, found) =
         (alice.run(&["skills"]).ok(), alice.call("skill_search", json!({"query": "walrus"})).ok());
     for (index, (keys, cause)) in cases.into_iter().enumerate() {
-        let name = format!("case-{index}");
+        let name = format!("case-{index:02}");
         assert_has(shown.lines().find(|line| line.starts_with(&name)).unwrap(), cause.unwrap_or("Walrus"));
         assert_eq!(
             [last_prompt(&alice).contains(&name), found.contains(&name)],
@@ -250,6 +250,6 @@ fn a_skill_that_needs_what_she_lacks_is_named_with_the_reason_and_not_offered() 
             "{keys}"
         );
     }
-    assert_has(read(&alice, "case-0"), "[This skill may not work: it needs `ffmpeg`");
-    assert_has(&daemon.chat("/skills")["text"], "`case-4` is not offered");
+    assert_has(read(&alice, "case-00"), "[This skill may not work: it needs `ffmpeg`");
+    assert_has(&daemon.chat("/skills")["text"], "`case-04` is not offered");
 }
