@@ -2,10 +2,6 @@
 
 use std::process::ExitCode;
 
-/// awk and sed allocate for each line, and most of their fuel would go to libc's allocator.
-#[global_allocator]
-static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
-
 fn main() -> ExitCode {
     let name = alice_program::start();
     let command = match &*name {
