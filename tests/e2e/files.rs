@@ -422,8 +422,5 @@ fn a_gigabyte_log_is_read_and_searched_within_the_limits() {
     let found = alice.call("grep", json!({"pattern": "error|fatal", "ignoreCase": true})).ok();
     assert_eq!(found, format!("big.log:{line}:ERROR disk full\n"));
     assert_has(alice.call("edit_file", edit("big.log", "last", "end")).failure(), "too large to edit");
-    assert_has(
-        alice.call("bash", json!({"command": "tail big.log"})).failure(),
-        "Use the read_file or grep tool",
-    );
+    assert_eq!(alice.call("bash", json!({"command": "tail -n 1 big.log"})).ok(), "last\n");
 }
