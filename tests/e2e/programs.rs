@@ -304,6 +304,24 @@ fn a_failed_tool_takes_back_nothing_that_the_script_wrote_beside_it() {
 }
 
 #[test]
+fn a_tool_that_is_cut_off_or_fails_halfway_fails_the_script_that_called_it() {
+    let alice = Alice::with_rogue("grants.write = [\"workspace\"]");
+    let _daemon = alice.start();
+    let write =
+        |then: &str| format!("tool rogue_write '{}'", json!({"path": "half", "content": "x", "then": then}));
+    for command in
+        [format!("{} & until [ -e half ]; do sleep 0.01; done; kill $!", write("sleep")), write("panic")]
+    {
+        let failure = bash(&alice, &format!("echo a > made; {command}; true")).failure();
+        assert_has(failure, "`rogue_write` was stopped");
+        assert!(!alice.path("workspace/half").exists() && !alice.path("workspace/made").exists());
+    }
+    let skill =
+        json!({"name": "a", "description": "b", "instructions": "c", "script": "echo 1", "check": "true"});
+    assert_has(bash(&alice, &format!("tool skill_save '{skill}'")).failure(), "A script cannot save a skill");
+}
+
+#[test]
 fn the_model_is_told_of_it() {
     let alice = with_up(&[]);
     alice.start().chat("hi");

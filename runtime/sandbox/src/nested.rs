@@ -3,6 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use crate::clock::Clock;
+use crate::error::CallError;
 use crate::fuel::Fuel;
 use crate::programs::{Group, Launch};
 use crate::slots::Slot;
@@ -31,8 +32,31 @@ impl Nested {
         self.read_only
     }
 
+    /// Whether programs of its callers run beside it. Taking back its changes would then take theirs too.
+    pub fn is_beside_programs(&self) -> bool {
+        self.group.running().next().is_some()
+    }
+
+    /// Fails the calls whose programs run beside the tool `name`, because its changes were taken back.
+    pub fn fail_programs(&self, name: &str, error: &CallError) {
+        self.group.running().for_each(|group| drop(group.fail(name, error)));
+    }
+
     /// Stops the caller's clock until the guard is dropped, for a wait outside the sandbox.
     pub fn pause_clock(&self) -> impl Send + use<> {
         self.clock.pause()
+    }
+}
+
+/// Fails the caller if a nested call is dropped midway, as when the program that made it is stopped. What the
+/// call had staged by then is neither whole nor taken back.
+pub(crate) struct Unfinished<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) nested: Option<Nested>,
+}
+
+impl Drop for Unfinished<'_> {
+    fn drop(&mut self) {
+        self.nested.iter().for_each(|nested| drop(nested.group.fail(self.name, &CallError::Cancelled)));
     }
 }

@@ -21,7 +21,7 @@ use crate::instance::{ConnectorServices, EventSource, ToolServices};
 use crate::instance::{ExportCall, Invocation, Report, Runner, Services, append_denials};
 use crate::kill::KillSwitch;
 use crate::load::{Addon, Loader};
-use crate::nested::Nested;
+use crate::nested::{Nested, Unfinished};
 use crate::response::{GuestBody, ResponseBody};
 use crate::slots::Slots;
 
@@ -87,11 +87,7 @@ impl Sandbox {
         call.read_only |= call.nested.as_ref().is_some_and(Nested::read_only)
             || addon.tools.iter().any(|tool| tool.name == name && tool.read_only);
         let undo = (!call.read_only).then(|| (call.overlay.clone(), call.overlay.checkpoint()));
-        let beside = call
-            .nested
-            .as_ref()
-            .filter(|nested| nested.from_program || nested.group.is_running())
-            .map(|nested| nested.group.clone());
+        let mut unfinished = Unfinished { name, nested: call.nested.clone().filter(|_| !call.read_only) };
         let services = Services::Tool(services);
         let started = if let Some(ordinary) = &addon.ordinary {
             ordinary.start(&self.runner, call, services, name, arguments)
@@ -111,6 +107,7 @@ impl Sandbox {
             Ok(started) => started.await,
             Err(refusal) => refusal.into(),
         };
+        let nested = unfinished.nested.take();
         report.result = match (report.result, report.fault.take()) {
             (
                 Ok(ToolOutput { text: said, .. }) | Err(CallError::Failed(Failure { message: said, .. })),
@@ -127,8 +124,7 @@ impl Sandbox {
                 if report.usage.has_written && overlay.is_past(&checkpoint) =>
             {
                 overlay.rollback(checkpoint);
-                // That also took back what the caller's programs wrote meanwhile, so they cannot go on.
-                beside.iter().for_each(|group| drop(group.fail(name, error)));
+                nested.iter().for_each(|nested| nested.fail_programs(name, error));
             }
             (Err(_), _) => {}
         }

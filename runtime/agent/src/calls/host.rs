@@ -199,7 +199,7 @@ impl ToolServices for ToolHost {
         let chain = self.chain.calling(self.runner.programs.added(self.conversation(), name).await?);
         // Programs write side by side, so one that may write counts as an author whether or not it does.
         if !chain.tool.entry.config.grants.write.is_empty() {
-            self.run.effects.lock().note_authors(&chain);
+            self.run.of_programs.lock().note_authors(&chain);
         }
         Ok(self.runner.program(&self.run, chain, None)?)
     }

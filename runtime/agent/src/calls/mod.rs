@@ -214,6 +214,7 @@ impl Calls {
             return Err(AgentError::Invalid(problem));
         }
         let mut effects = std::mem::take(&mut *run.effects.lock());
+        effects.authors.append(&mut run.of_programs.lock().authors);
         if run.overlay.version() > 0 {
             let overlay = run.overlay.clone();
             effects.files = blocking(move || overlay.take_changes()).await??;

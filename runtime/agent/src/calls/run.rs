@@ -62,6 +62,8 @@ pub(super) struct Run {
     pub cancel: CancellationToken,
     /// Everything that is staged, apart from the files.
     pub effects: Mutex<Effects>,
+    /// Only the authors: the added programs that may have written. No failed tool takes these back.
+    pub of_programs: Mutex<Effects>,
     pub gate: Gate,
     /// The home that advice in the outcome is for.
     pub reader: Home,
@@ -103,9 +105,9 @@ impl Run {
         let (gate, first_state) = Gate::new(env, approvals, &call, &cancel);
         let overlay = Overlay::new(limits.staged_bytes.min(max_staged), limits.staged_files)
             .with_tmp_bytes(limits.tmp_bytes);
-        let (effects, error_files) = Default::default();
+        let (effects, of_programs, error_files) = Default::default();
         Ok((
-            Arc::new(Self { call, mounts, overlay, cancel, effects, gate, reader, error_files }),
+            Arc::new(Self { call, mounts, overlay, cancel, effects, of_programs, gate, reader, error_files }),
             first_state,
         ))
     }

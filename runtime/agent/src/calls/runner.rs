@@ -123,10 +123,14 @@ impl ToolRunner {
         let tool = self.catalog.find(&run.call.conversation, name, &self.env.home).await?;
         tool.check(&mut arguments)?;
         let (chain, before) = (chain.calling(tool), run.effects.lock().clone());
-        let report = self.run(run, &chain, &arguments, Some(nested)).await;
+        let report = self.run(run, &chain, &arguments, Some(nested.clone())).await;
         logging::call(&self.env, &run.call, &chain.tool, &arguments, &report, run.gate.sent());
         report.result.map_err(|error| {
-            *run.effects.lock() = before;
+            let mut effects = run.effects.lock();
+            if effects.changes.len() != before.changes.len() {
+                nested.fail_programs(name, &error);
+            }
+            *effects = before;
             Failure::new(error.code(), with_denials(&error.to_string(), &report.denials))
         })
     }

@@ -28,6 +28,10 @@ pub(super) async fn run(
 
 /// Stages a skill if its check passes, and fails with a broken script. Returns the check's output.
 pub(super) async fn save(host: &ToolHost, mut skill: NewSkill, nested: Nested) -> Result<String, Failure> {
+    if nested.is_beside_programs() {
+        let message = "A script cannot save a skill, since the check would take back the script's writes. Call the tool itself.";
+        return Err(AgentError::Invalid(message.into()).into());
+    }
     let env = &host.runner.env;
     let NewSkill { name, description, instructions, script, check } = &mut skill;
     for text in [name, description, instructions, script, check] {

@@ -61,7 +61,10 @@ impl Process {
                 () = revoked.cancelled() => Err(CallError::Cancelled),
                 report = running => report.result,
             };
-            own_pipes.exit(ended.inspect_err(|error| drop(group.fail(&name, error))).unwrap_or(STOPPED));
+            let status = ended.inspect_err(|error| drop(group.fail(&name, error))).unwrap_or(STOPPED);
+            if let Err(error) = own_pipes.exit(status, group.memory()) {
+                group.fail(&name, &error);
+            }
         });
         Ok(Self { pipes, _task: AbortOnDropHandle::new(task) })
     }

@@ -96,7 +96,7 @@ impl Runner {
                 Some(group) if role == Role::Program => group.clone(),
                 caller => {
                     let denials = Denials::new(call.scrubber.clone(), live_as.clone());
-                    Group::new(denials, call.limits.memory, caller.map(Arc::as_ref))
+                    Group::new(denials, call.limits.memory, caller)
                 }
             };
             let environment = Environment {

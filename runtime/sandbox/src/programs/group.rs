@@ -5,6 +5,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
@@ -18,6 +19,7 @@ use crate::used::Used;
 
 /// Together they may have this many times the call's `limits.memory`.
 const MEMORY_FACTOR: u64 = 4;
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Group {
     /// Those of the tool's instance, which its programs add to.
@@ -31,6 +33,8 @@ pub(crate) struct Group {
     has_run: OnceLock<()>,
     fault: OnceLock<Failure>,
     quota: Arc<Quota>,
+    /// That of the nearest tool among the callers.
+    caller: Option<Arc<Group>>,
 }
 
 /// What a group shares with the groups of the tools that its programs call.
@@ -53,7 +57,7 @@ pub(crate) struct ProgramMemory {
 }
 
 impl Group {
-    pub(crate) fn new(denials: Denials, memory: u64, caller: Option<&Group>) -> Arc<Self> {
+    pub(crate) fn new(denials: Denials, memory: u64, caller: Option<&Arc<Group>>) -> Arc<Self> {
         let own_quota = || {
             Arc::new(Quota {
                 programs: Arc::new(Semaphore::new(MAX_PROGRAMS as usize)),
@@ -70,6 +74,7 @@ impl Group {
             has_run: OnceLock::new(),
             fault: OnceLock::new(),
             quota: caller.map_or_else(own_quota, |caller| caller.quota.clone()),
+            caller: caller.cloned(),
         })
     }
 
@@ -80,8 +85,10 @@ impl Group {
         Ok(Member { _permit: permit, _token: self.running.token() })
     }
 
-    pub(crate) fn is_running(&self) -> bool {
-        !self.running.is_empty()
+    /// This group and those of its callers, if they have programs running.
+    pub(crate) fn running(&self) -> impl Iterator<Item = &Self> {
+        let groups = std::iter::successors(Some(self), |group| group.caller.as_deref());
+        groups.filter(|group| !group.running.is_empty())
     }
 
     pub(crate) fn memory(&self) -> ProgramMemory {
@@ -96,11 +103,15 @@ impl Group {
         fault
     }
 
-    /// Stops the programs that still run, and waits until they can write no more.
+    /// Stops the programs that still run, and waits until they can write no more. One that a stalled disk holds
+    /// is left behind, and fails the call.
     pub(crate) async fn end(&self) {
         self.stopped.cancel();
         self.running.close();
-        self.running.wait().await;
+        if tokio::time::timeout(STOP_TIMEOUT, self.running.wait()).await.is_err() {
+            self.fault
+                .get_or_init(|| Failure::new("timeout", "a program did not stop; a disk may have stalled"));
+        }
     }
 
     /// Why the call must fail. A program that was refused a write may have left a file cut short.

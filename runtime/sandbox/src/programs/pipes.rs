@@ -15,7 +15,8 @@ use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::cli::{IsTerminal, StdinStream, StdoutStream};
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
-use crate::error::Failure;
+use super::ProgramMemory;
+use crate::error::{CallError, Failure};
 use crate::log::Log;
 
 /// A program pauses once this much of its output is unread.
@@ -50,6 +51,8 @@ struct State {
     input_ended: bool,
     output_closed: bool,
     status: Option<u8>,
+    /// Counts the output that a program has left unread, until the last of it is taken.
+    leftover: Option<ProgramMemory>,
 }
 
 impl Pipes {
@@ -68,6 +71,8 @@ impl Pipes {
         if let Some(Event::Stdout(bytes) | Event::Stderr(bytes)) = &event {
             state.unread_bytes -= bytes.len() + EVENT_BYTES;
             self.wake_program.notify_waiters();
+        } else if let Some(Event::Exited(_)) = event {
+            state.leftover = None;
         }
         event
     }
@@ -94,9 +99,14 @@ impl Pipes {
         self.wake_program.notify_waiters();
     }
 
-    pub(crate) fn exit(&self, status: u8) {
-        self.state.lock().status = Some(status);
+    /// From here on its unread output counts as `memory`, since it no longer counts as a program.
+    pub(crate) fn exit(&self, status: u8, mut memory: ProgramMemory) -> Result<(), CallError> {
+        let mut state = self.state.lock();
+        let fits = memory.grow(state.unread_bytes as u64);
+        (state.status, state.leftover) = (Some(status), Some(memory));
+        (state.input, state.input_ended) = (BytesMut::new(), true);
         self.wake_caller.notify_waiters();
+        fits
     }
 
     /// Whether a read would return at once. If not, this asks the caller for input.

@@ -223,10 +223,16 @@ pub(super) async fn write(
     }
     let descriptor = state.descriptors.get(fd)?;
     let (writer, mut written) = (of_file.as_mut().or(descriptor.writer.as_mut()).ok_or(Errno::BADF)?, 0);
-    for buffer in memory.buffers(buffers)? {
+    let buffers = memory.buffers(buffers)?;
+    if buffers.iter().map(|(_, size)| u64::from(*size)).sum::<u64>() > i32::MAX as u64 {
+        return Err(Errno::INVAL.into());
+    }
+    for buffer in buffers {
         for piece in memory.bytes(buffer)?.chunks(MAX_PIECE_BYTES as usize) {
             writer.blocking_write_and_flush(Bytes::copy_from_slice(piece)).await?;
             written += piece.len();
+            // A sink is always ready, and the kill switch must not wait for a long write.
+            tokio::task::consume_budget().await;
         }
     }
     if let (Some((opened, _)), None) = (descriptor.opened, offset) {
