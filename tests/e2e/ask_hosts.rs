@@ -54,7 +54,7 @@ fn the_owner_is_asked_about_a_new_host_and_an_answer_opens_no_private_address() 
     let by_address = fetch(&format!("http://{}/", listener.local_addr().unwrap()));
     assert_has(&by_address["text"], "to grants.http under [addons.web]");
 
-    alice.replace("alice.toml", "grants.ask_hosts = true", "");
+    alice.replace("alice.toml", "grants.ask_hosts = true # asks", "# asks");
     daemon.reload();
     assert!(!fetch(&page)["text"].to_string().contains("private addresses"), "the answer outlived its grant");
     assert_eq!(daemon.get("/api/approvals").ok(), json!([]));

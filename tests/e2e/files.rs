@@ -293,7 +293,7 @@ fn searches_skip_what_git_ignores_and_follow_no_link() {
     let listed = ".gitignore (13 bytes)\nREADME.md (26 bytes)\nbuild/\nloop -> .\nsrc/\ntail/\n";
     for (tool, arguments, expected) in [
         ("list_files", json!({}), listed),
-        ("list_files", json!({"path": "/"}), "workspace/\n"),
+        ("list_files", json!({"path": "/"}), "skills/\nuploads/\nworkspace/\n"),
         ("find_files", json!({"pattern": "*.{md,log}"}), "README.md\nsrc/kept.log\n"),
         ("find_files", json!({"pattern": "main"}), "src/deep/Main.rs\n"),
         ("find_files", json!({"pattern": "deep/*", "path": "src"}), "src/deep/Main.rs\n"),

@@ -135,6 +135,7 @@ fn a_write_that_would_vanish_is_refused() {
     ] {
         assert_has(bash(&alice, command).failure(), "The mounted folders are: /workspace.");
     }
+    alice.call("write_file", json!({"path": "/tmp/script.py", "content": "1"})).failure();
     assert!(alice.path("workspace/notes.txt").exists());
     assert_eq!(
         bash(&alice, "mkdir -p ~/a /tmp/b; echo 1 > ~/a/f; mv ~/a/f /tmp/b; cat /tmp/b/f").ok(),

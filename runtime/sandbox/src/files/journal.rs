@@ -241,6 +241,16 @@ impl Plan {
                     file.set_permissions(Permissions::from_mode(*mode))?;
                     file.sync_all()
                 });
+            // What its owner may not read cannot be opened, so its mode is set by its name.
+            let set = set.or_else(|error| match error.kind() {
+                io::ErrorKind::PermissionDenied => disk.locate(path).and_then(|(folder, name)| {
+                    folder.set_permissions(
+                        name,
+                        cap_std::fs::Permissions::from_std(Permissions::from_mode(*mode)),
+                    )
+                }),
+                _ => Err(error),
+            });
             if_present(tolerate(io::ErrorKind::PermissionDenied, set)).at(disk.full(path))?;
         }
         Ok(())

@@ -74,9 +74,6 @@ pub(crate) trait Entry: Clone + Send + 'static {
     /// Fails if the addon does not export it.
     fn check(&self) -> Result<(), CallError>;
 
-    /// Whether the addon can start programs, and so shares their `/tmp`.
-    fn imports_programs(&self) -> bool;
-
     /// Makes an instance, and calls it.
     fn call(
         self,
@@ -89,7 +86,6 @@ pub(crate) trait Entry: Clone + Send + 'static {
 pub(crate) struct ExportedFunc<P, R> {
     interface: &'static str,
     pub(crate) function: &'static str,
-    imports_programs: bool,
     found: Option<(InstancePre<State>, ComponentExportIndex)>,
     signature: PhantomData<fn(P) -> R>,
 }
@@ -107,8 +103,7 @@ impl<P: ComponentNamedList + Lower, R: ComponentNamedList + Lift> ExportedFunc<P
         interface: &'static str,
         function: &'static str,
     ) -> Result<Self, LoadError> {
-        let imports_programs = instance_pre.is_some_and(imports_programs);
-        let mut export = Self { interface, function, imports_programs, found: None, signature: PhantomData };
+        let mut export = Self { interface, function, found: None, signature: PhantomData };
         let Some(instance_pre) = instance_pre else { return Ok(export) };
         let component = instance_pre.component();
         let Some(instance) = component.get_export_index(None, interface) else { return Ok(export) };
@@ -131,7 +126,6 @@ impl<P, R> ExportedFunc<P, R> {
             interface: "",
             function: "",
             found: Some((instance_pre.clone(), index)),
-            imports_programs: imports_programs(instance_pre),
             signature: PhantomData,
         }
     }
@@ -149,21 +143,12 @@ impl<P: Parameters<R>, R: Send + 'static> Entry for ExportedFunc<P, R> {
         if self.exists() { Ok(()) } else { Err(CallError::NotExported { interface: self.interface }) }
     }
 
-    fn imports_programs(&self) -> bool {
-        self.imports_programs
-    }
-
     async fn call(self, store: &mut Store<State>, arguments: Arguments<P>) -> wasmtime::Result<R> {
         let (component, export) = self.found.ok_or(CallError::NotExported { interface: self.interface })?;
         let instance = component.instantiate_async(&mut *store).await?;
         let arguments = arguments(store.data_mut())?;
         arguments.pass(store, instance, export).await
     }
-}
-
-fn imports_programs(instance_pre: &InstancePre<State>) -> bool {
-    let world = instance_pre.component().component_type();
-    world.imports(instance_pre.engine()).any(|(name, _)| name.starts_with("alice:addon/programs@"))
 }
 
 pub(crate) type TextFunc = ExportedFunc<(), (String,)>;

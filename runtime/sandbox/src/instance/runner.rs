@@ -110,7 +110,6 @@ impl Runner {
                 services,
                 runtime,
                 killed,
-                imports_programs: export.imports_programs(),
             };
             let mut store = Store::new(&runner.engine, State::new(call, environment));
 

@@ -25,11 +25,6 @@ impl Entry for Start {
         }
     }
 
-    /// A program has `/tmp` in any case.
-    fn imports_programs(&self) -> bool {
-        false
-    }
-
     async fn call(self, store: &mut Store<State>, arguments: Arguments<()>) -> wasmtime::Result<u8> {
         let ended = match self {
             Self::Component(run) => run.call(store, arguments).await.map(|(ended,)| ended.is_err().into()),

@@ -42,7 +42,6 @@ pub(super) struct Environment {
     pub(super) killed: CancellationToken,
     pub(super) denials: Denials,
     pub(super) log: Log,
-    pub(super) imports_programs: bool,
 }
 
 pub(crate) struct State {
@@ -74,9 +73,8 @@ impl State {
         let has_files = matches!(role, Role::Tool | Role::Program);
         let layout = match &launch {
             Some(launch) => Layout::Program { directory: launch.command.directory.clone() },
-            None => {
-                Layout::Tool { has_tmp: has_files && (is_nested_in_program || environment.imports_programs) }
-            }
+            // What any other tool wrote to `/tmp` would be gone before anyone could read it.
+            None => Layout::Tool { has_tmp: is_nested_in_program },
         };
         let offered = std::mem::take(&mut call.mounts).into_iter().filter(|_| has_files);
         let shown = offered.filter(|mount| launch.is_some() || call.authority.mentions(mount));
