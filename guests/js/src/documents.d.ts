@@ -23,6 +23,8 @@ export interface Capabilities {
   approvals?: boolean;
   /** For a connector: having its chats count as the owner's. */
   owner?: boolean;
+  /** Programs that the operator added. */
+  programs?: string[];
   /** The SDK fills this in from the connector's routes. */
   routes?: string[];
 }
@@ -70,6 +72,8 @@ export interface ToolOutput {
   attachments?: { name: string; mediaType: string; data: string }[];
   /** Only the model is shown these. `data` is base64. */
   images?: { name: string; mediaType: string; data: string }[];
+  /** It counts as an error, but what it staged is kept. */
+  isError?: boolean;
 }
 
 export interface Note {

@@ -22,6 +22,8 @@ class Capabilities(TypedDict, total=False):
     tools: list[str]
     approvals: bool
     owner: bool
+    #: Programs that the operator added.
+    programs: list[str]
     #: The SDK fills this in from the connector's routes.
     routes: list[str]
 
@@ -80,6 +82,8 @@ class ToolOutput(TypedDict):
     attachments: NotRequired[list[OutputFile]]
     #: Only the model is shown these.
     images: NotRequired[list[OutputFile]]
+    #: It counts as an error, but what it staged is kept.
+    isError: NotRequired[bool]
 
 
 class Note(TypedDict):

@@ -92,6 +92,7 @@ fn definition(resolve: &Resolve, kind: &TypeDefKind) -> String {
         TypeDefKind::Variant(variant) => {
             list(variant.cases.iter().map(|case| format!("{}: {}", case.name, maybe(&case.ty))))
         }
+        TypeDefKind::Enum(cases) => list(cases.cases.iter().map(|case| case.name.clone())),
         other => panic!("teach this test to spell a {}", other.as_str()),
     };
     format!("{}<{inside}>", kind.as_str())
