@@ -38,8 +38,8 @@ test: test-tools ## Run the tests of both workspaces
 	scripts/guest-bundle --check
 	scripts/program-bundle --check
 	scripts/guest-cargo test --locked --workspace
-	@# This one compiles every bundled component, so that no other test's time runs out meanwhile.
-	$(TEST) --test e2e golden::the_tool_reference
+	@# These compile every bundled component and program, so that no other test's time runs out meanwhile.
+	$(TEST) --test e2e -- golden::the_tool_reference programs::every_bundled_command
 	$(TEST) --no-fail-fast
 
 test-tools:

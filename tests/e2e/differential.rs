@@ -151,7 +151,9 @@ fn her_commands_do_what_the_machines_do_and_none_is_silently_wrong() {
         let (fixture, text) = (fixture(&list), fs::read_to_string(&list).unwrap());
         for command in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
             count += 1;
-            differences.extend(compare(&alice, command, fixture.path()));
+            // A difference must show twice, since the minute may change between the two shells' runs.
+            let compare = || compare(&alice, command, fixture.path());
+            differences.extend(compare().and_then(|_| compare()));
         }
     }
     for (is_silent, shown) in &differences {

@@ -328,16 +328,32 @@ fn the_model_is_told_of_it() {
     assert_has(&alice.model.requests()[0].body, "Your shell also has these commands: up");
 }
 
+/// The lines of each bundled program's stamp that start with `key`, without it.
+fn stamped(key: &str) -> Vec<String> {
+    let folder = repository().join("guests/bundled/programs");
+    let stamps = files_under(&folder).into_iter().filter(|file| file.extension() == Some("stamp".as_ref()));
+    let stamps: String = stamps.map(|file| fs::read_to_string(folder.join(file)).unwrap()).collect();
+    stamps.lines().filter_map(|line| line.strip_prefix(key)).map(str::to_owned).collect()
+}
+
+#[test]
+fn every_bundled_command_starts_and_has_one_program() {
+    let alice = Alice::new();
+    let _daemon = alice.start();
+    let commands = stamped("commands ").join(" ");
+    let names = std::collections::BTreeSet::from_iter(commands.split(' '));
+    assert!(names.len() > 100 && names.len() == commands.split(' ').count(), "{commands}");
+    // A command that is missing gives 127, and one that crashes fails the call.
+    let script = format!(
+        "for name in {commands}; do env $name --version &> /dev/null; [ $? != 127 ] || echo $name; done"
+    );
+    assert_eq!(bash(&alice, &format!("{script}; echo checked")).ok(), "checked\n");
+}
+
 #[test]
 fn an_idle_daemon_loads_no_program_and_the_licences_are_in_the_binary() {
     let alice = Alice::new();
-    let programs = files_under(&repository().join("guests/bundled/programs"));
-    let stamps = programs.iter().filter(|file| file.extension() == Some("stamp".as_ref()));
-    let digests: Vec<_> = stamps
-        .map(|file| fs::read_to_string(repository().join("guests/bundled/programs").join(file)).unwrap())
-        .map(|stamp| stamp.split_whitespace().last().unwrap().to_owned())
-        .collect();
-    assert!(digests.len() >= 5);
+    let digests = stamped("program ");
     let daemon = alice.start();
     daemon.chat("hi");
     let mapped = || fs::read_to_string(format!("/proc/{}/maps", daemon.child.id())).unwrap();
