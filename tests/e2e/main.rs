@@ -42,6 +42,7 @@ mod held_requests;
 mod homes;
 mod images;
 mod installing;
+mod interpreter;
 mod js;
 mod kill_switch;
 mod languages;

@@ -25,6 +25,7 @@ struct Waiting {
 thread_local! {
     static SPAWNED: RefCell<Vec<Task>> = RefCell::default();
     static WAITING: RefCell<Waiting> = RefCell::default();
+    static IS_FOREGROUND: Cell<bool> = const { Cell::new(false) };
 }
 
 struct Woken(AtomicBool);
@@ -35,16 +36,22 @@ impl Wake for Woken {
     }
 }
 
+/// Whether the caller is the shell itself, and not a task that was spawned.
+pub fn is_foreground() -> bool {
+    IS_FOREGROUND.get()
+}
+
 pub fn spawn(task: Task) {
     SPAWNED.with_borrow_mut(|tasks| tasks.push(task));
 }
 
 /// Runs `future`, and every task that it spawns, to the end. Tasks that were running before stand still meanwhile.
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
-    let outer = (SPAWNED.take(), WAITING.take());
+    let outer = (SPAWNED.take(), WAITING.take(), IS_FOREGROUND.get());
     let outcome = run(future);
     SPAWNED.set(outer.0);
     WAITING.set(outer.1);
+    IS_FOREGROUND.set(outer.2);
     outcome.unwrap_or_else(|| {
         eprintln!("bash: deadlock: every command is waiting for another");
         std::process::exit(2)
@@ -54,7 +61,16 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 fn run<T>(future: impl Future<Output = T>) -> Option<T> {
     let outcome = Cell::new(None);
     let mut tasks = FuturesUnordered::<LocalBoxFuture<()>>::new();
-    tasks.push(Box::pin(async { outcome.set(Some(future.await)) }));
+    tasks.push(Box::pin(async {
+        let mut future = std::pin::pin!(future);
+        let foreground = poll_fn(|task| {
+            IS_FOREGROUND.set(true);
+            let poll = future.as_mut().poll(task);
+            IS_FOREGROUND.set(false);
+            poll
+        });
+        outcome.set(Some(foreground.await));
+    }));
     let woken = Arc::new(Woken(AtomicBool::new(false)));
     let waker = Waker::from(woken.clone());
     loop {
@@ -90,9 +106,14 @@ impl Waiting {
 }
 
 /// Has the task polled again after the next event or deadline.
-pub fn wait<T>(task: &Context) -> Poll<T> {
+fn wait<T>(task: &Context) -> Poll<T> {
     WAITING.with_borrow_mut(|waiting| waiting.wakers.push(task.waker().clone()));
     Poll::Pending
+}
+
+pub fn wait_until<T>(task: &Context, deadline: Instant) -> Poll<T> {
+    WAITING.with_borrow_mut(|waiting| waiting.deadlines.insert(deadline));
+    wait(task)
 }
 
 pub fn wake_all() {
@@ -106,8 +127,7 @@ pub async fn sleep(duration: Duration) {
         if Instant::now() >= deadline {
             return Poll::Ready(());
         }
-        WAITING.with_borrow_mut(|waiting| waiting.deadlines.insert(deadline));
-        wait(task)
+        wait_until(task, deadline)
     })
     .await;
 }

@@ -92,6 +92,17 @@ impl FileSystem for Tree {
         Ok(self.stat(path).await.is_ok())
     }
 
+    /// Both probes meet the host's check of the grant, and neither stages a change.
+    async fn is_writable(&self, path: &Path) -> bool {
+        match self.stat(path).await {
+            Ok(found) if found.file_type.is_dir() => {
+                found.mode & 0o200 != 0 && metadata::set_mode(path, found.mode).is_ok()
+            }
+            Ok(_) => OpenOptions::new().write(true).open(path).is_ok(),
+            Err(_) => false,
+        }
+    }
+
     async fn read_link(&self, path: &Path) -> Result<PathBuf> {
         Ok(fs::read_link(path)?)
     }
