@@ -4,11 +4,13 @@ use std::fs;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use alice_program::process::{Command, Event, MAX_WRITE_BYTES, Process};
 use bashkit::{Descriptors, Launch, OpenMode, Stream, error_reason};
+use futures_util::future::{Either, select};
 
 use crate::file::{DEFAULT_UMASK, File, closed};
 use crate::queue::Turn;
@@ -78,9 +80,27 @@ impl Running {
             Some(output) => output.write(Vec::new()).await.is_err_and(|error| is_broken(&error)),
             None => false,
         };
+        let mut wants_input = false;
         let error = 'events: loop {
             for _ in 0..EVENTS_PER_TURN {
-                match self.turn.next_event(&self.process).await {
+                let event = if wants_input {
+                    // A program such as `timeout` may write or end while its input is awaited.
+                    let input = pin!(self.portion.read(descriptors.get(&0)));
+                    match select(input, pin!(executor::next_event(&self.process))).await {
+                        Either::Left((Ok(bytes), _)) => {
+                            wants_input = false;
+                            self.process.write(&bytes)?;
+                            continue;
+                        }
+                        Either::Left((Err(error), _)) => {
+                            break 'events format!("read error: {}", error_reason(&error));
+                        }
+                        Either::Right((event, _)) => event,
+                    }
+                } else {
+                    self.turn.next_event(&self.process).await
+                };
+                match event {
                     Event::Exited(status) => return Ok(status.into()),
                     Event::Stdout(_) if had_no_reader => return Ok(SIGPIPE_STATUS),
                     Event::Stdout(bytes) => match self.write(descriptors.get(&1), bytes).await {
@@ -94,10 +114,7 @@ impl Running {
                             return Ok(SIGPIPE_STATUS);
                         }
                     }
-                    Event::WantsInput => match self.portion.read(descriptors.get(&0)).await {
-                        Ok(bytes) => self.process.write(&bytes)?,
-                        Err(error) => break 'events format!("read error: {}", error_reason(&error)),
-                    },
+                    Event::WantsInput => wants_input = true,
                 }
             }
             executor::yield_now().await;
