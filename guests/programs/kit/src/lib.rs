@@ -28,9 +28,17 @@ mod bindings {
 
 /// Enters the working folder, and returns the name that the program was started by. Call it first in `main`.
 pub fn start() -> String {
-    if let Some(folder) = bindings::wasi::cli::environment::initial_cwd() {
-        // As on Unix, a program still runs in a folder that is gone or closed to it.
-        let _ = std::env::set_current_dir(folder);
+    unsafe extern "C" {
+        static mut __wasilibc_cwd: *mut std::ffi::c_char;
+    }
+    // As on Unix, a program still runs in a folder that is gone or closed to it. wasi-libc would stay at `/`, where
+    // `find . -delete` reaches every mount.
+    if let Some(folder) = bindings::wasi::cli::environment::initial_cwd()
+        && std::env::set_current_dir(&folder).is_err()
+        && let Ok(folder) = std::ffi::CString::new(folder)
+    {
+        // SAFETY: there is one thread, the string is never freed, and libc frees only a path of its own.
+        unsafe { __wasilibc_cwd = folder.into_raw() };
     }
     std::env::args().next().unwrap_or_default()
 }
