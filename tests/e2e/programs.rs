@@ -260,7 +260,6 @@ fn each_excess_meets_a_named_limit_and_changes_nothing_and_the_next_call_works()
         ("up spin | up spin | up spin", "`limits.fuel`"),
         ("up hog | cat", "`limits.memory`"),
         ("for n in 1 2 3 4 5 6; do up hold 50 & done; wait", "programs together wanted more than"),
-        ("while :; do up sleep & done", "more than 32 programs"),
         ("echo 'echo | xargs bash /tmp/s' > /tmp/s; bash /tmp/s", "more than 32 programs"),
         ("up flood > /tmp/full; true", "limits.tmp_bytes"),
         ("up write half crash; true", "no such trick"),
@@ -274,6 +273,12 @@ fn each_excess_meets_a_named_limit_and_changes_nothing_and_the_next_call_works()
         );
         assert_eq!(bash(&alice, "echo tea | up").ok(), "TEA\n", "{command}");
     }
+}
+
+#[test]
+fn a_fork_bomb_meets_the_limit_on_jobs() {
+    let alice = Alice::new();
+    assert_has(bash(&alice, ":(){ :|:& };:; wait").failure(), "maximum number of jobs");
 }
 
 #[test]

@@ -133,7 +133,7 @@ fn a_write_that_would_vanish_is_refused() {
         "cp notes.txt /home",
         "touch /made",
     ] {
-        assert_has(bash(&alice, command).failure(), "The mounted folders are: /workspace.");
+        assert_has(bash(&alice, command).failure(), "write in /workspace or /tmp");
     }
     alice.call("write_file", json!({"path": "/tmp/script.py", "content": "1"})).failure();
     assert!(alice.path("workspace/notes.txt").exists());
@@ -149,8 +149,18 @@ fn a_forced_removal_that_leaves_the_folder_fails() {
     alice.write("workspace/sub/a", "1");
     alice.write("workspace/sub/.git/HEAD", "main");
     let _daemon = alice.start();
-    assert_has(bash(&alice, "rm -rf sub").failure(), "rm: cannot remove 'sub'");
+    assert_has(bash(&alice, "rm -rf sub").failure(), "rm: cannot remove 'sub/.git'");
     assert_eq!(alice.read("workspace/sub/.git/HEAD"), "main");
+}
+
+#[test]
+fn a_program_whose_working_folder_is_gone_does_not_run_somewhere_else() {
+    let alice = Alice::new();
+    let _daemon = alice.start();
+    for command in ["find . -type f -delete", "python3 -c 'import os; os.remove(\"workspace/notes.txt\")'"] {
+        bash(&alice, &format!("mkdir gone; cd gone; rmdir ../gone; {command}")).failure();
+        assert!(alice.path("workspace/notes.txt").exists(), "{command}");
+    }
 }
 
 #[test]
@@ -166,6 +176,7 @@ fn sleeping_takes_no_fuel_and_spinning_runs_out_of_it() {
     let start = Instant::now();
     assert_eq!(bash(&alice, "(sleep 0.6; echo late) & sleep 0.3; echo early; wait").ok(), "early\nlate\n");
     assert!(start.elapsed() >= Duration::from_millis(600));
+    bash(&alice, "sleep 1 | cat; env sleep 1").ok();
     assert_has(bash(&alice, "echo a > made; while :; do :; done").failure(), "fuel");
     assert!(!alice.path("workspace/made").exists());
 }

@@ -74,8 +74,11 @@ fn run<T>(future: impl Future<Output = T>) -> Option<T> {
     let woken = Arc::new(Woken(AtomicBool::new(false)));
     let waker = Waker::from(woken.clone());
     loop {
-        woken.0.store(false, Ordering::Relaxed);
-        while let Poll::Ready(Some(())) = tasks.poll_next_unpin(&mut Context::from_waker(&waker)) {}
+        // The set wakes itself whenever it has polled all its tasks, so only a second pass shows whether one is ready.
+        for _ in 0..2 {
+            woken.0.store(false, Ordering::Relaxed);
+            while let Poll::Ready(Some(())) = tasks.poll_next_unpin(&mut Context::from_waker(&waker)) {}
+        }
         let spawned = SPAWNED.with_borrow_mut(mem::take);
         let is_busy = woken.0.load(Ordering::Relaxed) || !spawned.is_empty();
         tasks.extend(spawned.into_iter().map(|task| task as LocalBoxFuture<()>));

@@ -39,9 +39,12 @@ def _enter() -> int:
     sys.orig_argv = environment.get_arguments()
     try:
         os.chdir(environment.initial_cwd() or "/")
-    except OSError:
-        # As on Unix, a program still runs in a folder that is gone or closed to it.
+    except PermissionError:
+        # A program that is granted no mount can still compute.
         pass
+    except OSError:
+        # It would otherwise run in `/`, where a relative path reaches every mount.
+        raise FileNotFoundError(f"the working folder {environment.initial_cwd()} is gone") from None
     return len(sys.modules) - 1
 
 
