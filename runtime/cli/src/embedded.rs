@@ -65,7 +65,20 @@ pub static COMPONENTS: &[Bundled] = components!(
     "schedule",
 );
 
-programs!("jq");
+programs!(
+    "bash",
+    "coreutils",
+    "curl",
+    "documents",
+    "extras",
+    "git",
+    "jq",
+    "js",
+    "python",
+    "rg",
+    "tool",
+    "utils"
+);
 
 /// `alice.toml` is last: a home that has it is complete.
 pub static ALPHA_CONFIG: &[(&str, &[u8])] = alpha_config!(
