@@ -211,7 +211,31 @@ fn awk_has_gawks_functions_and_counts_characters() {
           n["b"]["x"] = 1; n["a"]["x"] = 2; asorti(n, keys); print keys[1], n[keys[1]]["x"] }"#;
     let expected = "5 Ü \"a,b\" 6000000000\n9007199254740992\n000 \"ba\"\na 2\n";
     assert_eq!(project.succeeds(&format!("awk '{program}' row.csv")), expected);
-    assert_has(project.fails("awk -v IGNORECASE=1 /a/ row.csv"), "IGNORECASE is not supported");
+    assert_has(project.fails("awk -v FIELDWIDTHS=1 /a/ row.csv"), "FIELDWIDTHS is not supported");
+}
+
+#[test]
+fn awk_ignores_case_while_ignorecase_is_set() {
+    let project = Project::new("echo 'ERROR disk' >log");
+    let tests = r#"print /error/, $1 == "error", index($0, "DISK"), split($0, parts, /r+/)"#;
+    let command = format!("awk -v IGNORECASE=1 '{{ {tests}; IGNORECASE = 0; {tests} }}' log");
+    assert_eq!(project.succeeds(&command), "1 1 7 3\n0 0 0 1\n");
+}
+
+#[test]
+fn awk_reads_quoted_csv_fields() {
+    let project = Project::new(r#"printf 'a,"b,""c""\nd",\r\n' >row.csv"#);
+    assert_eq!(project.succeeds("awk --csv '{ print NF, $2 }' row.csv"), "3 b,\"c\"\nd\n");
+}
+
+#[test]
+fn awk_edits_in_place_and_an_error_leaves_the_file() {
+    let project = Project::new("seq 2 >a; seq 3 4 >b");
+    assert_eq!(project.succeeds("awk -i inplace '{ print $1 * 2 } END { print NR }' a b"), "4\n");
+    assert_eq!(project.machine("cat a; echo; cat b"), "2\n4\n\n6\n8\n");
+    assert_has(project.fails("awk -i inplace '{ print 1 / ($1 - 4) }' a"), "division by zero");
+    assert_has(project.fails("awk -i inplace '{ system(\"echo x\") }' a"), "not supported with -i inplace");
+    assert_eq!(project.machine("cat a"), "2\n4\n");
 }
 
 #[test]

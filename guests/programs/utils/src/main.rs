@@ -6,7 +6,7 @@ fn main() -> ExitCode {
     let name = alice_program::start();
     let command = match &*name {
         "awk" | "gawk" => awk::AWK,
-        "grep" | "egrep" | "fgrep" => grep::GREP,
+        "grep" | "egrep" | "fgrep" | "zgrep" | "zegrep" | "zfgrep" => grep::GREP,
         "sed" => sed::SED,
         "bc" => bc::BC,
         "cmp" => diff::CMP,

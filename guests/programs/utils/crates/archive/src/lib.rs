@@ -9,6 +9,7 @@ mod tar_read;
 mod unzip;
 mod zip_create;
 
+pub use codec::Codec;
 use tar_options::Mode;
 
 pub const COMPRESS: cli::Command =

@@ -26,14 +26,14 @@ pub enum Special {
     Argv,
     Environ,
     Procinfo,
+    Ignorecase,
 }
 
-pub const SPECIAL_NAMES: &str =
-    "NR FNR FS OFS ORS RS FPAT SUBSEP CONVFMT OFMT RSTART RLENGTH FILENAME ARGC ARGV ENVIRON PROCINFO";
+pub const SPECIAL_NAMES: &str = "NR FNR FS OFS ORS RS FPAT SUBSEP CONVFMT OFMT RSTART RLENGTH FILENAME ARGC ARGV ENVIRON PROCINFO IGNORECASE";
 
 /// gawk gives these a meaning, so a program that uses one would go wrong without a word.
 pub const UNSUPPORTED_NAMES: [&str; 8] =
-    ["IGNORECASE", "FIELDWIDTHS", "RT", "ARGIND", "BEGINFILE", "ENDFILE", "SYMTAB", "FUNCTAB"];
+    ["INPLACE_SUFFIX", "FIELDWIDTHS", "RT", "ARGIND", "BEGINFILE", "ENDFILE", "SYMTAB", "FUNCTAB"];
 
 #[derive(Default)]
 pub struct Program {

@@ -91,8 +91,8 @@ fn substr(state: &mut State, values: &[Value]) -> Result<Value> {
 }
 
 fn index(state: &mut State, values: &[Value]) -> Result<Value> {
-    let text = state.text(&values[0])?;
-    let found = memchr::memmem::find(&text, &state.text(&values[1])?);
+    let text = state.comparable(&values[0])?;
+    let found = memchr::memmem::find(&text, &state.comparable(&values[1])?);
     Ok(Value::count(found.map_or(0, |at| char_count(&text[..at]) + 1)))
 }
 
@@ -237,11 +237,11 @@ pub fn sorted(state: &State, array: &Array, order: &[u8]) -> Result<Vec<(Text, V
     let mut ranked = Vec::new();
     for (key, value) in array.borrow().iter() {
         let (number, text) = match by {
-            "@ind_str" => (0.0, key.clone()),
+            "@ind_str" => (0.0, state.comparable(&Value::Text(key.clone()))?),
             "@ind_num" => (Value::Text(key.clone()).to_number(), key.clone()),
-            "@val_str" => (0.0, state.text(value)?),
+            "@val_str" => (0.0, state.comparable(value)?),
             "@val_num" => (value.to_number(), state.text(value)?),
-            "@val_type" => (value.as_number().unwrap_or(f64::INFINITY), state.text(value)?),
+            "@val_type" => (value.as_number().unwrap_or(f64::INFINITY), state.comparable(value)?),
             _ => bail!("the order '{order}' is not supported"),
         };
         ranked.push((number, text, key.clone(), value.clone()));

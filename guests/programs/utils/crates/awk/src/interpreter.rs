@@ -58,7 +58,9 @@ impl<'a> Interpreter<'a> {
         };
         let program = self.program;
         finish(self.block(&program.begin).and_then(|_| self.rules()))?;
+        self.state.streams.finish_edit()?;
         finish(self.block(&program.end))?;
+        self.state.streams.finish_edit()?;
         self.state.streams.close_all()?;
         Ok(self.status)
     }
@@ -183,7 +185,7 @@ impl<'a> Interpreter<'a> {
     fn evaluate(&mut self, expr: &Expr) -> Result<Value> {
         Ok(match expr {
             Expr::Constant(value) => value.clone(),
-            Expr::Regex(pattern) => Value::truth(pattern.is_match(&self.state.record_text()?)?),
+            Expr::Regex(_) => Value::truth(self.pattern(expr)?.is_match(&self.state.record_text()?)?),
             Expr::Global(_) | Expr::Local(_) | Expr::FieldCount | Expr::Field(_) | Expr::Element(..) => {
                 match self.argument(expr)? {
                     Value::Array(_) => return Err(anyhow!("attempt to use an array as a scalar").into()),
@@ -215,7 +217,7 @@ impl<'a> Interpreter<'a> {
             }
             Expr::Compare(left, test, right) => {
                 let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
-                Value::truth(test(left.compare(&right, self.state.special(Special::Convfmt))?))
+                Value::truth(test(self.state.compare(&left, &right)?))
             }
             Expr::Matches(text, pattern) => {
                 let text = self.text(text)?;
@@ -267,7 +269,7 @@ impl<'a> Interpreter<'a> {
 
     fn pattern(&mut self, expr: &Expr) -> Result<Rc<Pattern>> {
         if let Expr::Regex(pattern) = expr {
-            return Ok(pattern.clone());
+            return Ok(self.state.regexes.literal(pattern)?);
         }
         let source = self.text(expr)?;
         Ok(self.state.regexes.get(&source)?)
@@ -381,13 +383,14 @@ impl<'a> Interpreter<'a> {
             Builtin::Split => {
                 let (text, mut parts) = (self.text(&arguments[0])?, Vec::new());
                 let splitter = match arguments.get(2).unwrap_or(&Expr::Global(Special::Fs as usize)) {
-                    Expr::Regex(pattern) => Splitter::Between(pattern.clone()),
+                    _ if self.state.options.csv && arguments.len() == 2 => Splitter::Csv,
+                    Expr::Regex(pattern) => Splitter::Between(self.state.regexes.literal(pattern)?),
                     separator => {
                         let separator = self.text(separator)?;
                         self.state.regexes.splitter(&separator, false)?
                     }
                 };
-                splitter.split(&text, |range| parts.push(Value::input(&text[range])))?;
+                splitter.split(&text, |range| parts.push(splitter.value(&text[range])))?;
                 builtins::fill(&self.array(&arguments[1])?, parts)
             }
             Builtin::Substitute { global } => {

@@ -21,8 +21,8 @@ pub struct Record {
     /// The text that the fields were read from.
     source: Text,
     fields: Vec<Field>,
-    /// How to split, until that is done.
-    splitter: Option<Splitter>,
+    splitter: Splitter,
+    is_split: bool,
     /// What to join the fields with, once one has changed.
     joiner: Option<Text>,
     joined: Option<Text>,
@@ -30,7 +30,8 @@ pub struct Record {
 
 impl Record {
     pub fn set(&mut self, text: Text, splitter: Splitter) {
-        (self.source, self.splitter, self.joiner, self.joined) = (text, Some(splitter), None, None);
+        (self.source, self.splitter, self.joiner, self.joined) = (text, splitter, None, None);
+        self.is_split = false;
         self.fields.clear();
     }
 
@@ -44,6 +45,9 @@ impl Record {
                 text.extend_from_slice(joiner);
             }
             match field {
+                Field::Read(range) if matches!(self.splitter, Splitter::Csv) => {
+                    text.extend(crate::csv::unquote(&self.source[range.clone()]));
+                }
                 Field::Read(range) => text.extend_from_slice(&self.source[range.clone()]),
                 Field::Assigned(value) => text.extend_from_slice(&value.to_text(number_format)?),
             }
@@ -52,8 +56,8 @@ impl Record {
     }
 
     pub fn count(&mut self) -> Result<usize> {
-        if let Some(splitter) = self.splitter.take() {
-            splitter.split(&self.source, |range| self.fields.push(Field::Read(range)))?;
+        if !std::mem::replace(&mut self.is_split, true) {
+            self.splitter.split(&self.source, |range| self.fields.push(Field::Read(range)))?;
         }
         Ok(self.fields.len())
     }
@@ -62,7 +66,7 @@ impl Record {
     pub fn field(&mut self, number: usize) -> Result<Value> {
         self.count()?;
         Ok(match self.fields.get(number - 1) {
-            Some(Field::Read(range)) => Value::input(&self.source[range.clone()]),
+            Some(Field::Read(range)) => self.splitter.value(&self.source[range.clone()]),
             Some(Field::Assigned(value)) => value.clone(),
             None => Value::Input(Text::default()),
         })

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use pattern::{Dialect, Regex, Syntax};
 use rustc_hash::FxHashMap;
 
-use crate::value::Text;
+use crate::value::{Text, Value};
 
 const MAX_CACHED: usize = 1000;
 
@@ -17,11 +17,17 @@ pub struct Pattern {
     source: Text,
     for_utf8: Regex,
     for_bytes: OnceCell<Regex>,
+    ignores_case: bool,
 }
 
 impl Pattern {
     pub fn new(source: &[u8]) -> Result<Self> {
-        Ok(Self { source: source.into(), for_utf8: compile(source, false)?, for_bytes: OnceCell::new() })
+        Self::with_case(source, false)
+    }
+
+    fn with_case(source: &[u8], ignores_case: bool) -> Result<Self> {
+        let for_utf8 = compile(source, false, ignores_case)?;
+        Ok(Self { source: source.into(), for_utf8, for_bytes: OnceCell::new(), ignores_case })
     }
 
     pub fn regex_for(&self, text: &[u8]) -> Result<&Regex> {
@@ -32,7 +38,7 @@ impl Pattern {
         if let Some(regex) = self.for_bytes.get() {
             return Ok(regex);
         }
-        let regex = compile(&self.source, true)?;
+        let regex = compile(&self.source, true, self.ignores_case)?;
         Ok(self.for_bytes.get_or_init(|| regex))
     }
 
@@ -41,27 +47,43 @@ impl Pattern {
     }
 }
 
-fn compile(source: &[u8], bytes: bool) -> Result<Regex> {
-    let options =
-        pattern::Options { syntax: Syntax::Extended, dialect: Dialect::Awk, bytes, ..Default::default() };
+fn compile(source: &[u8], bytes: bool, ignore_case: bool) -> Result<Regex> {
+    let options = pattern::Options {
+        syntax: Syntax::Extended,
+        dialect: Dialect::Awk,
+        bytes,
+        ignore_case,
+        ..Default::default()
+    };
     Regex::new(source, options).with_context(|| format!("/{}/", String::from_utf8_lossy(source)))
 }
 
-/// The expressions that were made from strings.
+/// The expressions that were compiled while the program ran.
 #[derive(Default)]
-pub struct Cache(FxHashMap<Text, Rc<Pattern>>);
+pub struct Cache {
+    /// Those that respect case, and those that ignore it.
+    patterns: [FxHashMap<Text, Rc<Pattern>>; 2],
+    /// Whether `IGNORECASE` is set.
+    pub ignores_case: bool,
+}
 
 impl Cache {
     pub fn get(&mut self, source: &[u8]) -> Result<Rc<Pattern>> {
-        if let Some(pattern) = self.0.get(source) {
+        let patterns = &mut self.patterns[usize::from(self.ignores_case)];
+        if let Some(pattern) = patterns.get(source) {
             return Ok(pattern.clone());
         }
-        if self.0.len() == MAX_CACHED {
-            self.0.clear();
+        if patterns.len() == MAX_CACHED {
+            patterns.clear();
         }
-        let pattern = Rc::new(Pattern::new(source)?);
-        self.0.insert(source.into(), pattern.clone());
+        let pattern = Rc::new(Pattern::with_case(source, self.ignores_case)?);
+        patterns.insert(source.into(), pattern.clone());
         Ok(pattern)
+    }
+
+    /// An expression from the program's text, as `IGNORECASE` now has it.
+    pub fn literal(&mut self, pattern: &Rc<Pattern>) -> Result<Rc<Pattern>> {
+        if self.ignores_case { self.get(&pattern.source) } else { Ok(pattern.clone()) }
     }
 
     /// `in_paragraph` makes a line break separate fields too.
@@ -85,9 +107,18 @@ pub enum Splitter {
     Between(Rc<Pattern>),
     /// gawk's `FPAT`, which describes the fields themselves.
     Matches(Rc<Pattern>),
+    Csv,
 }
 
 impl Splitter {
+    /// The value of a field that `split` found.
+    pub fn value(&self, field: &[u8]) -> Value {
+        match (self, field) {
+            (Self::Csv, [b'"', ..]) => Value::input(crate::csv::unquote(field)),
+            _ => Value::input(field),
+        }
+    }
+
     pub fn split(&self, text: &[u8], mut field: impl FnMut(Range<usize>)) -> Result<()> {
         let mut start = 0;
         match self {
@@ -100,6 +131,7 @@ impl Splitter {
                     start = end + 1;
                 }
             }
+            Self::Csv => crate::csv::split(text, field),
             Self::Characters => {
                 for character in cli::text::chars(text) {
                     field(start..start + character.len());

@@ -1,6 +1,9 @@
 //! The variables, the current record and the main input.
 
+use std::cmp::Ordering;
+
 use anyhow::{Context, Result, bail, ensure};
+use cli::text::Case;
 
 use crate::ast::{Program, Special, UNSUPPORTED_NAMES};
 use crate::lexer::unescape;
@@ -17,7 +20,14 @@ pub enum Target {
     FieldCount,
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    pub csv: bool,
+    pub in_place: bool,
+}
+
 pub struct State {
+    pub options: Options,
     /// The globals, and then the parameters of each call in progress.
     pub variables: Vec<Value>,
     pub regexes: Cache,
@@ -34,7 +44,7 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(program: &Program, arguments: &[String]) -> Self {
+    pub fn new(program: &Program, arguments: &[String], options: Options) -> Self {
         let (argv, environ) = (Array::default(), Array::default());
         let entry = |(key, value): (String, String)| (Text::from(key.as_bytes()), Value::input(value));
         argv.borrow_mut()
@@ -44,6 +54,7 @@ impl State {
         for (special, value) in [
             (Special::Nr, Value::count(0)),
             (Special::Fnr, Value::count(0)),
+            (Special::Ignorecase, Value::count(0)),
             (Special::Fs, Value::text(" ")),
             (Special::Ofs, Value::text(" ")),
             (Special::Ors, Value::text("\n")),
@@ -58,9 +69,10 @@ impl State {
             variables[special as usize] = value;
         }
         Self {
+            options,
             variables,
             regexes: Cache::default(),
-            streams: Streams::new(),
+            streams: Streams::new(options.csv),
             seed: 0.0,
             random: 0,
             names: program.globals.clone(),
@@ -92,6 +104,19 @@ impl State {
         value.to_text(self.special(Special::Convfmt))
     }
 
+    /// The text by which a value is compared, which is in lower case while `IGNORECASE` is set.
+    pub fn comparable(&self, value: &Value) -> Result<Text> {
+        let text = self.text(value)?;
+        Ok(if self.regexes.ignores_case { Case::Lower.convert(&text).into() } else { text })
+    }
+
+    pub fn compare(&self, left: &Value, right: &Value) -> Result<Ordering> {
+        if self.regexes.ignores_case && left.as_number().and(right.as_number()).is_none() {
+            return Ok(self.comparable(left)?.cmp(&self.comparable(right)?));
+        }
+        left.compare(right, self.special(Special::Convfmt))
+    }
+
     /// The variable that an alias stands for, or the variable itself.
     pub fn resolve(&self, index: usize) -> usize {
         if let Value::Alias(original) = self.variables[index] { original } else { index }
@@ -118,6 +143,8 @@ impl State {
             Target::Variable(index) => {
                 if index == Special::Fs as usize || index == Special::Fpat as usize {
                     self.uses_field_pattern = index == Special::Fpat as usize;
+                } else if index == Special::Ignorecase as usize {
+                    self.regexes.ignores_case = value.is_true();
                 }
                 Some(std::mem::replace(&mut self.variables[index], value))
             }
@@ -151,7 +178,9 @@ impl State {
     }
 
     pub fn set_record(&mut self, text: Text) -> Result<()> {
-        let splitter = if self.uses_field_pattern {
+        let splitter = if self.options.csv {
+            Splitter::Csv
+        } else if self.uses_field_pattern {
             Splitter::Matches(self.regexes.get(&self.special_text(Special::Fpat)?)?)
         } else {
             self.regexes
@@ -189,8 +218,12 @@ impl State {
                 return Ok(Some(text));
             }
             self.close_input();
+            self.streams.finish_edit()?;
             let Some(path) = self.next_path()? else { return Ok(None) };
-            self.input = Some(Reader::open(&path).context("cannot open")?);
+            self.input = Some(Reader::open(&path, self.options.csv).context("cannot open")?);
+            if self.options.in_place && !matches!(&*path, "-" | "/dev/stdin") {
+                self.streams.start_edit(&path)?;
+            }
             self.has_opened_input = true;
             self.set_special(Special::Filename, Value::input(path));
             self.set_special(Special::Fnr, Value::count(0));

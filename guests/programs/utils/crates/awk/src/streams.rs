@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufWriter, Cursor, Read, Write};
 use std::rc::Rc;
 
 use alice_program::process::{Command, Event, Process};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
@@ -19,19 +19,40 @@ pub struct Reader {
     /// What was read to find a separator that is a regular expression, and is not yet used from `start` on.
     ahead: Vec<u8>,
     start: usize,
+    is_csv: bool,
 }
 
 impl Reader {
-    pub fn open(path: &str) -> Result<Self> {
-        Ok(Self::new(cli::open(if path == "/dev/stdin" { "-" } else { path })?))
+    pub fn open(path: &str, is_csv: bool) -> Result<Self> {
+        Ok(Self::new(cli::open(if path == "/dev/stdin" { "-" } else { path })?, is_csv))
     }
 
-    fn new(input: cli::Input) -> Self {
-        Self { input, ahead: Vec::new(), start: 0 }
+    fn new(input: cli::Input, is_csv: bool) -> Self {
+        Self { input, ahead: Vec::new(), start: 0, is_csv }
+    }
+
+    /// A line break between quotes does not end the record.
+    fn csv_record(&mut self) -> Result<Option<Text>> {
+        let (mut record, mut start, mut in_quotes) = (Vec::new(), 0, false);
+        while let Some(has_break) = cli::read_line(&mut self.input, b'\n', &mut record)? {
+            in_quotes ^= memchr::memchr_iter(b'"', &record[start..]).count() % 2 == 1;
+            if has_break && record.ends_with(b"\r") {
+                record.pop();
+            }
+            if !in_quotes || !has_break {
+                return Ok(Some(record.into()));
+            }
+            record.push(b'\n');
+            start = record.len();
+        }
+        Ok((!record.is_empty()).then(|| record.into()))
     }
 
     /// `separator` is the value of `RS`.
     pub fn record(&mut self, separator: &[u8], cache: &mut Cache) -> Result<Option<Text>> {
+        if self.is_csv {
+            return self.csv_record();
+        }
         if let [byte] = separator
             && self.start == self.ahead.len()
         {
@@ -111,13 +132,18 @@ enum Writer {
 pub struct Streams {
     stdout: cli::Output,
     stderr: io::Stderr,
+    /// The file that `-i inplace` is editing, and what has been printed for it.
+    edit: Option<(String, Vec<u8>)>,
+    is_csv: bool,
     writers: IndexMap<Text, Writer, FxBuildHasher>,
     readers: IndexMap<Text, (Reader, Option<Rc<Process>>), FxBuildHasher>,
 }
 
 impl Streams {
-    pub fn new() -> Self {
+    pub fn new(is_csv: bool) -> Self {
         Self {
+            edit: None,
+            is_csv,
             stdout: cli::stdout(),
             stderr: io::stderr(),
             writers: IndexMap::default(),
@@ -125,15 +151,40 @@ impl Streams {
         }
     }
 
+    /// Collects standard output until `finish_edit`, so that an error leaves the file as it was.
+    pub fn start_edit(&mut self, path: &str) -> Result<()> {
+        ensure!(!std::path::Path::new(path).is_symlink(), "{path}: a link cannot be edited in place");
+        self.edit = Some((path.to_owned(), Vec::new()));
+        Ok(())
+    }
+
+    pub fn finish_edit(&mut self) -> Result<()> {
+        self.edit.take().map_or(Ok(()), |(path, text)| std::fs::write(&path, text).context(path))
+    }
+
+    /// A command's output would have to go into the file that is being edited.
+    fn ensure_no_edit(&self) -> Result<()> {
+        ensure!(self.edit.is_none(), "system() and 'print |' are not supported with -i inplace");
+        Ok(())
+    }
+
+    fn standard_output(&mut self) -> &mut dyn Write {
+        match &mut self.edit {
+            Some((_, text)) => text,
+            None => &mut self.stdout,
+        }
+    }
+
     pub fn writer(&mut self, target: Option<(Redirect, Text)>) -> Result<&mut dyn Write> {
-        let Some((redirect, name)) = target else { return Ok(&mut self.stdout) };
+        let Some((redirect, name)) = target else { return Ok(self.standard_output()) };
         match &*name {
-            b"/dev/stdout" | b"-" => return Ok(&mut self.stdout),
+            b"/dev/stdout" | b"-" => return Ok(self.standard_output()),
             b"/dev/stderr" => return Ok(&mut self.stderr),
             _ => {}
         }
         if !self.writers.contains_key(&name) {
             let writer = if redirect == Redirect::Command {
+                self.ensure_no_edit()?;
                 self.flush()?;
                 Writer::Command(Vec::new())
             } else {
@@ -159,9 +210,11 @@ impl Streams {
                 self.flush()?;
                 let process = Rc::new(shell(&name)?.spawn()?);
                 let output = CommandOutput { process: process.clone(), unread: Cursor::default() };
-                (Reader::new(cli::buffered(output)), Some(process))
+                (Reader::new(cli::buffered(output), self.is_csv), Some(process))
             } else {
-                let Ok(reader) = Reader::open(&String::from_utf8_lossy(&name)) else { return Ok(None) };
+                let Ok(reader) = Reader::open(&String::from_utf8_lossy(&name), self.is_csv) else {
+                    return Ok(None);
+                };
                 (reader, None)
             };
             self.readers.insert(name.clone(), opened);
@@ -170,6 +223,7 @@ impl Streams {
     }
 
     pub fn system(&mut self, command: &[u8]) -> Result<u8> {
+        self.ensure_no_edit()?;
         self.flush()?;
         Ok(shell(command)?.status()?)
     }

@@ -12,6 +12,12 @@ use crate::options::{Format, Options};
 const TAB_COLUMNS: usize = 8;
 const MAX_FUNCTION_BYTES: usize = 40;
 
+const BOLD: &str = "\x1b[1m";
+const RED: &str = "\x1b[31m";
+const GREEN: &str = "\x1b[32m";
+const CYAN: &str = "\x1b[36m";
+const RESET: &str = "\x1b[0m";
+
 pub struct Printer<'a> {
     pub difference: &'a Difference<'a>,
     pub options: &'a Options,
@@ -28,7 +34,8 @@ impl<'a> Printer<'a> {
                 shown.try_for_each(|change| self.normal(change))?;
             }
             Format::Unified => {
-                writeln!(self.output, "--- {old}\n+++ {new}")?;
+                let [on, off] = self.color(BOLD);
+                writeln!(self.output, "{on}--- {old}{off}\n{on}+++ {new}{off}")?;
                 self.hunks().try_for_each(|hunk| self.unified(hunk))?;
             }
             Format::Context => {
@@ -36,17 +43,24 @@ impl<'a> Printer<'a> {
                 self.hunks().try_for_each(|hunk| self.context(hunk))?;
             }
             Format::SideBySide => self.whole(Self::side_by_side)?,
-            Format::Lines => self.whole(Self::by_line_formats)?,
+            Format::Lines => self.whole(Self::by_group_formats)?,
         }
         Ok(())
     }
 
+    /// What goes before and after text of this colour.
+    fn color(&self, code: &'static str) -> [&'static str; 2] {
+        if self.options.color { [code, RESET] } else { [""; 2] }
+    }
+
     fn lines(&mut self, prefix: &str, side: usize, range: Range<usize>) -> io::Result<()> {
+        let [on, off] = if prefix == " " { [""; 2] } else { self.color([RED, GREEN][side]) };
         for line in &self.difference.files[side][range] {
-            self.output.write_all(prefix.as_bytes())?;
-            self.output.write_all(line)?;
+            write!(self.output, "{on}{prefix}")?;
+            self.output.write_all(line.strip_suffix(b"\n").unwrap_or(line))?;
+            writeln!(self.output, "{off}")?;
             if !line.ends_with(b"\n") {
-                self.output.write_all(b"\n\\ No newline at end of file\n")?;
+                self.output.write_all(b"\\ No newline at end of file\n")?;
             }
         }
         Ok(())
@@ -59,7 +73,8 @@ impl<'a> Printer<'a> {
             (_, 0) => 'd',
             _ => 'c',
         };
-        writeln!(self.output, "{}{letter}{}", first_and_last(&old), first_and_last(&new))?;
+        let [on, off] = self.color(CYAN);
+        writeln!(self.output, "{on}{}{letter}{}{off}", first_and_last(&old), first_and_last(&new))?;
         self.lines("< ", 0, old)?;
         if letter == 'c' {
             self.output.write_all(b"---\n")?;
@@ -104,7 +119,8 @@ impl<'a> Printer<'a> {
             1 => range.end.to_string(),
             count => format!("{},{count}", range.start + 1),
         };
-        write!(self.output, "@@ -{} +{} @@", shown(&old), shown(&new))?;
+        let [on, off] = self.color(CYAN);
+        write!(self.output, "{on}@@ -{} +{} @@{off}", shown(&old), shown(&new))?;
         self.function(old.start)?;
         let mut next = old.start;
         for Change { lines: [removed, added], .. } in hunk {
@@ -148,25 +164,49 @@ impl<'a> Printer<'a> {
         print(self, [x..files[0].len(), y..files[1].len()], false)
     }
 
-    fn by_line_formats(&mut self, [old, new]: [Range<usize>; 2], is_changed: bool) -> Result<()> {
-        let parts = if is_changed { vec![(0, 0, old), (1, 1, new)] } else { vec![(2, 0, old)] };
-        for (kind, side, range) in parts {
-            for index in range {
-                let line = self.difference.files[side][index];
-                let mut format = self.options.line_formats[kind].as_deref().unwrap_or("%l\n").as_bytes();
-                while !format.is_empty() {
-                    let number = (index + 1).to_string();
-                    let (piece, length) = match format {
-                        [b'%', b'L', ..] => (line, 2),
-                        [b'%', b'l', ..] => (line.strip_suffix(b"\n").unwrap_or(line), 2),
-                        [b'%', b'd', b'n', ..] => (number.as_bytes(), 3),
-                        [b'%', b'%', ..] => (&format[..1], 2),
-                        [b'%', ..] => bail!("a line format may hold only %L, %l, %dn and %%"),
-                        _ => (&format[..1], 1),
-                    };
-                    self.output.write_all(piece)?;
-                    format = &format[length..];
-                }
+    fn by_group_formats(&mut self, [old, new]: [Range<usize>; 2], is_changed: bool) -> Result<()> {
+        let [removed, added, unchanged, changed] =
+            self.options.group_formats.each_ref().map(Option::as_deref);
+        let (removed, added) = (removed.or(changed).unwrap_or("%<"), added.or(changed).unwrap_or("%>"));
+        let both = [removed, added].concat();
+        let mut format = match (old.len(), new.len()) {
+            (0, 0) => "",
+            _ if !is_changed => unchanged.unwrap_or("%="),
+            (_, 0) => removed,
+            (0, _) => added,
+            _ => changed.unwrap_or(&both),
+        };
+        while let Some((text, rest)) = format.split_once('%') {
+            self.output.write_all(text.as_bytes())?;
+            match rest.bytes().next() {
+                Some(b'<') => self.by_line_format(0, 0, old.clone())?,
+                Some(b'>') => self.by_line_format(1, 1, new.clone())?,
+                Some(b'=') => self.by_line_format(2, 0, old.clone())?,
+                Some(b'%') => self.output.write_all(b"%")?,
+                _ => bail!("a group format may hold only %<, %>, %= and %%"),
+            }
+            format = &rest[1..];
+        }
+        Ok(self.output.write_all(format.as_bytes())?)
+    }
+
+    /// `kind` is an index of `line_formats`.
+    fn by_line_format(&mut self, kind: usize, side: usize, range: Range<usize>) -> Result<()> {
+        for index in range {
+            let line = self.difference.files[side][index];
+            let mut format = self.options.line_formats[kind].as_deref().unwrap_or("%l\n").as_bytes();
+            while !format.is_empty() {
+                let number = (index + 1).to_string();
+                let (piece, length) = match format {
+                    [b'%', b'L', ..] => (line, 2),
+                    [b'%', b'l', ..] => (line.strip_suffix(b"\n").unwrap_or(line), 2),
+                    [b'%', b'd', b'n', ..] => (number.as_bytes(), 3),
+                    [b'%', b'%', ..] => (&format[..1], 2),
+                    [b'%', ..] => bail!("a line format may hold only %L, %l, %dn and %%"),
+                    _ => (&format[..1], 1),
+                };
+                self.output.write_all(piece)?;
+                format = &format[length..];
             }
         }
         Ok(())

@@ -5,6 +5,10 @@ use cli::Values;
 use lexopt::Arg::{Long, Short, Value};
 use pattern::{Regex, Wildcard};
 
+const DEFAULT_CONTEXT: u32 = 3;
+const GROUP_OPTIONS: [&str; 4] =
+    ["old-group-format", "new-group-format", "unchanged-group-format", "changed-group-format"];
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Format {
     #[default]
@@ -12,7 +16,7 @@ pub enum Format {
     Unified,
     Context,
     SideBySide,
-    /// Each line by one of the `line_formats`.
+    /// By the `group_formats` and `line_formats`.
     Lines,
 }
 
@@ -37,6 +41,9 @@ pub struct Options {
     pub labels: Vec<String>,
     /// For old, new and unchanged lines.
     pub line_formats: [Option<String>; 3],
+    /// For groups of old, new, unchanged and changed lines.
+    pub group_formats: [Option<String>; 4],
+    pub color: bool,
     pub brief: bool,
     pub recursive: bool,
     pub new_file: bool,
@@ -62,13 +69,13 @@ impl Options {
             match argument {
                 Short(letter @ ('u' | 'c' | 'U' | 'C')) => {
                     formats.push(if "uU".contains(letter) { Format::Unified } else { Format::Context });
-                    if letter.is_uppercase() {
-                        context = Some(parser.number()?);
-                    }
+                    let lines = if letter.is_uppercase() { parser.number()? } else { DEFAULT_CONTEXT };
+                    context = context.max(Some(lines));
                 }
                 Long(name @ ("unified" | "context")) => {
                     formats.push(if name == "unified" { Format::Unified } else { Format::Context });
-                    context = parser.attached().map(|lines| lines.parse()).transpose()?.or(context);
+                    let lines = parser.attached().map_or(Ok(DEFAULT_CONTEXT), |lines| lines.parse())?;
+                    context = context.max(Some(lines));
                 }
                 Long("normal") => formats.push(Format::Normal),
                 Short('y') | Long("side-by-side") => formats.push(Format::SideBySide),
@@ -76,6 +83,11 @@ impl Options {
                     let index = ["old", "new"].iter().position(|kind| name.starts_with(kind)).unwrap_or(2);
                     formats.push(Format::Lines);
                     options.line_formats[index] = Some(parser.text()?);
+                }
+                Long(name) if GROUP_OPTIONS.contains(&name) => {
+                    let index = GROUP_OPTIONS.iter().take_while(|option| **option != name).count();
+                    formats.push(Format::Lines);
+                    options.group_formats[index] = Some(parser.text()?);
                 }
                 Short('W') | Long("width") => options.width = parser.number::<u16>()?.into(),
                 Long("suppress-common-lines") => options.suppress_common = true,
@@ -102,11 +114,11 @@ impl Options {
                         options.excluded.push(Wildcard::new(line)?);
                     }
                 }
-                Long("color") => {
-                    if let Some(when) = parser.attached().filter(|when| when != "never" && when != "auto") {
-                        bail!("--color={when} is not supported");
-                    }
-                }
+                Long("color") => match parser.attached().as_deref() {
+                    Some("always") => options.color = true,
+                    None | Some("never" | "auto") => options.color = false,
+                    Some(other) => bail!("invalid argument '{other}' for --color"),
+                },
                 Value(path) => options.paths.push(cli::string(path)),
                 _ => return Err(argument.unexpected().into()),
             }
@@ -117,8 +129,12 @@ impl Options {
         ensure!(formats.len() < 2, "conflicting output style options");
         options.format =
             formats.pop().unwrap_or(if options.show_function { Format::Context } else { Format::Normal });
+        ensure!(
+            !options.color || matches!(options.format, Format::Normal | Format::Unified),
+            "--color=always is supported only in the normal and unified formats"
+        );
         if matches!(options.format, Format::Unified | Format::Context) {
-            options.context = context.map_or(3, |lines: u32| lines.min(1 << 28) as usize);
+            options.context = context.unwrap_or(DEFAULT_CONTEXT).min(1 << 28) as usize;
         }
         for path in &options.paths {
             if let Some(index) = typed.iter().rposition(|argument| argument == path) {

@@ -1,4 +1,4 @@
-//! grep, egrep and fgrep.
+//! grep, egrep, fgrep and their forms for gzip files.
 
 mod options;
 mod printer;

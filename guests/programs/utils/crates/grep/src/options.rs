@@ -37,6 +37,8 @@ pub struct Options {
     pub patterns: Vec<Vec<u8>>,
     pub regex: pattern::Options,
     pub paths: Vec<String>,
+    /// Whether gzip files are searched by their contents, as `zgrep` does.
+    pub decompresses: bool,
     pub invert: bool,
     pub max_count: Option<u64>,
     pub terminator: u8,
@@ -65,7 +67,8 @@ pub struct Options {
 impl Options {
     pub fn parse(name: &str, mut parser: lexopt::Parser) -> Result<Self> {
         let mut options = Self { terminator: b'\n', group_separator: Some("--".into()), ..Self::default() };
-        let mut syntaxes = match name {
+        options.decompresses = name.starts_with('z');
+        let mut syntaxes = match name.trim_start_matches('z') {
             "egrep" => vec![Syntax::Extended],
             "fgrep" => vec![Syntax::Fixed],
             _ => Vec::new(),
@@ -165,6 +168,11 @@ impl Options {
             let text = options.paths.remove(0);
             options.add_patterns(text.as_bytes());
         }
+        let selects_files = options.folders != Folders::Refuse || !options.file_filters.is_empty();
+        ensure!(
+            !options.decompresses || !(selects_files || options.null_after_name),
+            "-d, -r, -R, -Z, --include and --exclude are not supported"
+        );
         syntaxes.dedup();
         ensure!(syntaxes.len() < 2, "conflicting matchers specified");
         options.regex.syntax = syntaxes.pop().unwrap_or_default();

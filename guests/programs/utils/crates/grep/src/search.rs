@@ -6,6 +6,7 @@ use std::io::BufRead;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use archive::Codec;
 use memchr::memchr;
 use pattern::Regex;
 
@@ -116,7 +117,15 @@ impl<'a> Search<'a> {
     fn file(&mut self, path: &str, with_name: bool) -> Result<()> {
         let options = self.options;
         let name = if path == "-" { options.label.as_deref().unwrap_or("(standard input)") } else { path };
-        let input = cli::open(path)?;
+        let mut input = cli::open(path)?;
+        if options.decompresses {
+            if Codec::detect(&mut input)? == Some(Codec::Gzip) {
+                input = Codec::Gzip.decoder(input);
+            }
+            // GNU runs grep once for each file, so no separator stands between their lines.
+            self.printer.flush()?;
+            self.printer = Printer::new(options);
+        }
         self.printer.start_file(name, options.with_name.unwrap_or(with_name));
         let count = self.lines(input).with_context(|| name.to_owned())?;
         self.has_match |= count > 0;
