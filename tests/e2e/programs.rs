@@ -115,7 +115,7 @@ fn addresses_outside_its_memory_are_an_error_to_it_and_no_more() {
         (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
         (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
         (memory (export "memory") 1)
-        (data (i32.const 0) "\f0\ff\ff\ff\ff\ff\ff\ff")
+        (data (i32.const 0) "\f0\ff\ff\ff\20\00\00\00")
         (func (export "_start") (call $exit (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 8)))))"#;
     fs::write(alice.folder.path().join("wild.wasm"), wat::parse_str(module).unwrap()).unwrap();
     alice.run(&["addon", "add", "wild.wasm", "--yes"]).ok();
