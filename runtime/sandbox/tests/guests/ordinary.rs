@@ -70,7 +70,8 @@ async fn a_type_that_is_huge_when_written_out_is_left_out() {
 
 #[tokio::test]
 async fn one_with_nothing_to_offer_says_why() {
-    let program = component(&format!(r#"{FUNCTIONS} (export "wasi:keyvalue/watcher@0.2.0" (instance $pings))"#));
+    let program =
+        component(&format!(r#"{FUNCTIONS} (export "wasi:keyvalue/watcher@0.2.0" (instance $pings))"#));
     let error = sandbox().load(program.into(), None).await.unwrap_err();
     assert!(matches!(error, LoadError::NothingToOffer { .. }));
     says(error, "wasi:keyvalue/watcher@0.2.0#ping: it is WASI's way to start a program");
