@@ -84,7 +84,7 @@ fn the_snapshot_freezes_neither_chance_nor_time(alice: &Alice) {
 fn it_uses_files(alice: &Alice) {
     let expected = json!({
         "list": [{"name": "b", "type": "directory"}],
-        "mounts": [{"name": "workspace", "type": "directory"}],
+        "mounts": (["skills", "uploads", "workspace"].map(|name| json!({"name": name, "type": "directory"}))),
         "size": 2_500_000,
         "last": 7,
         "left": false,
