@@ -65,8 +65,8 @@ impl Storm {
             alice.join_telegram(json!({"chatIds": TELEGRAM_CHATS, "ownerIds": [], "mention": "never"}));
         alice.replace(
             "alice.toml",
-            "grants.ask_hosts = true",
-            &format!("grants.http = [\"{}\"]", server.url),
+            "grants.ask_hosts = true # asks",
+            &format!("grants.http = [\"{}\"] # asks", server.url),
         );
         alice.set("model", "context_window = 10_000_000");
         alice.set("policy", "messages_per_minute = 10_000");
