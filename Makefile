@@ -13,7 +13,7 @@ export PATH := $(PATH):$(JQ)/bin:$(LLAMA)/bin
 
 .PHONY: help run kill resume demo-room test test-tools test-crash fuzz freeze test-model test-languages test-console lint guests programs golden
 
-.PHONY: test-install bench dist
+.PHONY: test-injection test-install bench dist
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "  make %-16s%s\n", $$1, $$2 }'
@@ -77,6 +77,10 @@ test-console: ## Lint the console and drive it in Chromium, which must be instal
 	cargo build --locked --workspace
 	scripts/test-console
 
+test-injection: ## Run AgentDojo's prompt injections against her; ONLY="slack banking:3" picks some
+	cargo build --locked --workspace
+	scripts/test-injection $(BINARY) $(ONLY)
+
 test-install: ## Run the main job on the binaries that `cargo install` and `make dist` give
 	scripts/test-install
 
@@ -99,6 +103,7 @@ lint: ## Check the format and run the linters, on both workspaces and all tests
 	scripts/lint-programs
 	scripts/setup-mcp-interop --lint
 	scripts/setup-a2a-tests --lint
+	scripts/test-injection --lint
 
 guests: ## Rebuild the components that the binary embeds
 	scripts/guest-bundle
