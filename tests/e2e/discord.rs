@@ -127,7 +127,8 @@ fn only_the_owner_can_use_an_approval_button() {
     discord.press(STRANGER, &request, "Approve");
     let refusal = eventually("the press is answered", || discord.calls("POST callback").pop());
     assert_has(&refusal["data"]["content"], "Only the owner");
-    assert_eq!(refusal["data"]["flags"], 64);
+    // EPHEMERAL and SUPPRESS_EMBEDS.
+    assert_eq!(refusal["data"]["flags"], 64 | 4);
     assert!(!alice.path("workspace/a.txt").exists());
 
     discord.press(OWNER, &request, "Approve");

@@ -48,6 +48,7 @@ mod kill_switch;
 mod languages;
 mod layers;
 mod limits;
+mod link_previews;
 mod llama_server;
 mod long_conversation;
 mod main_job;

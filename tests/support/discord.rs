@@ -22,6 +22,7 @@ pub const BOT: i64 = 9001;
 const EPOCH_MS: i64 = 1_420_070_400_000;
 /// Requests to one route of a channel in a window. The real window is five seconds.
 const BUCKET: (u32, Duration) = (5, Duration::from_secs(1));
+const SUPPRESS_EMBEDS: u64 = 1 << 2;
 const GLOBAL_PER_SECOND: usize = 50;
 
 struct Refusal(u16, Value);
@@ -376,7 +377,10 @@ impl World {
         let (_, on) = press.ok_or(refusal(404, 10062, "Unknown interaction"))?;
         match (body["type"].as_u64(), self.shown.iter_mut().find(|message| message.id == on)) {
             (Some(4), _) => drop(check(body["data"].clone(), None)?),
-            (Some(7), Some(message)) => message.buttons = buttons(&body["data"])?,
+            (Some(7), Some(message)) => {
+                check_flags(&body["data"])?;
+                message.buttons = buttons(&body["data"])?;
+            }
             _ => require(false, "that is no answer to a button")?,
         }
         Ok(())
@@ -392,7 +396,16 @@ fn check(request: Value, file: Option<Upload>) -> Result<Shown, Refusal> {
     )?;
     // Discord would take this, and ping whoever the text names.
     require(request["allowed_mentions"] == json!({"parse": []}), "it could ping")?;
+    check_flags(&request)?;
     Ok(Shown { text, buttons: buttons(&request)?, request, file, ..Shown::default() })
+}
+
+/// Discord would take a message without `SUPPRESS_EMBEDS`, and fetch each link in it.
+fn check_flags(request: &Value) -> Result<(), Refusal> {
+    require(
+        request["flags"].as_u64().is_some_and(|flags| flags & SUPPRESS_EMBEDS != 0),
+        "it could fetch a link",
+    )
 }
 
 /// Those that can be pressed.
@@ -412,7 +425,10 @@ fn buttons(request: &Value) -> Result<Vec<(String, String)>, Refusal> {
 
 #[test]
 fn the_fake_refuses_what_discord_refuses() {
-    let takes = |text: &str| check(json!({"content": text, "allowed_mentions": {"parse": []}}), None).is_ok();
+    let message =
+        |text: &str, flags: u64| json!({"content": text, "allowed_mentions": {"parse": []}, "flags": flags});
+    let takes = |text: &str| check(message(text, SUPPRESS_EMBEDS), None).is_ok();
+    assert!(check(message("https://a.example", 64), None).is_err());
     assert!(takes(&"a".repeat(2000)) && !takes(&"😀".repeat(1001)) && !takes(" "));
-    assert!(check(json!({"content": "@everyone"}), None).is_err());
+    assert!(check(json!({"content": "@everyone", "flags": SUPPRESS_EMBEDS}), None).is_err());
 }

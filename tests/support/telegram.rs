@@ -336,6 +336,12 @@ impl World {
         if method != "sendChatAction" {
             self.spend(chat)?;
         }
+        // Telegram would take this, and fetch the first link in it. No other method has the field.
+        let has_preview = matches!(method, "sendMessage" | "editMessageText");
+        require(
+            !has_preview || request["link_preview_options"]["is_disabled"] == true,
+            "it could fetch a link",
+        )?;
         let existing = self.shown.iter().position(|old| old.chat == chat && request["message_id"] == old.id);
         let mut new = Shown {
             id: self.new_id(),
@@ -447,7 +453,9 @@ fn parse_html(mut html: &str) -> Result<String, String> {
 #[test]
 fn the_fake_refuses_what_telegram_refuses() {
     let send = |text: &str| {
-        let request = json!({"chat_id": 1, "text": text, "parse_mode": "HTML"});
+        let no_preview = json!({"is_disabled": true});
+        let request =
+            json!({"chat_id": 1, "text": text, "parse_mode": "HTML", "link_preview_options": no_preview});
         World::default().perform("sendMessage", &request, None).is_ok()
     };
     for refused in
@@ -456,4 +464,7 @@ fn the_fake_refuses_what_telegram_refuses() {
         assert!(!send(refused), "{refused}");
     }
     assert!(send(&format!("<b>{}</b>", "&lt;".repeat(4096))));
+    assert!(
+        World::default().perform("sendMessage", &json!({"chat_id": 1, "text": "a.example"}), None).is_err()
+    );
 }

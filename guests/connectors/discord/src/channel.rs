@@ -14,7 +14,7 @@ use crate::render;
 use crate::rest::Rest;
 
 /// An embed would make Discord fetch any address that she was talked into writing.
-const SUPPRESS_EMBEDS: u32 = 1 << 2;
+pub const SUPPRESS_EMBEDS: u32 = 1 << 2;
 const GREEN: u8 = 3;
 const RED: u8 = 4;
 

@@ -4,7 +4,7 @@ use alice_sdk::{Result, Value, json};
 use chat_kit::{button, styled};
 use serde::Deserialize;
 
-use crate::channel::{button_row, quiet};
+use crate::channel::{SUPPRESS_EMBEDS, button_row, quiet};
 use crate::message::User;
 use crate::rest::Rest;
 
@@ -22,10 +22,11 @@ pub fn answer(rest: &Rest, data: &Value) -> Result<()> {
         let label = styled::head(&pressed.text, MAX_LABEL);
         let outcome =
             json!({"type": 2, "style": 2, "label": label, "custom_id": "settled", "disabled": true});
-        json!({"type": 7, "data": {"components": button_row(&[outcome]), "allowed_mentions": {"parse": []}}})
+        let row = button_row(&[outcome]);
+        json!({"type": 7, "data": {"components": row, "allowed_mentions": {"parse": []}, "flags": SUPPRESS_EMBEDS}})
     } else {
         let mut note = quiet(&pressed.text);
-        note["flags"] = ONLY_FOR_THE_PRESSER.into();
+        note["flags"] = (ONLY_FOR_THE_PRESSER | SUPPRESS_EMBEDS).into();
         json!({"type": 4, "data": note})
     };
     rest.courtesy(

@@ -9,6 +9,9 @@ use chat_kit::{SendError, SendResult};
 use serde::Deserialize;
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+/// The methods whose text gets a link preview unless that is turned off. A draft or a caption gets none.
+/// A preview would make Telegram fetch any address that she was talked into writing.
+const WITH_LINK_PREVIEW: [&str; 2] = ["sendMessage", "editMessageText"];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,6 +31,9 @@ impl Api {
     }
 
     pub fn call_with(&self, method: &str, mut parameters: Value, file: Option<&File>) -> SendResult<Value> {
+        if WITH_LINK_PREVIEW.contains(&method) {
+            parameters["link_preview_options"] = json!({ "is_disabled": true });
+        }
         let (mut status, mut answer) = self.exchange(method, &parameters, file)?;
         if let Some(supergroup) = answer["parameters"]["migrate_to_chat_id"].as_i64() {
             parameters["chat_id"] = supergroup.into();

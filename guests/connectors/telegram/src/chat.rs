@@ -87,8 +87,6 @@ impl Chat {
         part: &Part,
         buttons: Option<&[Button; 2]>,
     ) -> SendResult<Value> {
-        // A preview would make Telegram fetch any address that she was talked into writing.
-        plain["link_preview_options"] = json!({ "is_disabled": true });
         if let Some(buttons) = buttons {
             let row =
                 buttons.each_ref().map(|button| json!({"text": button.label, "callback_data": button.data}));

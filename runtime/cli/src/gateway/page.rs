@@ -61,6 +61,8 @@ pub fn routes() -> Router<Operator> {
             (header::CONTENT_TYPE, media_type(path)),
             (header::CONTENT_SECURITY_POLICY, POLICY),
             (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+            // A browser may look up the host of any link on a page, and a host's name can carry data.
+            (header::X_DNS_PREFETCH_CONTROL, "off"),
             (header::REFERRER_POLICY, "no-referrer"),
             (header::HeaderName::from_static("cross-origin-opener-policy"), "same-origin"),
             (header::CACHE_CONTROL, "no-cache"),
