@@ -104,7 +104,7 @@ fn take_steps(surface: &impl Surface, delivery: &Delivery, mut progress: Progres
                     Some(edited) => edited?,
                 }
             }
-            None => send_file(surface, step, &delivery.attachments[step - parts.len()])?,
+            None => send_file(surface, step, delivery, &delivery.attachments[step - parts.len()])?,
         }
         progress.steps_done = step + 1;
         progress.save(&delivery.id);
@@ -112,8 +112,14 @@ fn take_steps(surface: &impl Surface, delivery: &Delivery, mut progress: Progres
     Ok(())
 }
 
-/// A file that can never be sent is replaced by the reason.
-fn send_file(surface: &impl Surface, step: usize, attachment: &Attachment) -> SendResult<()> {
+/// A file that can never be sent is replaced by the reason. An approval's file fails its delivery instead,
+/// so that the host offers no buttons for what the owner cannot read.
+fn send_file(
+    surface: &impl Surface,
+    step: usize,
+    delivery: &Delivery,
+    attachment: &Attachment,
+) -> SendResult<()> {
     let cause = match runtime::get_media(&attachment.id).map(|bytes| surface.upload(step, attachment, &bytes))
     {
         Ok(Err(SendError::Refused { message, .. })) => message,
@@ -122,6 +128,9 @@ fn send_file(surface: &impl Surface, step: usize, attachment: &Attachment) -> Se
         Err(failure) if failure.is(Failure::NOT_FOUND) => failure.message,
         Err(failure) => return Err(failure.into()),
     };
+    if delivery.approval.is_some() {
+        return Err(Failure::rejected(cause).into());
+    }
     let note = surface.split(&format!("The file {} could not be sent: {cause}", attachment.name));
     note.iter().take(1).try_for_each(|part| surface.post(step, part, None).map(drop))
 }
