@@ -40,8 +40,8 @@ pub use authority::Authority;
 pub use denial::Denial;
 pub use error::{CallError, Failure, LoadError};
 pub use files::{
-    ChangeSet, ChangedPath, Checkpoint, Excludes, FileError, Mount, Overlay, Protected, recover_files,
-    unfinished_files,
+    ChangeSet, ChangedPath, Checkpoint, Excludes, FileAction, FileError, FileSummary, Mount, Overlay,
+    Protected, Rebase, Stale, recover_files, unfinished_files,
 };
 pub use instance::{
     ConnectorServices, EventSource, Exports, Invocation, KeyValueStore, Program, ProgramNames, Report,

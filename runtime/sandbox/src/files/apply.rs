@@ -29,9 +29,7 @@ pub(super) fn apply(changes: &ChangeSet, journal_dir: &Path, pause: Pause) -> Re
     journal::finish_interrupted(journal_dir, |plan| roots.contains(&plan.root.as_path()), pause)
         .map_err(|error| FileError::Blocked(Box::new(error)))?;
     for mount in &changes.mounts {
-        if mount.root_must_exist {
-            Disk(&mount.root).check_root(mount.is_mount_point)?;
-        }
+        mount.check_root()?;
         create_root(mount).at(&mount.root)?;
     }
     let _roots = journal::lock_roots(roots)?;
@@ -108,9 +106,15 @@ fn plan(mount: &MountChanges, id: &str) -> Result<Plan, FileError> {
 
 /// Whether the disk is still what the diff was made from.
 fn is_as_shown(mount: &MountChanges, change: &Change) -> io::Result<bool> {
+    Ok(Entry::read(Disk(&mount.root), &change.path)? == change.before && has_room(mount, change)?)
+}
+
+/// Whether its folder is still there, the mode is as shown, and a folder that it deletes has gained nothing.
+pub(super) fn has_room(mount: &MountChanges, change: &Change) -> io::Result<bool> {
     let (disk, path) = (Disk(&mount.root), change.path.as_str());
-    let anchored = disk.stamp(mount.anchor(path))?.is_some_and(|stamp| stamp.kind == Kind::Folder);
-    if !anchored || Entry::read(disk, path)? != change.before {
+    let anchor = mount.anchor(path);
+    let is_created = anchor.is_empty() && !mount.root_must_exist;
+    if !is_created && disk.stamp(anchor)?.is_none_or(|stamp| stamp.kind != Kind::Folder) {
         return Ok(false);
     }
     if let Some(mode) = change.mode.and_then(|mode| mode.before)
@@ -118,7 +122,7 @@ fn is_as_shown(mount: &MountChanges, change: &Change) -> io::Result<bool> {
     {
         return Ok(false);
     }
-    if change.before != Some(Entry::Folder) || change.after == Some(Entry::Folder) {
+    if !change.removes_folder() {
         return Ok(true);
     }
     let listed = |name: &str| mount.get(&join(path, name)).is_some();

@@ -9,6 +9,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use similar::udiff::UnifiedHunkHeader;
 use similar::{Algorithm, DiffOp, DiffTag};
@@ -36,8 +37,19 @@ const SUMMARY_BYTES: usize = 2000;
 const CONTEXT_LINES: usize = 3;
 const NO_FILE: &str = "/dev/null";
 
+/// How many lines of text a change adds and removes. Those of an old file that is too long to show are not counted.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Lines {
+    pub added: u64,
+    pub removed: u64,
+    /// Those of the file that stood at the path, if it is deleted and not edited.
+    pub deleted: u64,
+}
+
 pub(super) struct Diff {
     text: String,
+    /// Those of the change that is being shown.
+    lines: Lines,
     time_left: Duration,
     old_bytes_left: u64,
     new_bytes_left: u64,
@@ -47,6 +59,7 @@ impl Diff {
     pub fn new() -> Self {
         Self {
             text: String::new(),
+            lines: Lines::default(),
             time_left: SEARCH_TIMEOUT,
             old_bytes_left: MAX_OLD_BYTES,
             new_bytes_left: MAX_NEW_BYTES,
@@ -57,15 +70,18 @@ impl Diff {
         self.text
     }
 
-    pub fn add(&mut self, mount: &MountChanges) -> Result<(), FileError> {
+    /// Returns the lines of each change.
+    pub fn add(&mut self, mount: &MountChanges) -> Result<Vec<Lines>, FileError> {
         let root = quote(&mount.root.to_string_lossy());
         self.line(format!("in {root} (mounted as {})", quote(&mount.name)));
         let moved: HashSet<_> = mount.changes.iter().filter_map(Change::moved_from).collect();
+        let mut lines = Vec::new();
         for change in &mount.changes {
             let lost = change.before.as_ref().filter(|_| !moved.contains(change.path.as_str()));
             self.change(mount, change, lost).at(mount.root.join(&change.path))?;
+            lines.push(std::mem::take(&mut self.lines));
         }
-        Ok(())
+        Ok(lines)
     }
 
     /// `lost` is what stood at the path, unless it moves elsewhere.
@@ -93,6 +109,7 @@ impl Diff {
                 if let Some(old) = self.old_bytes(disk, path, old, 0)? {
                     self.compare(&old, b"", Some([&name, NO_FILE]));
                 }
+                self.lines.deleted = std::mem::take(&mut self.lines.removed);
             }
             (None, ..) => {}
         }
@@ -197,6 +214,9 @@ impl Diff {
             kept => self.line(format!("keeps its first {kept} bytes; the rest starts so:")),
         }
         self.compare(b"", start, None);
+        if self.lines.added > 0 {
+            self.lines.added = content.tail.split_inclusive(|byte| *byte == b'\n').count() as u64;
+        }
     }
 
     /// The content of a file on the disk. One that is too long gets a note instead.
@@ -252,8 +272,10 @@ impl Diff {
 
     fn excerpts(&mut self, note: &str, old: &str, new: &str) {
         if old != new {
+            let lines = self.lines;
             self.line(note);
             self.hunks(old, new, None);
+            self.lines = lines;
         }
     }
 
@@ -313,6 +335,10 @@ impl Diff {
     }
 
     fn operation(&mut self, op: &DiffOp, old: &[&str], new: &[&str]) {
+        if op.tag() != DiffTag::Equal {
+            self.lines.removed += op.old_range().len() as u64;
+            self.lines.added += op.new_range().len() as u64;
+        }
         match (op.tag(), &old[op.old_range()], &new[op.new_range()]) {
             (DiffTag::Equal, same, _) => {
                 for line in same {
@@ -401,7 +427,7 @@ fn describe(entry: &Entry, name: &str) -> String {
     }
 }
 
-fn quote(name: &str) -> String {
+pub(super) fn quote(name: &str) -> String {
     let quoted = format!("{name:?}");
     let plain = quoted.len() == name.len() + 2 && !name.contains(char::is_whitespace);
     if plain { name.to_owned() } else { quoted }

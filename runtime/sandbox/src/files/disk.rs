@@ -39,12 +39,15 @@ impl From<FileType> for Kind {
 }
 
 /// What can be told about a path without reading it.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Stamp {
     pub kind: Kind,
     pub size: u64,
     /// Since the Unix epoch.
     pub modified: Duration,
+    /// When anything about it last changed. Unlike `modified`, no program can set it.
+    #[serde(default)]
+    pub changed: Duration,
     pub device: u64,
     pub inode: u64,
     pub mode: u32,
@@ -57,6 +60,7 @@ impl Stamp {
             kind: meta.file_type().into(),
             size: meta.len(),
             modified: Duration::new(meta.mtime().try_into().unwrap_or(0), meta.mtime_nsec() as u32),
+            changed: Duration::new(meta.ctime().try_into().unwrap_or(0), meta.ctime_nsec() as u32),
             device: meta.dev(),
             inode: meta.ino(),
             mode: meta.mode() & 0o7777,
@@ -68,6 +72,22 @@ impl Stamp {
     pub fn unchanged(then: Option<Self>, now: Option<Self>) -> bool {
         let key = |s: Self| (s.kind, (s.kind != Kind::Folder).then_some((s.size, s.modified, s.inode)));
         then.map(key) == now.map(key)
+    }
+}
+
+/// A stamp and when it was taken. It saves hashing a file again, as an entry of Git's index does.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Seen {
+    pub stamp: Stamp,
+    pub at: Duration,
+}
+
+impl Seen {
+    /// Whether a file with this stamp still has the content that it had. A file that was seen within a tick of
+    /// its file system's clock may have been written again in that tick.
+    pub fn vouches_for(&self, now: Stamp) -> bool {
+        let tick = Duration::from_millis(if now.changed.subsec_nanos() == 0 { 2000 } else { 20 });
+        self.stamp == now && now.changed + tick < self.at
     }
 }
 

@@ -88,7 +88,11 @@ impl Editor<'_> {
     /// Checks a file's mode as the system would. A staged mode counts in place of the one on the disk.
     fn check_access(&self, file: &Id, writes: bool) -> Outcome<()> {
         let new_mode = self.tree.nodes.get(file).and_then(|node| node.new_mode);
-        if let Some(origin) = file.origin() {
+        if let Some(origin) = self.tree.origin(file) {
+            if self.tree.nodes.contains_key(file) {
+                // Another guest may have moved it out of a place that is excluded for this one.
+                self.scope.check_not_excluded(origin)?;
+            }
             self.scope.check_hard_links(&self.source, origin)?;
             let access = if writes && new_mode.is_none() { Access::WRITE_OK } else { Access::READ_OK };
             self.source.check_access(origin, access)?;
@@ -132,7 +136,8 @@ impl Editor<'_> {
         self.scope.check_not_excluded(path)?;
         self.scope.check_writable(path)?;
         self.check_file_quota(self.tree.changed_paths() + usize::from(!self.tree.staged.contains_key(path)))?;
-        let (id, mut node) = (Id::New(self.scope.layer.advance()), Node::new(kind, path, now()));
+        let (id, mut node) =
+            (Id::New(self.tree.first_number + self.scope.layer.advance()), Node::new(kind, path, now()));
         // As on Unix, what a program deletes and makes anew has the default mode. A tool's keeps the old one.
         if self.scope.client.is_program && self.tree.replaced_mode(path, kind).is_some() {
             node.new_mode = Some(node.base_mode);
@@ -189,7 +194,7 @@ impl Editor<'_> {
             loaded.extend_from_slice(&node.tail);
             node.tail = Arc::new(loaded);
         }
-        (node.kept, node.modified, node.dated) = (kept, now(), false);
+        (node.kept, node.modified, node.dated, node.hashed) = (kept, now(), false, None);
         Ok(node)
     }
 
@@ -202,7 +207,9 @@ impl Editor<'_> {
     ) -> Outcome<()> {
         self.check_writable(&file.id)?;
         match file.kind {
-            Kind::Link | Kind::Special if file.id.origin().is_some() => return Err(ErrorCode::Unsupported),
+            Kind::Link | Kind::Special if self.tree.origin(&file.id).is_some() => {
+                return Err(ErrorCode::Unsupported);
+            }
             Kind::Folder if modified.is_none() => return Ok(()),
             _ => {}
         }
@@ -224,7 +231,7 @@ impl Editor<'_> {
             _ if mode & SET_ID & !may_keep != 0 => {
                 Err(self.scope.deny_set_id(&self.view().path_of(&file.id)?))
             }
-            _ if mode == current && file.id.origin().is_some() => Ok(()),
+            _ if mode == current && self.tree.origin(&file.id).is_some() => Ok(()),
             _ => self.touch(file).map(|node| node.new_mode = Some(mode)),
         }
     }
@@ -335,9 +342,9 @@ impl Editor<'_> {
     /// file in that way, and WASI has no call with which they could copy the mode.
     fn inherit_mode(&mut self, new: &Found, replaced: &Found) -> Outcome<()> {
         let old = self.view().stat(&replaced.id)?;
-        let mode = old.new_mode.or(replaced.id.origin().map(|_| old.base_mode));
-        if let (Id::New(_), Kind::File, Kind::File) = (&new.id, new.kind, old.kind)
-            && let Some(node) = self.tree.nodes.get_mut(&new.id)
+        let mode = old.new_mode.or(old.origin.as_ref().map(|_| old.base_mode));
+        if let (Kind::File, Kind::File) = (new.kind, old.kind)
+            && let Some(node) = self.tree.nodes.get_mut(&new.id).filter(|node| node.origin.is_none())
         {
             node.new_mode = node.new_mode.or(mode.map(|mode| mode & 0o777));
         }
@@ -399,7 +406,10 @@ impl Editor<'_> {
             if self.tree.staged.contains_key(path) {
                 return Err(ErrorCode::NoEntry);
             }
-            self.tree.staged.insert(path.to_owned(), Staged { was: Some(stamp), now: Some(id.clone()) });
+            self.tree.staged.insert(
+                path.to_owned(),
+                Staged { was: Some(stamp), now: Some(id.clone()), ..Staged::default() },
+            );
             let node = self.tree.touched_folders.remove(path).unwrap_or_else(|| Node::on_disk(path, stamp));
             self.tree.nodes.insert(id.clone(), node);
         }

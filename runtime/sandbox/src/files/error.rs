@@ -14,8 +14,12 @@ pub enum FileError {
     MissingRoot(PathBuf),
     #[error("the disk that was mounted at {} is not there; plug it in", .0.display())]
     Unplugged(PathBuf),
-    #[error("the mounts `{0}` and `{1}` overlap; change files through only one of them in a call")]
+    #[error("the mounts `{0}` and `{1}` overlap; change files through only one of them in a call or a draft")]
     Overlap(String, String),
+    #[error("{0:?} is not among the changed files, so nothing was left out")]
+    NotChanged(String),
+    #[error("{path:?} could be {}, so nothing was left out; give it in full", meanings.join(" or "))]
+    Ambiguous { path: String, meanings: Vec<String> },
     #[error("nothing was applied, because of an earlier change: {0}")]
     Blocked(Box<FileError>),
     #[error("{}: {source}", path.display())]

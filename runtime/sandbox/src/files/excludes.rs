@@ -25,6 +25,11 @@ impl Excludes {
         Self { globs: Globs::new(globs)?, ..Self::default() }.with_paths(paths)
     }
 
+    /// Only these paths, which are relative to the root.
+    pub(super) fn paths(paths: Vec<PathBuf>) -> Self {
+        Self { paths: paths.iter().map(|path| fold_path(path)).collect(), ..Self::default() }
+    }
+
     /// Also excludes every well-known credential file that none of the `allowed` globs matches.
     pub fn with_credentials(self, allowed: &[String]) -> Result<Self, FileError> {
         Ok(Self { allowed_credentials: Some(Globs::new(allowed)?), ..self })

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 
 use super::client::{Client, Thread};
+use super::conflicts::{TMP, hidden_copies};
 use super::location::{Identity, Location};
 use super::namespace::{Intent, Namespace};
 use super::scope::Scope;
 use super::view::{Outcome, check_syntax};
-use super::{Mount, MountAccess, MountReader, Overlay};
+use super::{Excludes, Mount, MountAccess, MountReader, Overlay};
 use crate::denial::Denials;
 use crate::error::Failure;
 use crate::used::Used;
@@ -47,13 +48,16 @@ impl Files {
     ) -> Self {
         let client = Arc::new(Client::new(matches!(layout, Layout::Program { .. }), denials, used.clone()));
         let (scratch, directory): (&[&str], _) = match layout {
-            Layout::Tool { has_tmp } => (if has_tmp { &["tmp"] } else { &[] }, working_mount(&mounts)),
-            Layout::Program { directory } => (&["tmp", "home/alice"], Some(directory)),
+            Layout::Tool { has_tmp } => (if has_tmp { &[TMP] } else { &[] }, working_mount(&mounts)),
+            Layout::Program { directory } => (&[TMP, "home/alice"], Some(directory)),
         };
         let is_free =
             |path: &&&str| mounts.iter().all(|(mount, _)| path.split('/').next() != Some(&mount.name));
-        let scratch: Vec<_> =
-            scratch.iter().filter(is_free).map(|path| Scope::scratch(&client, overlay, path)).collect();
+        let open = |path: &&str| {
+            let exclude = if *path == TMP { hidden_copies(overlay, &mounts) } else { Excludes::default() };
+            Scope::scratch(&client, overlay, path, exclude)
+        };
+        let scratch: Vec<_> = scratch.iter().filter(is_free).map(open).collect();
         let mounts = mounts.into_iter().map(|(mount, access)| Scope::new(&client, overlay, mount, access));
         let scopes = mounts.chain(scratch).map(Arc::new).collect();
         Self { namespace: Arc::new(Namespace::new(client, scopes, directory)), last_seen: None }

@@ -6,11 +6,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
-use super::disk::{Kind, Stamp, join, split};
+use super::changes::{Change, Entry, MountChanges};
+use super::disk::{Kind, Seen, Stamp, join, split};
 use super::edit::now;
-use super::{ChangeSet, FileError, collect};
+use super::rebase::Applied;
+use super::resume::Draft;
+use super::{ChangeSet, FileError, Rebase, collect, resume};
 use crate::limits::Limits;
 
 /// The most files, folders and links in `/tmp` and `/home/alice` together.
@@ -31,6 +34,8 @@ pub(super) struct Layer {
     pub created: Duration,
     version: AtomicU64,
     pub state: Mutex<State>,
+    /// Signals the end of a pause.
+    pub unpaused: Condvar,
 }
 
 impl Layer {
@@ -41,7 +46,12 @@ impl Layer {
             created: now(),
             version: AtomicU64::new(0),
             state: Mutex::default(),
+            unpaused: Condvar::new(),
         })
+    }
+
+    pub fn version(&self) -> u64 {
+        self.version.load(Ordering::SeqCst)
     }
 
     /// Raises the version, and returns a number that it has not returned before.
@@ -54,6 +64,23 @@ impl Layer {
 pub(super) struct State {
     pub trees: Vec<Tree>,
     pub open_files: OpenFiles,
+    /// What the trees held when the call began, which does not count against its quota.
+    pub resumed_bytes: u64,
+    pub resumed_files: u64,
+    pub draft: Draft,
+    /// What has been applied to the disk during the call.
+    pub applied: Vec<Applied>,
+    /// File operations wait while this is not zero.
+    pub pauses: usize,
+}
+
+impl State {
+    /// Starts from `trees`, and leaves the whole quota free.
+    pub fn start_from(&mut self, trees: Vec<Tree>) {
+        self.resumed_bytes = trees.iter().map(|tree| tree.bytes).sum();
+        self.resumed_files = trees.iter().map(|tree| tree.changed_paths() as u64).sum();
+        self.trees = trees;
+    }
 }
 
 pub(super) type OpenFiles = HashMap<Id, Weak<OpenFile>>;
@@ -78,6 +105,8 @@ impl OpenFile {
 pub struct Checkpoint {
     trees: Vec<Tree>,
     version: u64,
+    /// How many of `State::applied` the trees know of.
+    applied: usize,
 }
 
 impl Overlay {
@@ -92,6 +121,18 @@ impl Overlay {
         Self { scratch: Layer::new(max_bytes, MAX_SCRATCH_FILES), ..self }
     }
 
+    /// Goes on from a draft, before any guest has used the overlay. Guests then see the disk with the draft on top,
+    /// and `changes` gives the whole new draft. Blocks, and fails if a file of the draft has changed on the disk.
+    pub fn resume(self, draft: &ChangeSet) -> Result<Self, FileError> {
+        resume::resume(&self, draft)?;
+        Ok(self)
+    }
+
+    /// Holds up the guests' file operations, so that the resumed draft can be applied while they run.
+    pub fn prepare_rebase(&self) -> Rebase {
+        Rebase::new(self.staged.clone())
+    }
+
     /// `/tmp` and `/home/alice` as an overlay of their own, so that they too can be rolled back.
     pub fn scratch(&self) -> Self {
         Self { staged: self.scratch.clone(), scratch: self.scratch.clone() }
@@ -99,7 +140,7 @@ impl Overlay {
 
     pub fn checkpoint(&self) -> Checkpoint {
         let state = self.staged.state.lock();
-        Checkpoint { trees: state.trees.clone(), version: self.version() }
+        Checkpoint { trees: state.trees.clone(), version: self.version(), applied: state.applied.len() }
     }
 
     pub(crate) fn is_past(&self, checkpoint: &Checkpoint) -> bool {
@@ -110,7 +151,9 @@ impl Overlay {
     pub fn rollback(&self, checkpoint: Checkpoint) {
         let mut state = self.staged.state.lock();
         if checkpoint.version != self.version() {
-            state.trees = checkpoint.trees;
+            let mut trees = checkpoint.trees;
+            state.applied.iter().skip(checkpoint.applied).for_each(|applied| applied.rebase(&mut trees));
+            state.trees = trees;
             state.open_files.values().filter_map(Weak::upgrade).for_each(|file| file.note_change());
             self.staged.advance();
         }
@@ -118,19 +161,23 @@ impl Overlay {
 
     /// Grows whenever what is staged changes.
     pub fn version(&self) -> u64 {
-        self.staged.version.load(Ordering::SeqCst)
+        self.staged.version()
     }
 
     /// What would differ on the disk. Blocks while it hashes the files concerned.
     pub fn changes(&self) -> Result<ChangeSet, FileError> {
-        let trees = self.staged.state.lock().trees.clone();
-        collect::changes(&trees)
+        let state = self.staged.state.lock();
+        let (trees, draft) = (state.trees.clone(), state.draft.clone());
+        drop(state);
+        collect::changes(&trees, draft)
     }
 
     /// As [`Self::changes`], for a call that has ended. The overlay lets go of the files' content.
     pub fn take_changes(&self) -> Result<ChangeSet, FileError> {
-        let trees = std::mem::take(&mut self.staged.state.lock().trees);
-        collect::changes(&trees)
+        let mut state = self.staged.state.lock();
+        let (trees, draft) = (std::mem::take(&mut state.trees), std::mem::take(&mut state.draft));
+        drop(state);
+        collect::changes(&trees, draft)
     }
 }
 
@@ -144,8 +191,8 @@ pub(super) enum Id {
 impl Id {
     pub const ROOT: Self = Self::Disk { path: String::new(), inode: 0 };
 
-    /// Where it lies on the disk.
-    pub fn origin(&self) -> Option<&str> {
+    /// Where it was found on the disk. Once it is staged, its node says where it lies.
+    pub fn found_at(&self) -> Option<&str> {
         match self {
             Self::Disk { path, .. } => Some(path),
             Self::New(_) => None,
@@ -167,18 +214,28 @@ pub(super) struct Tree {
     /// Folders on the disk that have a new time or mode. In `staged` they would hide what they hold.
     pub touched_folders: BTreeMap<String, Node>,
     /// When other folders last gained or lost an entry. That is no change of its own, so it is only reported.
-    pub folder_updates: HashMap<String, Duration>,
+    pub folder_updates: BTreeMap<String, Duration>,
     /// Deleted, but perhaps still open.
     pub orphans: Vec<Id>,
     /// The sum of all tails.
     pub bytes: u64,
+    /// Lower numbers belong to the draft's new files.
+    pub first_number: u64,
+    /// The draft's changes, for as long as no guest has added to them.
+    pub resumed: Option<Arc<MountChanges>>,
+    /// Changes of the draft that were left out when it was applied. Guests still see them.
+    pub left_out: Arc<Vec<Change>>,
 }
 
 /// A path that a guest has changed.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Staged {
     pub was: Option<Stamp>,
     pub now: Option<Id>,
+    /// What is on the disk, if it has been hashed already.
+    pub known: Option<(Entry, Seen)>,
+    /// It is a folder from a draft, which also holds what the folder on the disk does.
+    pub shows_disk: bool,
 }
 
 /// A file's content is the first `kept` bytes of its origin and then `tail`,
@@ -188,8 +245,12 @@ pub(super) struct Node {
     pub kind: Kind,
     /// `None` once deleted.
     pub path: Option<String>,
+    /// Where it lies on the disk, unless it is new.
+    pub origin: Option<String>,
     pub kept: u64,
     pub tail: Arc<Vec<u8>>,
+    /// The size and hash of its content, if a draft knew them.
+    pub hashed: Option<Entry>,
     pub accessed: Option<Duration>,
     pub modified: Duration,
     /// The guest chose `modified`, so it goes to the disk.
@@ -205,6 +266,8 @@ impl Node {
         Self {
             kind,
             path: Some(path.to_owned()),
+            origin: None,
+            hashed: None,
             kept: 0,
             tail: Arc::default(),
             accessed: None,
@@ -220,7 +283,12 @@ impl Node {
     }
 
     pub fn on_disk(path: &str, stamp: Stamp) -> Self {
-        Self { kept: stamp.size, base_mode: stamp.mode, ..Self::new(stamp.kind, path, stamp.modified) }
+        Self {
+            origin: Some(path.to_owned()),
+            kept: stamp.size,
+            base_mode: stamp.mode,
+            ..Self::new(stamp.kind, path, stamp.modified)
+        }
     }
 
     pub fn mode(&self) -> u32 {
@@ -239,7 +307,12 @@ impl Tree {
 
     /// Whether all that `folder` holds is in `staged`.
     pub fn hides_disk(&self, folder: &str) -> bool {
-        self.is_scratch || self.staged.contains_key(folder)
+        self.is_scratch || self.staged.get(folder).is_some_and(|staged| !staged.shows_disk)
+    }
+
+    /// Where a file or folder lies on the disk, unless it is new.
+    pub fn origin<'a>(&'a self, id: &'a Id) -> Option<&'a str> {
+        self.nodes.get(id).map_or(id.found_at(), |node| node.origin.as_deref())
     }
 
     /// The staged names in `folder`, deleted ones included.
@@ -260,7 +333,8 @@ impl Tree {
         if let Some(node) = id.as_ref().and_then(|id| self.nodes.get_mut(id)) {
             node.path = Some(path.to_owned());
         }
-        let staged = self.staged.entry(path.to_owned()).or_insert(Staged { was: None, now: None });
+        let staged = self.staged.entry(path.to_owned()).or_default();
+        staged.shows_disk = false;
         let previous = std::mem::replace(&mut staged.now, id);
         if staged.was.is_none() && staged.now.is_none() {
             self.staged.remove(path);

@@ -1,7 +1,7 @@
 //! One mount as one guest may use it, and the denials for what it may not.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
@@ -13,13 +13,15 @@ use super::hard_links::{FileId, MAX_WALKED, protected_files};
 use super::overlay::{Layer, State, Tree};
 use super::source::Source;
 use super::view::Outcome;
-use super::{FileError, Mount, MountAccess, Overlay};
+use super::{Excludes, FileError, Mount, MountAccess, Overlay};
 
 pub(super) struct Scope {
     pub client: Arc<Client>,
     pub layer: Arc<Layer>,
     pub mount: Mount,
     pub is_scratch: bool,
+    /// The mount's root as a draft stores it.
+    absolute_root: PathBuf,
     access: MountAccess,
     /// These two are found out when they are first needed, since they read the disk.
     is_mount_point: OnceLock<bool>,
@@ -31,6 +33,7 @@ impl Scope {
         Self {
             client: client.clone(),
             layer: overlay.staged.clone(),
+            absolute_root: std::path::absolute(&mount.root).unwrap_or_else(|_| mount.root.clone()),
             mount,
             is_scratch: false,
             access,
@@ -40,8 +43,8 @@ impl Scope {
     }
 
     /// A folder in memory, which needs no grant.
-    pub fn scratch(client: &Arc<Client>, overlay: &Overlay, path: &str) -> Self {
-        let mount = Mount { name: path.to_owned(), writable: true, ..Mount::default() };
+    pub fn scratch(client: &Arc<Client>, overlay: &Overlay, path: &str, exclude: Excludes) -> Self {
+        let mount = Mount { name: path.to_owned(), writable: true, exclude, ..Mount::default() };
         let scope = Self::new(client, overlay, mount, MountAccess::Write);
         Self { layer: overlay.scratch.clone(), is_scratch: true, ..scope }
     }
@@ -66,9 +69,10 @@ impl Scope {
     }
 
     fn lock<T>(&self, is_mount_point: bool, work: impl FnOnce(&mut Editor) -> Outcome<T>) -> Outcome<T> {
-        let Mount { name, root, create_root, .. } = &self.mount;
+        let (Mount { name, create_root, .. }, root) = (&self.mount, &self.absolute_root);
         let mut state = self.layer.state.lock();
-        let State { trees, open_files } = &mut *state;
+        self.layer.unpaused.wait_while(&mut state, |state| state.pauses > 0);
+        let State { trees, open_files, resumed_bytes, resumed_files, .. } = &mut *state;
         let index =
             trees.iter().position(|tree| tree.name == *name && tree.root == *root).unwrap_or_else(|| {
                 trees.push(Tree {
@@ -81,14 +85,20 @@ impl Scope {
                 });
                 trees.len() - 1
             });
-        let (mut max_bytes, mut max_files) = (self.layer.max_bytes, self.layer.max_files);
+        let mut max_bytes = self.layer.max_bytes.saturating_add(*resumed_bytes);
+        let mut max_files = self.layer.max_files.saturating_add(*resumed_files);
         for (_, other) in trees.iter_mut().enumerate().filter(|(i, _)| *i != index) {
             other.sweep(open_files);
             max_bytes = max_bytes.saturating_sub(other.bytes);
             max_files = max_files.saturating_sub(other.changed_paths() as u64);
         }
         let (source, tree) = (Source::new(&self.mount), &mut trees[index]);
-        work(&mut Editor { scope: self, source, tree, open_files, max_bytes, max_files })
+        let version = self.layer.version();
+        let result = work(&mut Editor { scope: self, source, tree, open_files, max_bytes, max_files });
+        if self.layer.version() != version {
+            trees[index].resumed = None;
+        }
+        result
     }
 
     /// Fails if the root or its disk is gone. Returns whether the root is a mount point.
@@ -191,6 +201,13 @@ impl Scope {
         };
         self.client.deny("write", action, remedy);
         ErrorCode::NotPermitted
+    }
+
+    /// Refuses to read a staged file whose first part lies in a file that has since changed on the disk.
+    pub fn deny_stale(&self, path: &str) -> ErrorCode {
+        let remedy = "it changed on the disk after a change to it was staged; read it again in a new call";
+        self.client.deny("read", format!("read {}", self.quoted(path)), remedy);
+        ErrorCode::Io
     }
 
     pub fn deny_set_id(&self, path: &str) -> ErrorCode {

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use cap_std::fs::Metadata;
 use unicode_normalization::UnicodeNormalization;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 
-use super::disk::{Kind, Stamp, join, split};
+use super::disk::{Kind, Stamp, if_present, join, split};
 use super::location::Identity;
 use super::overlay::{Id, Node, Tree};
 use super::scope::Scope;
@@ -243,13 +244,13 @@ impl View<'_> {
 
     /// Where an open file or folder is now.
     pub fn path_of(&self, id: &Id) -> Outcome<String> {
-        let path = self.tree.nodes.get(id).map_or(id.origin(), |node| node.path.as_deref());
+        let path = self.tree.nodes.get(id).map_or(id.found_at(), |node| node.path.as_deref());
         path.map(str::to_owned).ok_or(ErrorCode::NoEntry)
     }
 
     /// An absolute target comes back as `/` and a path in the mount, or as `None` if it is outside.
     pub fn link_target(&self, link: &Id) -> Outcome<Option<String>> {
-        let target = match link.origin() {
+        let target = match self.tree.origin(link) {
             Some(origin) => self.disk.link_target(origin)?.map(|target| target.into_os_string().into_vec()),
             None => Some(self.stat(link)?.tail.to_vec()),
         };
@@ -282,8 +283,13 @@ impl View<'_> {
             }
         }
         for (name, staged) in self.tree.staged_in(folder) {
-            if let Some(id) = &staged.now {
-                listing.entries.push((name.to_owned(), self.tree.nodes[id].kind));
+            match &staged.now {
+                // Another guest staged it, to which it was not excluded.
+                Some(_) if self.scope.mount.excludes(Path::new(&join(folder, name))) => {
+                    listing.hidden.push(name.to_owned())
+                }
+                Some(id) => listing.entries.push((name.to_owned(), self.tree.nodes[id].kind)),
+                None => {}
             }
         }
         listing.entries.sort_by(|a, b| a.0.cmp(&b.0));
@@ -295,12 +301,12 @@ impl View<'_> {
         if let Some(node) = self.tree.nodes.get(id) {
             let mut node = node.clone();
             // A new file takes the mode of the one that it replaces, when it is applied.
-            if let (Id::New(_), Some(path)) = (id, &node.path) {
+            if let (None, Some(path)) = (&node.origin, &node.path) {
                 node.base_mode = self.tree.replaced_mode(path, node.kind).unwrap_or(node.base_mode);
             }
             return Ok(node);
         }
-        if let Some(node) = id.origin().and_then(|path| self.tree.touched_folders.get(path)) {
+        if let Some(node) = id.found_at().and_then(|path| self.tree.touched_folders.get(path)) {
             return Ok(node.clone());
         }
         let (path, stamp) = if *id == Id::ROOT {
@@ -332,21 +338,37 @@ impl View<'_> {
         Ok(bytes)
     }
 
-    /// Reads bytes that a staged file shares with its origin.
+    /// Reads bytes that a staged file shares with its origin. Fails if somebody has changed that since, so that no
+    /// guest reads a mix of two versions.
     pub fn read_kept(&self, id: &Id, offset: u64, length: u64) -> Outcome<Vec<u8>> {
-        let bytes = if length == 0 { Vec::new() } else { self.read_origin(id, offset, length)? };
-        if bytes.len() as u64 == length { Ok(bytes) } else { Err(ErrorCode::Io) }
+        if length == 0 {
+            return Ok(Vec::new());
+        }
+        if !self.tree.nodes.contains_key(id) {
+            let bytes = self.read_origin(id, offset, length)?;
+            return if bytes.len() as u64 == length { Ok(bytes) } else { Err(ErrorCode::Io) };
+        }
+        let origin = self.tree.origin(id).ok_or(ErrorCode::NoEntry)?;
+        let file = if_present(self.disk.read(origin))?.ok_or_else(|| self.scope.deny_stale(origin))?;
+        let mut bytes = vec![0; length as usize];
+        let read = file.read_exact_at(&mut bytes, offset);
+        let was = self.tree.staged.get(origin).and_then(|staged| staged.was);
+        if !Stamp::unchanged(was, Some(Stamp::of(&Metadata::from_file(&file)?))) {
+            return Err(self.scope.deny_stale(origin));
+        }
+        read?;
+        Ok(bytes)
     }
 
     /// Opens the file anew each time, so that a guest's descriptors hold none of the host's.
     fn read_origin(&self, id: &Id, offset: u64, length: u64) -> Outcome<Vec<u8>> {
         let Id::Disk { path, inode } = id else { return Err(ErrorCode::NoEntry) };
         let file = self.disk.read(path)?;
-        let meta = file.metadata()?;
-        if meta.ino() != *inode {
+        let stamp = Stamp::of(&Metadata::from_file(&file)?);
+        if stamp.inode != *inode {
             return Err(ErrorCode::NoEntry);
         }
-        let mut bytes = vec![0; meta.len().saturating_sub(offset).min(length) as usize];
+        let mut bytes = vec![0; stamp.size.saturating_sub(offset).min(length) as usize];
         file.read_exact_at(&mut bytes, offset)?;
         Ok(bytes)
     }
