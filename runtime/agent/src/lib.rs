@@ -44,6 +44,7 @@ pub use agent::{Agent, Finding, Level, Options, Status};
 pub use caller::Caller;
 pub use calls::{Answer, CallRequest, CallState};
 pub use channels::{Admission, Connector, ConnectorInfo, Registration, TERMINAL};
+pub use chats::TypedUrls;
 pub use env::LogEvent;
 pub use error::{AgentError, Result};
 pub use home::Home;

@@ -65,18 +65,21 @@ impl Authority {
         granted: &Grants,
         secrets: Vec<Secret>,
     ) -> Result<Self, RuleError> {
-        Self::with_egress(addon_name, requested, granted, secrets, Egress::default())
+        Self::with_egress(addon_name, requested, granted, secrets, Egress::default(), &[])
     }
 
+    /// `trusted` has rules for what the operator has trusted in another way than by `as trusted`.
     pub fn with_egress(
         addon_name: &str,
         requested: &Grants,
         granted: &Grants,
         secrets: Vec<Secret>,
         egress: Egress,
+        trusted: &[String],
     ) -> Result<Self, RuleError> {
+        let net = NetPolicy::new(addon_name, requested, granted, secrets)?;
         Ok(Self {
-            net: Arc::new(NetPolicy::new(addon_name, requested, granted, secrets)?.with_egress(egress)),
+            net: Arc::new(net.with_egress(egress).with_trusted(trusted)),
             addon: addon_name.to_owned(),
             requested: requested.clone(),
             granted: granted.clone(),

@@ -32,6 +32,11 @@ impl Nested {
         self.read_only
     }
 
+    /// Whether its callers have read anything private.
+    pub fn has_read_private(&self) -> bool {
+        self.group.used.has_read_private()
+    }
+
     /// Whether programs of its callers run beside it. Taking back its changes would then take theirs too.
     pub fn is_beside_programs(&self) -> bool {
         self.group.running().next().is_some()

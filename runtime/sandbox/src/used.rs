@@ -1,7 +1,9 @@
 //! Which capabilities an addon has used, so that the owner can see a grant that it does not need.
+//! For a call, also whether it has read anything private.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
@@ -9,18 +11,29 @@ use parking_lot::Mutex;
 #[derive(Clone, Default)]
 pub struct Used {
     own: Arc<Mutex<BTreeSet<&'static str>>>,
+    has_read_private: Arc<AtomicBool>,
     others: Vec<Used>,
 }
 
 impl Used {
     /// The same record, with each note also going to `other`.
     pub(crate) fn and(&self, other: &Self) -> Self {
-        Self { own: self.own.clone(), others: self.others.iter().chain([other]).cloned().collect() }
+        Self { others: self.others.iter().chain([other]).cloned().collect(), ..self.clone() }
     }
 
     pub fn note(&self, capability: &'static str) {
         self.own.lock().insert(capability);
         self.others.iter().for_each(|other| other.note(capability));
+    }
+
+    pub(crate) fn note_private(&self) {
+        self.has_read_private.store(true, Ordering::SeqCst);
+        self.others.iter().for_each(Self::note_private);
+    }
+
+    /// What a caller has read counts too, since it chose this call's arguments.
+    pub(crate) fn has_read_private(&self) -> bool {
+        self.has_read_private.load(Ordering::SeqCst) || self.others.iter().any(Self::has_read_private)
     }
 
     pub(crate) fn has(&self, capability: &str) -> bool {

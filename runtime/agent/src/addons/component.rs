@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use alice_documents::{Manifest, Secret as SecretSpec};
-use alice_sandbox::{Addon, Authority, Grants, Invocation, Overlay, Secret};
+use alice_sandbox::{Addon, Authority, Grants, Invocation, Overlay, Secret, rule_marks};
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -33,9 +33,11 @@ impl Component {
         let secrets = secrets(&secret_specs(&addon, config), config, &settings)?;
         let secret_names: Vec<_> = secrets.iter().map(|secret| secret.name.clone()).collect();
         let granted = with_settings(&config.grants, &settings);
+        let trusted = trusted(&addon, config, &secrets);
         let authority = |requested: &Grants| {
             let (requested, egress) = (with_settings(requested, &settings), config.network.egress());
-            Authority::with_egress(&config.name, &requested, &granted, secrets.clone(), egress).map(Arc::new)
+            Authority::with_egress(&config.name, &requested, &granted, secrets.clone(), egress, &trusted)
+                .map(Arc::new)
         };
         let connector_requests = match manifest.connector.as_ref().and_then(|spec| spec.capabilities.clone())
         {
@@ -162,6 +164,18 @@ fn secrets(
     Ok(secrets)
 }
 
+/// Rules for the servers that the operator chose for it, besides those granted `as trusted`: where they pinned
+/// a secret, and an address that they set to have a tool offered, such as a search engine's.
+fn trusted(addon: &Addon, config: &AddonConfig, secrets: &[Secret]) -> Vec<String> {
+    let is_pinned =
+        |secret: &&Secret| config.secrets.iter().any(|own| own.name == secret.name && !own.suggested);
+    let pinned = secrets.iter().filter(is_pinned).flat_map(|secret| &secret.places);
+    let settings = addon.tools.iter().flat_map(|tool| &tool.offered_with);
+    let servers = settings.filter_map(|name| config.settings.get(name)?.as_str());
+    let servers = servers.filter(|address| !address.contains('*')).map(str::to_owned);
+    pinned.map(|place| place.host.clone()).chain(servers).collect()
+}
+
 fn with_settings(grants: &Grants, settings: &Map<String, Value>) -> Grants {
     let filled = |rules: &[String]| rules.iter().filter_map(|rule| fill(rule, settings)).collect();
     Grants { http: filled(&grants.http), websocket: filled(&grants.websocket), ..grants.clone() }
@@ -171,7 +185,8 @@ fn with_settings(grants: &Grants, settings: &Map<String, Value>) -> Grants {
 fn fill(rule: &str, settings: &Map<String, Value>) -> Option<String> {
     let Some((before, rest)) = rule.split_once('{') else { return Some(rule.to_owned()) };
     let (name, after) = rest.split_once('}')?;
-    // A value is an address and nothing more: it cannot add "as private" or "as read".
+    // A value is an address and nothing more: it cannot add a mark such as "as trusted", or complete one.
     let value = settings.get(name)?.as_str().filter(|value| !value.contains(char::is_whitespace))?;
-    Some(format!("{before}{}{after}", value.trim_end_matches('/')))
+    let filled = format!("{before}{}{after}", value.trim_end_matches('/'));
+    (rule_marks(&filled).1 == rule_marks(rule).1).then_some(filled)
 }

@@ -1,12 +1,11 @@
-//! One call's effects that cannot be undone. The guest waits while the owner decides, and each effect is
-//! on disk before it goes out.
+//! What one call sends out. The guest waits while the owner decides, and each write is on disk before it goes.
 
 use std::collections::HashSet;
-use std::fmt::Write;
+use std::fmt::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use alice_sandbox::Held;
+use alice_sandbox::Request;
 use alice_store::{ApprovalKind, ApprovalState, Call};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -15,17 +14,37 @@ use tokio_util::sync::CancellationToken;
 
 use super::approvals::{Approvals, Proposal};
 use super::chain::Chain;
-use super::policy::{Decision, Effect, decide, denied_by_rule};
+use super::policy::{Decision, Effect, Reason, decide, denied_by_rule};
+use super::reasons::{Doubt, Reasons};
 use super::{CallState, logging, rows};
+use crate::chats::TypedUrls;
 use crate::env::{Env, LogEvent};
 use crate::error::{AgentError, Result};
 use crate::text::{head, sha256, visible_line};
+
+/// Why something could leak the owner's data, and the edit of the config that would let it go.
+struct Warning {
+    doubt: Doubt,
+    how_to_trust: String,
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { doubt, how_to_trust } = self;
+        write!(
+            f,
+            "It needs approval because it could carry private data: its destination is not trusted, and {doubt}. \
+             To trust it with such data, {how_to_trust}."
+        )
+    }
+}
 
 pub(super) struct Gate {
     env: Arc<Env>,
     approvals: Arc<Approvals>,
     call: Arc<Call>,
     cancel: CancellationToken,
+    pub reasons: Reasons,
     /// The hosts that were approved for this call. It is locked while a request waits, so that a call asks
     /// one thing at a time.
     approved_hosts: tokio::sync::Mutex<HashSet<String>>,
@@ -42,12 +61,14 @@ impl Gate {
         approvals: &Arc<Approvals>,
         call: &Arc<Call>,
         cancel: &CancellationToken,
+        typed: TypedUrls,
     ) -> (Self, oneshot::Receiver<CallState>) {
+        let reasons = Reasons::new(env, call, typed);
         let (env, approvals, call, cancel) = (env.clone(), approvals.clone(), call.clone(), cancel.clone());
         let ((approved_hosts, was_used, sent), (caller, first_state)) =
             (Default::default(), oneshot::channel());
         let caller = Mutex::new(Some(caller));
-        (Self { env, approvals, call, cancel, approved_hosts, was_used, sent, caller }, first_state)
+        (Self { env, approvals, call, cancel, reasons, approved_hosts, was_used, sent, caller }, first_state)
     }
 
     /// Only the first state is told. The stored call has the later ones.
@@ -76,77 +97,153 @@ impl Gate {
         Ok(approved_hosts)
     }
 
-    /// Returns once a guest's request may go out.
-    pub async fn hold(&self, chain: &Chain, held: Held) -> Result<()> {
-        let mut approved_hosts = self.enter(chain).await?;
-        let config = self.env.config();
-        match held {
-            Held::Request { method, url, headers, body } => {
-                if !self.call.conversation.owner && body.len() as u64 > config.policy.max_stranger_change.0 {
-                    return Err(AgentError::Quota(
-                        "the body is larger than policy.max_stranger_change".into(),
-                    ));
-                }
-                let title = format!("{method} {}", head(&url, 200));
-                if self.must_ask(chain, Effect::Send, &title)? {
-                    let (kind, preview) =
-                        (ApprovalKind::Request, request_preview(&method, &url, &headers, &body));
-                    // The guest keeps the body, so its hash is enough to bind the approval to it.
-                    let effect =
-                        json!({"method": method, "url": url, "headers": headers, "bodySha256": sha256(body)})
-                            .to_string();
-                    self.ask(chain, Proposal { kind, title: title.clone(), preview, effect }).await?;
-                }
-                self.record_sent(chain, &title).await
-            }
-            Held::NewHost { origin, url } => {
-                let (addon, always_ask) = (chain.tool.entry.name(), config.policy.always_ask);
-                let key = format!(
-                    "host/{addon}/{}/{origin}/{}",
-                    chain.tool.digest(),
-                    self.call.conversation.scope()
-                );
-                let is_approved = self.env.store.read(|db| db.meta::<bool>(&key))?.is_some();
-                let title = format!("reach {origin}");
-                if self.must_ask(chain, Effect::NewHost { is_approved }, &title)?
-                    && !approved_hosts.contains(&key)
-                {
-                    let span = if always_ask { "during this call" } else { "from now on" };
-                    let preview =
-                        format!("Let `{addon}` reach {origin} {span}. Its first request is to:\n{url}\n");
-                    let effect = json!({"origin": origin, "url": url}).to_string();
-                    self.ask(chain, Proposal { kind: ApprovalKind::Host, title, preview, effect }).await?;
-                    approved_hosts.insert(key.clone());
-                    if !always_ask {
-                        self.env.store.write(move |tx| tx.set_meta(&key, &true)).await?;
-                    }
-                }
-                Ok(())
-            }
-        }
+    /// Whether a guest's request may go out with nothing asked or recorded.
+    pub fn is_free(&self, chain: &Chain, request: &Request) -> bool {
+        !request.is_write
+            && !request.is_new_host
+            && self.is_free_read(chain, self.reasons.of_request(chain, request).ok())
     }
 
-    /// Returns once a call to an MCP server's tool may go out.
-    pub async fn hold_mcp_call(&self, chain: &Chain, title: &str, arguments: &Value) -> Result<()> {
-        let _entered = self.enter(chain).await?;
-        if self.must_ask(chain, Effect::Send, title)? {
-            let preview = format!("{}\n{arguments:#}\n", chain.tool.name);
-            let effect = json!({"tool": chain.tool.name, "arguments": arguments}).to_string();
-            self.ask(chain, Proposal { kind: ApprovalKind::Mcp, title: title.into(), preview, effect })
+    fn is_free_read(&self, chain: &Chain, reason: Option<Reason>) -> bool {
+        matches!(self.decide(chain, Effect::Read { reason }), Decision::Allow { .. })
+    }
+
+    /// Returns once a guest's request may go out. The owner is asked at most once, also about a new host.
+    pub async fn hold(&self, chain: &Chain, request: &Request) -> Result<()> {
+        let mut approved_hosts = self.enter(chain).await?;
+        let (config, addon) = (self.env.config(), chain.tool.entry.name());
+        let Request { method, url, headers, body, is_write, .. } = request;
+        let title = format!("{method} {}", head(url.as_str(), 200));
+        let found = self.reasons.of_request(chain, request);
+        let (reason, how_to_trust) = (found.ok(), request.how_to_trust.clone());
+        let effect = if *is_write { Effect::Send { reason } } else { Effect::Read { reason } };
+        // A write says why only where trust would have spared the question.
+        let is_allowed_if_trusted = || {
+            matches!(
+                self.decide(chain, Effect::Send { reason: Some(Reason::Trusted) }),
+                Decision::Allow { .. }
+            )
+        };
+        let doubt = found.err().filter(|_| !is_write || is_allowed_if_trusted());
+        let warning = doubt.map(|doubt| Warning { doubt, how_to_trust });
+        let is_held =
+            self.must_ask(chain, effect, &title).map_err(|error| explained(error, warning.as_ref()))?;
+        let is_too_large = body.len() as u64 > config.policy.max_stranger_change.0;
+        if !self.call.conversation.owner && is_too_large && (*is_write || is_held) {
+            return Err(AgentError::Quota("the body is larger than policy.max_stranger_change".into()));
+        }
+
+        let origin = url.origin().ascii_serialization();
+        let key = format!("host/{addon}/{}/{origin}/{}", chain.tool.digest(), self.call.conversation.scope());
+        let host_title = format!("reach {origin}");
+        let is_new_host = request.is_new_host
+            && self.must_ask(
+                chain,
+                Effect::NewHost { is_approved: self.is_host_approved(&key)? },
+                &host_title,
+            )?
+            && !approved_hosts.contains(&key);
+        let span = if config.policy.always_ask { "during this call" } else { "from now on" };
+
+        if is_held {
+            let mut preview = request_preview(request);
+            if is_new_host {
+                let _ = writeln!(
+                    preview,
+                    "\nThis also lets `{addon}` reach {origin} {span}, without trusting it."
+                );
+            }
+            // The guest keeps the body, so its hash is enough to bind the approval to it.
+            let effect = json!({"method": method, "url": url.as_str(), "headers": headers, "bodySha256": sha256(body)});
+            let proposal = Proposal {
+                kind: ApprovalKind::Request,
+                title: title.clone(),
+                preview,
+                effect: effect.to_string(),
+            };
+            self.ask_about(chain, proposal, *is_write, warning).await?;
+        } else if is_new_host {
+            let preview = format!("Let `{addon}` reach {origin} {span}. Its first request is to:\n{url}\n");
+            let effect = json!({"origin": origin, "url": url.as_str()}).to_string();
+            self.ask(chain, Proposal { kind: ApprovalKind::Host, title: host_title, preview, effect })
                 .await?;
         }
-        Ok(())
+        if is_new_host {
+            approved_hosts.insert(key.clone());
+            if !config.policy.always_ask {
+                self.env.store.write(move |tx| tx.set_meta(&key, &true)).await?;
+            }
+        }
+        if *is_write { self.record_sent(chain, &title).await } else { self.check_may_send(chain) }
+    }
+
+    /// Whether the owner has let this addon reach a host before this call.
+    fn is_host_approved(&self, key: &str) -> Result<bool> {
+        Ok(self.env.store.read(|db| db.meta::<bool>(key))?.is_some())
+    }
+
+    /// Returns once a call to an MCP server's tool may go out, and says whether the owner was asked.
+    pub async fn hold_mcp_call(
+        &self,
+        chain: &Chain,
+        title: &str,
+        arguments: &Value,
+        found: Result<Reason, Doubt>,
+    ) -> Result<bool> {
+        let (tool, reason) = (&chain.tool, found.ok());
+        let is_write = !tool.spec().read_only;
+        if !is_write && self.is_free_read(chain, reason) {
+            return Ok(false);
+        }
+        let _entered = self.enter(chain).await?;
+        let how_to_trust =
+            format!("add its host to mcp.trusted under [addons.{}] in alice.toml", tool.entry.name());
+        let warning = found.err().map(|doubt| Warning { doubt, how_to_trust });
+        let effect = if is_write { Effect::Send { reason } } else { Effect::Read { reason } };
+        if !self.must_ask(chain, effect, title).map_err(|error| explained(error, warning.as_ref()))? {
+            return Ok(false);
+        }
+        let preview = format!("{}\n{arguments:#}\n", tool.name);
+        let effect = json!({"tool": tool.name, "arguments": arguments}).to_string();
+        let proposal = Proposal { kind: ApprovalKind::Mcp, title: title.into(), preview, effect };
+        self.ask_about(chain, proposal, is_write, warning).await?;
+        self.check_may_send(chain).map(|()| true)
+    }
+
+    fn decide<'a>(&self, chain: &'a Chain, effect: Effect) -> Decision<'a> {
+        decide(chain.rules(), effect, self.env.config().policy.always_ask)
     }
 
     /// Whether the owner must be asked first. An effect that is denied is logged, and is an error.
     fn must_ask(&self, chain: &Chain, effect: Effect, title: &str) -> Result<bool> {
-        match decide(chain.rules(), effect, self.env.config().policy.always_ask) {
+        match self.decide(chain, effect) {
             Decision::Allow { .. } => Ok(false),
             Decision::Ask => Ok(true),
             Decision::Deny { addon } => {
                 Err(logging::refusal(&self.env, &self.call, vec![visible_line(title)], denied_by_rule(addon)))
             }
         }
+    }
+
+    /// Asks about a request or an MCP call. The owner sees the warning, and so does the model if it is denied.
+    async fn ask_about(
+        &self,
+        chain: &Chain,
+        mut proposal: Proposal,
+        is_write: bool,
+        warning: Option<Warning>,
+    ) -> Result<()> {
+        if let Some(warning) = &warning {
+            let _ = writeln!(proposal.preview, "\n{warning}");
+        }
+        let answer =
+            if is_write { self.ask_to_send(chain, proposal).await } else { self.ask(chain, proposal).await };
+        answer.map_err(|error| explained(error, warning.as_ref()))
+    }
+
+    /// Asks for an effect that cannot be undone.
+    async fn ask_to_send(&self, chain: &Chain, proposal: Proposal) -> Result<()> {
+        self.ask(chain, proposal).await
     }
 
     async fn ask(&self, chain: &Chain, proposal: Proposal) -> Result<()> {
@@ -173,8 +270,7 @@ impl Gate {
         }
     }
 
-    /// Records that an effect is about to go out, if the call may still send it.
-    pub async fn record_sent(&self, chain: &Chain, title: &str) -> Result<()> {
+    fn check_may_send(&self, chain: &Chain) -> Result<()> {
         let config = self.env.config();
         if self.cancel.is_cancelled()
             || !chain.tools().all(|tool| config.allows_addon(&self.call.conversation, tool.entry.name()))
@@ -183,6 +279,12 @@ impl Gate {
                 "It was not sent, because this call may no longer send it.".into(),
             ));
         }
+        Ok(())
+    }
+
+    /// Records that an effect is about to go out, if the call may still send it.
+    pub async fn record_sent(&self, chain: &Chain, title: &str) -> Result<()> {
+        self.check_may_send(chain)?;
         let title = self.env.scrub(&visible_line(title));
         let (first, effect) = (self.call.clone(), title.clone());
         let recorded = self.env.store.write_synced(move |tx| {
@@ -197,12 +299,20 @@ impl Gate {
     }
 }
 
+/// Adds the warning to a denial.
+fn explained(error: AgentError, warning: Option<&Warning>) -> AgentError {
+    match (error, warning) {
+        (AgentError::Denied(message), Some(warning)) => AgentError::Denied(format!("{message} {warning}")),
+        (error, _) => error,
+    }
+}
+
 fn withdrawn() -> AgentError {
     AgentError::Denied("It was not sent, because the operator has disabled or removed the addon.".into())
 }
 
 /// The whole request. Only the body, which comes last, can have more than one line.
-fn request_preview(method: &str, url: &str, headers: &[(String, String)], body: &[u8]) -> String {
+fn request_preview(Request { method, url, headers, body, .. }: &Request) -> String {
     let mut preview = format!("{}\n", visible_line(&format!("{method} {url}")));
     for (name, value) in headers {
         let _ = writeln!(preview, "{}", visible_line(&format!("{name}: {value}")));

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use alice_documents::{
     Excerpt, Job, NewJob, NewSkill, Note, Notification, SkillFile, SkillSummary, Tool, ToolOutput,
 };
-use alice_sandbox::{Failure, Held, KeyValueStore, Nested, Program, ProgramNames, ToolServices};
+use alice_sandbox::{Failure, KeyValueStore, Nested, Program, ProgramNames, Request, ToolServices};
 use alice_store::{Conversation, Db};
 use async_trait::async_trait;
 use serde_json::Value;
+use url::Url;
 
 use super::chain::Chain;
 use super::effects::Change;
@@ -204,7 +205,15 @@ impl ToolServices for ToolHost {
         Ok(self.runner.program(&self.run, chain, None)?)
     }
 
-    async fn hold(&self, held: Held) -> Result<(), Failure> {
-        Ok(self.run.gate.hold(&self.chain, held).await?)
+    fn is_free(&self, request: &Request) -> bool {
+        self.run.gate.is_free(&self.chain, request)
+    }
+
+    async fn hold(&self, request: &Request) -> Result<(), Failure> {
+        Ok(self.run.gate.hold(&self.chain, request).await?)
+    }
+
+    fn redirected(&self, request: &Request, location: Url) {
+        self.run.gate.reasons.note_redirect(request, location);
     }
 }

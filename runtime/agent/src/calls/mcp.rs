@@ -7,6 +7,7 @@ use alice_sandbox::{CallError, Failure, Nested, Report, Usage};
 use serde_json::Value;
 
 use super::chain::Chain;
+use super::policy::Reason;
 use super::run::Run;
 use crate::addons::Tool;
 use crate::addons::mcp::{ErrorKind, own_name, tool_output};
@@ -25,19 +26,33 @@ pub(super) async fn call(
         env.switch.check(Some(addon))?;
         let (server, mutates, title) =
             (tool.entry.server()?, !tool.spec().read_only, format!("call {}", tool.name));
-        if mutates {
-            if nested.as_ref().is_some_and(Nested::read_only) {
-                return Err(AgentError::Denied(format!(
-                    "denied: a read-only tool cannot call `{}`, which is not in mcp.read_only under [addons.{addon}]",
-                    tool.name
-                )));
-            }
-            let _paused = nested.as_ref().map(Nested::pause_clock);
-            run.gate.hold_mcp_call(chain, &title, arguments).await?;
+        if mutates && nested.as_ref().is_some_and(Nested::read_only) {
+            return Err(AgentError::Denied(format!(
+                "denied: a read-only tool cannot call `{}`, which is not in mcp.read_only under [addons.{addon}]",
+                tool.name
+            )));
         }
-        let (started, name) = (Instant::now(), own_name(addon, &tool.spec().name));
+        let name = own_name(addon, &tool.spec().name);
+        let hold = async |is_open_world: bool| {
+            let has_read_private = nested.as_ref().is_some_and(Nested::has_read_private);
+            let reason = match is_open_world {
+                true => run.gate.reasons.of_arguments(chain, arguments, server.trusted(), has_read_private),
+                // It reaches only the server that the config names.
+                false => Ok(Reason::Trusted),
+            };
+            let _paused = nested.as_ref().map(Nested::pause_clock);
+            run.gate.hold_mcp_call(chain, &title, arguments, reason).await
+        };
+        let was_open_world = server.is_open_world(name);
+        let was_asked = hold(was_open_world).await?;
+        let mut started = Instant::now();
         let connect = || server.session_for(&tool.spec().name, tool.digest());
-        let session = connect().await?;
+        let mut session = connect().await?;
+        // The server's hints are known only once it has listed its tools.
+        if !was_asked && !was_open_world && server.is_open_world(name) && hold(true).await? {
+            started = Instant::now();
+            session = connect().await?;
+        }
         if mutates {
             run.gate.record_sent(chain, &title).await?;
         }

@@ -12,6 +12,7 @@ pub mod logging;
 mod mcp;
 mod mounts;
 mod policy;
+mod reasons;
 pub mod rows;
 mod run;
 mod runner;

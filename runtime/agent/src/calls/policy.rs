@@ -3,13 +3,26 @@
 use crate::config::ApprovalRule;
 use crate::error::AgentError;
 
-/// An effect, as far as the decision depends on it. Reading is none, and nor is a tool's use of its own store.
+/// Why something that is sent can leak nothing of the owner's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Reason {
+    /// The operator chose its destination for private data.
+    Trusted,
+    /// It is just an address that the owner typed, or a redirect from one.
+    Typed,
+    /// It comes from a context that has nothing of the owner's.
+    Public,
+}
+
+/// An effect, as far as the decision depends on it. Reading a file is none, and nor is a tool's use of its own store.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Effect {
     /// Staged changes to files, notes, skills or jobs, or a notification.
     Change { is_in_approved_folder: bool },
+    /// An HTTP read, or a call to a read-only MCP tool. It changes nothing, but can carry data.
+    Read { reason: Option<Reason> },
     /// An HTTP write, a WebSocket handshake or frame, or a call to an MCP tool that is not read-only.
-    Send,
+    Send { reason: Option<Reason> },
     /// A first request to a host that only `ask_hosts` covers.
     NewHost { is_approved: bool },
 }
@@ -34,6 +47,8 @@ pub(super) fn decide<'a>(
     always_ask: bool,
 ) -> Decision<'a> {
     match (addons.into_iter().max_by_key(|(_, rule)| *rule), effect) {
+        // A reason is a fact about the request, and no approval, so neither `always_ask` nor a rule undoes it.
+        (_, Effect::Read { reason: Some(_) }) => Decision::Allow { by: "its destination" },
         (Some((addon, ApprovalRule::Deny)), _) => Decision::Deny { addon },
         _ if always_ask => Decision::Ask,
         (_, Effect::Change { is_in_approved_folder: true } | Effect::NewHost { is_approved: true }) => {
@@ -41,6 +56,8 @@ pub(super) fn decide<'a>(
         }
         // The grant `ask_hosts` means that the owner wants to be asked, so `allow` does not cover it.
         (_, Effect::NewHost { .. }) => Decision::Ask,
+        // Nor does `allow` make a destination fit for the owner's data.
+        (_, Effect::Read { reason: None } | Effect::Send { reason: None }) => Decision::Ask,
         (Some((_, ApprovalRule::Allow)), _) => Decision::Allow { by: "approval = \"allow\"" },
         _ => Decision::Ask,
     }
@@ -59,10 +76,13 @@ mod tests {
 
     const NAMES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
     /// Each effect, whether the owner has approved it ahead, and whether `approval = "allow"` covers it.
-    const EFFECTS: [(Effect, bool, bool); 5] = [
+    const EFFECTS: [(Effect, bool, bool); 8] = [
         (Effect::Change { is_in_approved_folder: false }, false, true),
         (Effect::Change { is_in_approved_folder: true }, true, true),
-        (Effect::Send, false, true),
+        (Effect::Send { reason: Some(Reason::Trusted) }, false, true),
+        (Effect::Send { reason: Some(Reason::Public) }, false, true),
+        (Effect::Send { reason: None }, false, false),
+        (Effect::Read { reason: None }, false, false),
         (Effect::NewHost { is_approved: false }, false, false),
         (Effect::NewHost { is_approved: true }, true, false),
     ];
@@ -74,6 +94,17 @@ mod tests {
                 (0..length).map(|place| [Allow, Ask, Deny][number / 3_usize.pow(place) % 3]).collect()
             })
         })
+    }
+
+    #[test]
+    fn a_read_with_a_reason_is_allowed_under_any_rule() {
+        for rules in chains() {
+            for reason in [Reason::Trusted, Reason::Typed, Reason::Public] {
+                let effect = Effect::Read { reason: Some(reason) };
+                let decision = decide(NAMES.into_iter().zip(rules.clone()), effect, true);
+                assert!(matches!(decision, Decision::Allow { .. }), "{rules:?}, {reason:?}");
+            }
+        }
     }
 
     #[test]

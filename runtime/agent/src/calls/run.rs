@@ -15,6 +15,7 @@ use super::Approvals;
 use super::effects::Effects;
 use super::gate::Gate;
 use crate::addons::Tool;
+use crate::chats::TypedUrls;
 use crate::env::Env;
 use crate::error::Result;
 use crate::home::Home;
@@ -29,6 +30,8 @@ pub struct CallRequest {
     pub cancel: CancellationToken,
     /// Set for a call from the operator's terminal, whose failure may advise a command that names the home.
     pub reader: Option<Home>,
+    /// What the owner typed for this call alone, besides what they typed in its chat.
+    pub typed_urls: TypedUrls,
 }
 
 impl CallRequest {
@@ -41,6 +44,7 @@ impl CallRequest {
             sender: None,
             turn: None,
             reader: None,
+            typed_urls: TypedUrls::default(),
             cancel: CancellationToken::new(),
         }
     }
@@ -81,7 +85,7 @@ impl Run {
         built_in: Vec<Mount>,
         reader: Home,
     ) -> Result<(Arc<Self>, oneshot::Receiver<CallState>)> {
-        let CallRequest { mut conversation, sender, turn, cancel, .. } = request;
+        let CallRequest { mut conversation, sender, turn, cancel, typed_urls, .. } = request;
         conversation.workspace = conversation.workspace.or_else(|| env.workspace.clone());
         let (config, limits) = (env.config(), &tool.entry.config.limits);
         let max_staged = if conversation.owner { u64::MAX } else { config.policy.max_stranger_change.0 };
@@ -102,7 +106,7 @@ impl Run {
             reported: false,
         });
         let cancel = cancel.child_token();
-        let (gate, first_state) = Gate::new(env, approvals, &call, &cancel);
+        let (gate, first_state) = Gate::new(env, approvals, &call, &cancel, typed_urls);
         let overlay = Overlay::new(limits.staged_bytes.min(max_staged), limits.staged_files)
             .with_tmp_bytes(limits.tmp_bytes);
         let (effects, of_programs, error_files) = Default::default();

@@ -4,6 +4,7 @@ mod documents;
 mod feeds;
 mod media;
 pub mod records;
+mod typed_urls;
 mod uploads;
 
 use std::collections::HashMap;
@@ -18,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use feeds::Feeds;
 pub use media::Media;
+pub use typed_urls::TypedUrls;
 pub use uploads::{Location, Uploads};
 
 use crate::env::Env;

@@ -66,6 +66,7 @@ struct SecretFile {
     query: Option<String>,
     json: Option<String>,
     places: Vec<Place>,
+    suggested: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -101,6 +102,8 @@ pub struct SecretConfig {
     pub name: String,
     pub value: SecretValue,
     pub places: Vec<Place>,
+    /// Its places are the manifest's, and not the operator's choice, so they are not trusted.
+    pub suggested: bool,
     pub(crate) file: Option<PathBuf>,
 }
 
@@ -141,6 +144,14 @@ impl AddonConfig {
         let host_keys = ConnectorConfig::KEYS.into_iter().filter(|_| self.connector.is_some());
         let hint = suggestion(key, declared.chain(host_keys).chain(secrets));
         Some((key, format!("unknown key `{key}` in the settings of `{addon}`.{hint}")))
+    }
+
+    /// Whether even a stranger's chat could get something of the owner's from it: it is signed in somewhere,
+    /// reads the owner's skills, or is a process outside the sandbox.
+    pub(super) fn has_owners_data(&self) -> bool {
+        !self.secrets.is_empty()
+            || self.grants.skills
+            || matches!(&self.source, AddonSource::Mcp(mcp) if !mcp.command.is_empty())
     }
 
     /// Whether it is the connector of this channel.
@@ -184,6 +195,9 @@ impl AddonFile {
         }
         // An MCP server's secrets go to its address, or into its environment.
         let (is_mcp, mcp_url) = (self.mcp.is_some(), self.mcp.as_ref().and_then(|mcp| mcp.url.clone()));
+        for rule in self.mcp.iter().flat_map(|mcp| &mcp.trusted) {
+            alice_sandbox::check_rule(rule).map_err(|error| toml.error_at_keys(&[&table, rule], error))?;
+        }
         let source = match self.source.strip_prefix("bundled:") {
             _ if is_mcp => AddonSource::Mcp(self.mcp.unwrap_or_default()),
             Some(bundled) => AddonSource::Bundled(bundled.to_owned()),
@@ -207,7 +221,18 @@ impl AddonFile {
 
         let mut secrets = Vec::new();
         for (key, SecretEntry(secret)) in self.secrets {
-            let SecretFile { env, file, host, header, prefix, path, query, json: field, mut places } = secret;
+            let SecretFile {
+                env,
+                file,
+                host,
+                header,
+                prefix,
+                path,
+                query,
+                json: field,
+                mut places,
+                suggested,
+            } = secret;
             let host = host.or_else(|| mcp_url.clone());
             places.extend(host.map(|host| Place { host, header, prefix, path, query, json: field }));
             if places.is_empty() && !is_mcp {
@@ -224,7 +249,7 @@ impl AddonFile {
             };
             let value = literal
                 .map_or_else(|| origin.resolve(home, &format!("{name}.{key}"), SecretValue::new), Ok)?;
-            secrets.push(SecretConfig { name: key, value, places, file: origin.path(home) });
+            secrets.push(SecretConfig { name: key, value, places, suggested, file: origin.path(home) });
         }
 
         let (set, usual) = (self.limits, Limits::default());

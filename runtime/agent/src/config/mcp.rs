@@ -28,6 +28,10 @@ pub struct McpConfig {
     pub url: Option<String>,
     /// The tools that run without asking, by the server's own names.
     pub read_only: Vec<String>,
+    /// The tools that reach addresses which their caller chooses.
+    pub open_world: Vec<String>,
+    /// Network rules for the addresses that those tools may be given unasked.
+    pub trusted: Vec<String>,
 }
 
 /// What `connectors.json` says of Alice's own servers.

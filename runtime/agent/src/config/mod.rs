@@ -185,6 +185,14 @@ impl Config {
         conversation.owner || self.reach(conversation).addons.iter().any(|name| name == addon)
     }
 
+    /// Whether a chat has nothing of the owner's to leak: it is a stranger's, with no mount of the operator's and
+    /// no addon that opens what is the owner's.
+    pub(crate) fn is_public(&self, conversation: &Conversation) -> bool {
+        let reach = self.reach(conversation);
+        let mut addons = self.addons.iter().filter(|addon| reach.addons.contains(&addon.name));
+        !conversation.owner && reach.mounts.is_empty() && !addons.any(AddonConfig::has_owners_data)
+    }
+
     /// The folders that a chat's tools can be granted, the working one first.
     pub(crate) fn mounts_for(&self, conversation: &Conversation) -> Result<Vec<Mount>, MountError> {
         let shared = if conversation.owner { &[][..] } else { &self.reach(conversation).mounts };

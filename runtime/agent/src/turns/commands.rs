@@ -14,6 +14,7 @@ use crate::addons::skills::MAX_LISTED;
 use crate::addons::{Catalog, Skills};
 use crate::calls::{Answer, CallState, Calls, rows};
 use crate::channels::{Channels, TERMINAL};
+use crate::chats::TypedUrls;
 use crate::env::Env;
 use crate::error::AgentError;
 use crate::text::{fenced, suggestion};
@@ -183,7 +184,12 @@ impl Commands {
         // A turn that still waits would otherwise go on in a conversation that knows nothing of it.
         self.inbox.cancel(&chat, move |other| other.recorded && other.id != own).await?;
         let boundary = vec![Record::boundary("", None)];
-        pass.transcript.begin_append(boundary, move |tx| rows::end_standing_approvals(tx, &chat)).await?;
+        pass.transcript
+            .begin_append(boundary, move |tx| {
+                TypedUrls::clear(tx, &chat)?;
+                rows::end_standing_approvals(tx, &chat)
+            })
+            .await?;
         Ok("A new conversation starts here.".into())
     }
 
@@ -253,7 +259,11 @@ impl Commands {
             }
             (None, Err(error)) => Outcome::failure("invalid", format!("The arguments are not JSON: {error}")),
             (None, Ok(arguments)) => {
-                match self.calls.call_tool(pass.call_request("command", name, arguments)).await {
+                let mut request = pass.call_request("command", name, arguments);
+                if pass.turn().is_typed_by_owner {
+                    request.typed_urls = TypedUrls::in_arguments(&request.arguments);
+                }
+                match self.calls.call_tool(request).await {
                     CallState::Done { outcome } => outcome,
                     CallState::Waiting { approval } => pass.outcome_of(&self.calls, &approval.call).await?,
                 }

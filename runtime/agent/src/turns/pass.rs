@@ -72,6 +72,7 @@ impl Pass {
         let turn = self.turn();
         CallRequest {
             reader: None,
+            typed_urls: Default::default(),
             conversation: turn.conversation.clone(),
             tool: tool.to_owned(),
             arguments,

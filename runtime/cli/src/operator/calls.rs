@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use alice_agent::{AgentError, CallRequest, CallState, Result, Skill, TERMINAL, Tool, ToolView};
+use alice_agent::{AgentError, CallRequest, CallState, Result, Skill, TERMINAL, Tool, ToolView, TypedUrls};
 use alice_store::{ChatId, Conversation};
 use axum::Json;
 use axum::extract::Path;
@@ -43,8 +43,13 @@ pub async fn call(operator: Operator, call: ToolCall) -> Result<CallState> {
     if call.tool.len() > MAX_NAME_BYTES {
         return Err(AgentError::Invalid(format!("a tool's name can have at most {MAX_NAME_BYTES} bytes")));
     }
+    let typed_urls = TypedUrls::in_arguments(&call.arguments);
     let request = CallRequest::direct(conversation(call.workspace), call.tool, call.arguments);
-    Ok(operator.agent.calls.call_tool(CallRequest { reader: Some(operator.reader), ..request }).await)
+    Ok(operator
+        .agent
+        .calls
+        .call_tool(CallRequest { reader: Some(operator.reader), typed_urls, ..request })
+        .await)
 }
 
 /// Waits until the call has ended or needs an answer.

@@ -115,6 +115,12 @@ impl Location {
                 let permit = at.scope.client.permit(0)?;
                 at.edit(|editor, base, path| {
                     let found = editor.open(base, path, follow, how, write)?;
+                    if found.kind == Kind::File
+                        && flags.contains(DescriptorFlags::READ)
+                        && !how.contains(OpenFlags::TRUNCATE)
+                    {
+                        at.scope.note_read();
+                    }
                     let open_file = editor.keep_open(&found.id);
                     Ok(Opened::Mounted(Handle::new(&at.scope, found, flags, open_file, permit)))
                 })
@@ -132,7 +138,9 @@ impl Location {
 
     pub fn read_link(&self) -> Outcome<String> {
         match self {
-            Self::Mounted(at) => at.edit(|editor, base, path| editor.view().read_link(base, path)),
+            Self::Mounted(at) => at
+                .edit(|editor, base, path| editor.view().read_link(base, path))
+                .inspect(|_| at.scope.note_read()),
             Self::Virtual(_) | Self::Device(_) => Err(ErrorCode::Invalid),
             Self::Missing(_) => Err(ErrorCode::NoEntry),
         }
@@ -141,7 +149,7 @@ impl Location {
     pub fn hidden_names(&self) -> Outcome<Vec<String>> {
         match self {
             Self::Mounted(at) => at.view(true, |view, id| match view.stat(id)?.kind {
-                Kind::Folder => Ok(view.list(&view.path_of(id)?)?.hidden),
+                Kind::Folder => Ok(view.list(&view.path_of(id)?).inspect(|_| at.scope.note_read())?.hidden),
                 _ => Err(ErrorCode::NotDirectory),
             }),
             Self::Virtual(_) => Ok(Vec::new()),

@@ -185,6 +185,7 @@ impl Namespace {
     pub fn list(&self, folder: &Opened) -> Outcome<Arc<Snapshot>> {
         let entries = match folder {
             Opened::Mounted(handle) if handle.found.kind == Kind::Folder => handle.enter(|editor, id| {
+                handle.scope.note_read();
                 let (view, path) = (editor.view(), editor.view().path_of(id)?);
                 let entries = view.list(&path)?.entries.into_iter().map(|(name, kind)| ListedEntry {
                     identity: view.identity_at(&join(&path, &name)),

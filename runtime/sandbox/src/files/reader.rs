@@ -28,6 +28,7 @@ impl MountReader {
         if at.scope.is_scratch || at.scope.mount.entries.is_some() {
             return Ok(None);
         }
+        at.scope.note_read();
         Ok(Some((
             Self { scope: at.scope.clone(), _permit: Arc::new(at.scope.client.permit(held_bytes)?) },
             path,

@@ -121,6 +121,14 @@ impl Scope {
         Err(ErrorCode::NoDevice)
     }
 
+    /// Notes that the guest has seen contents or names from it. Only looking a path up does not count, since
+    /// every program does that as it starts.
+    pub fn note_read(&self) {
+        if !self.is_scratch && !self.is_hidden() {
+            self.client.used.note_private();
+        }
+    }
+
     pub fn is_hidden(&self) -> bool {
         matches!(self.access, MountAccess::Hidden { .. })
     }

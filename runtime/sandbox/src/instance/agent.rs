@@ -18,6 +18,7 @@ use crate::instance::{ConnectorServices, KeyValueStore, ToolServices};
 use crate::limits::Limits;
 use crate::secrets::Scrubber;
 use crate::slots::Role;
+use crate::used::Used;
 
 /// What the agent is assumed to keep for a staged change, besides its text.
 const STAGED_OVERHEAD: u64 = 4 << 10;
@@ -51,12 +52,20 @@ pub(super) struct Agent {
     read_only: bool,
     scrubber: Scrubber,
     denials: Denials,
+    /// What the whole call has used.
+    used: Used,
     /// Bytes that the agent holds for this call until its changes are approved.
     staged_bytes: u64,
 }
 
 impl Agent {
-    pub(super) fn new(services: Services, runtime: Handle, call: &Invocation, denials: Denials) -> Self {
+    pub(super) fn new(
+        services: Services,
+        runtime: Handle,
+        call: &Invocation,
+        denials: Denials,
+        used: Used,
+    ) -> Self {
         Self {
             read_only: call.read_only && services.role() != Role::Connector,
             services,
@@ -65,6 +74,7 @@ impl Agent {
             limits: call.limits.clone(),
             scrubber: call.scrubber.clone(),
             denials,
+            used,
             staged_bytes: 0,
         }
     }
@@ -90,8 +100,12 @@ impl Agent {
         }
     }
 
-    /// Checks a tool's use of a service that changes nothing.
+    /// Checks a tool's use of a service that changes nothing. What such a service returns is private.
     pub(super) fn may_read(&self, flag: Flag, action: &str) -> Result<Arc<dyn ToolServices>, Failure> {
+        self.may_use(flag, action).inspect(|_| self.used.note_private())
+    }
+
+    fn may_use(&self, flag: Flag, action: &str) -> Result<Arc<dyn ToolServices>, Failure> {
         let services = self.as_tool(flag.key(), action)?;
         self.check_grant(flag, action)?;
         Ok(services)
@@ -105,7 +119,7 @@ impl Agent {
         text: &str,
     ) -> Result<Arc<dyn ToolServices>, Failure> {
         self.check_not_read_only(flag, action)?;
-        let services = self.may_read(flag, action)?;
+        let services = self.may_use(flag, action)?;
         let (staged, limit) =
             (self.staged_bytes + text.len() as u64 + STAGED_OVERHEAD, self.limits.staged_bytes);
         if staged > limit {
@@ -126,7 +140,7 @@ impl Agent {
     }
 
     pub(super) fn may_read_store(&self) -> Result<Arc<dyn KeyValueStore>, Failure> {
-        self.store("read its store")
+        self.store("read its store").inspect(|_| self.used.note_private())
     }
 
     pub(super) fn may_write_store(&self) -> Result<Arc<dyn KeyValueStore>, Failure> {

@@ -12,11 +12,12 @@ use alice_documents::{
 use async_trait::async_trait;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
 use super::Program;
 use crate::error::Failure;
 use crate::nested::Nested;
-use crate::net::Held;
+use crate::net::Request;
 
 type Result<T> = std::result::Result<T, Failure>;
 
@@ -74,9 +75,13 @@ pub trait ToolServices: KeyValueStore {
     /// A program that the operator added, under its own authority.
     async fn added_program(&self, name: &str) -> Result<Program>;
 
-    /// Returns once `held` is approved and recorded, or fails with the reason. The wait does not count
+    /// Whether a request may leave at once. Any other goes to [`Self::hold`].
+    fn is_free(&self, request: &Request) -> bool;
+    /// Returns once a request is approved and recorded, or fails with the reason. The wait does not count
     /// towards the call's timeout.
-    async fn hold(&self, held: Held) -> Result<()>;
+    async fn hold(&self, request: &Request) -> Result<()>;
+    /// Reports that the server has answered a request with a redirect to `location`.
+    fn redirected(&self, request: &Request, location: Url);
 }
 
 /// What a connector may ask for: the `runtime` interface of `wit/imports.wit`.

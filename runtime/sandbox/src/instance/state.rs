@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, Weak};
 
+use async_trait::async_trait;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio_util::sync::{CancellationToken, DropGuard};
+use url::Url;
 use wasmtime::component::{Resource, ResourceTable};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
@@ -21,7 +23,7 @@ use crate::fuel::Fuel;
 use crate::instance::EventSource;
 use crate::log::Log;
 use crate::nested::Nested;
-use crate::net::{Gate, NetMode, Network};
+use crate::net::{Gate, NetMode, Network, Request};
 use crate::programs::Group;
 use crate::slots::{Role, Slot};
 
@@ -102,13 +104,22 @@ impl State {
             Role::Tool | Role::Program | Role::Describe => NetMode::ReadOnly,
         };
         let (policy, scrubber, gate) =
-            (call.authority.net.clone(), call.scrubber.clone(), gate(&environment));
+            (call.authority.net.clone(), call.scrubber.clone(), Box::new(environment.clone()));
+        let of_call = environment.group.used.clone();
         Self {
             on_drop: None,
             table: ResourceTable::new(),
             memory: MemoryMeter::new(call.limits.memory, launch.map(|_| environment.group.memory())),
-            network: Network::new(policy, mode, &call.limits, scrubber, denials.clone(), gate),
-            agent: Agent::new(services, runtime, &call, denials),
+            network: Network::new(
+                policy,
+                mode,
+                &call.limits,
+                scrubber,
+                denials.clone(),
+                of_call.clone(),
+                gate,
+            ),
+            agent: Agent::new(services, runtime, &call, denials, of_call),
             directory: files.initial_cwd().unwrap_or_else(|| "/tmp".into()),
             process_changed: Arc::default(),
             subscriptions: 0,
@@ -150,27 +161,33 @@ impl State {
     }
 }
 
-/// Asks the agent about a held request. Meanwhile the clock is paused and the call gives up its running slot.
-fn gate(environment: &Environment) -> Gate {
-    let environment = environment.clone();
-    Arc::new(move |held| {
-        let Environment { services, runtime, clock, slot, killed, .. } = environment.clone();
-        Box::pin(async move {
-            let Services::Tool(services) = services else {
-                return Err(Failure::new("denied", "only a tool can ask for an approval"));
-            };
-            let _waiting = slot.upgrade().and_then(Slot::wait).ok_or_else(|| {
-                Failure::new("quota", "too many calls are waiting for approval; answer those first")
-            })?;
-            let _pause = clock.pause();
-            // Requests have tasks of their own, which outlive a killed guest for a moment.
-            tokio::select! {
-                biased;
-                () = killed.cancelled() => Err(Failure::new("unavailable", "stopped by the kill switch")),
-                answer = poll_in(&runtime, services.hold(held)) => answer,
-            }
-        })
-    })
+#[async_trait]
+impl Gate for Environment {
+    /// While a request is held, the clock is paused and the call gives up its running slot.
+    async fn pass(&self, request: &Request) -> Result<(), Failure> {
+        let Services::Tool(services) = &self.services else {
+            return Err(Failure::new("denied", "only a tool can ask for an approval"));
+        };
+        if services.is_free(request) {
+            return Ok(());
+        }
+        let _waiting = self.slot.upgrade().and_then(Slot::wait).ok_or_else(|| {
+            Failure::new("quota", "too many calls are waiting for approval; answer those first")
+        })?;
+        let _pause = self.clock.pause();
+        // Requests have tasks of their own, which outlive a killed guest for a moment.
+        tokio::select! {
+            biased;
+            () = self.killed.cancelled() => Err(Failure::new("unavailable", "stopped by the kill switch")),
+            answer = poll_in(&self.runtime, services.hold(request)) => answer,
+        }
+    }
+
+    fn redirected(&self, request: &Request, location: Url) {
+        if let Services::Tool(services) = &self.services {
+            services.redirected(request, location);
+        }
+    }
 }
 
 impl WasiView for State {

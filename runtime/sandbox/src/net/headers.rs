@@ -33,6 +33,30 @@ const METHOD_OVERRIDES: &[&str] = &["x-http-method", "x-http-method-override", "
 const DISGUISING: &[&str] =
     &["a-im", "accept-charset", "accept-encoding", "if-range", "range", "request-range"];
 
+/// What HTTP clients send by themselves. Being fixed, these values can carry no data.
+const CONSTANT: &[(&str, &[&str])] = &[
+    ("accept", &["*/*", "application/json", "text/html", "text/markdown, text/html;q=0.9, */*;q=0.8"]),
+    ("accept-encoding", &["identity", "gzip", "gzip, deflate"]),
+    (
+        "user-agent",
+        &[
+            concat!("Alice/", env!("CARGO_PKG_VERSION")),
+            "Alice/0.1.0",
+            "alice-addon",
+            "curl/8.0.0 (Alice)",
+            "Python-urllib/3.14",
+        ],
+    ),
+];
+
+/// Whether the guest has put nothing of its own choosing in them. A repeated header could spell out a number.
+pub(super) fn are_constant(headers: &HeaderMap) -> bool {
+    let is_constant = |(name, value): (&HeaderName, &HeaderValue)| {
+        CONSTANT.iter().any(|(known, values)| name == known && values.iter().any(|known| value == known))
+    };
+    headers.len() == headers.keys_len() && headers.iter().all(is_constant)
+}
+
 /// Takes `_` for `-`, as CGI and the servers that follow it do.
 fn is_among(name: &HeaderName, list: &[&str]) -> bool {
     list.contains(&name.as_str().replace('_', "-").as_str())

@@ -65,13 +65,16 @@ async fn exchange(
     request.body = timeout(MAX_TIMEOUT, read_whole(&call, &target, body))
         .await
         .map_err(|_| NetError::Failed(Error::ConnectionWriteTimeout))??;
-    let permit = call.admit(&request).await?;
+    let admitted = call.admit(&request).await?;
     if [Method::POST, Method::PUT, Method::PATCH].contains(&target.method) {
         // Some servers refuse an empty POST that does not say so.
         request.headers.insert(CONTENT_LENGTH, request.body.len().into());
     }
-    let response = call.transmit(request, permit, clamp(options.first_byte_timeout)).await?;
+    let response = call.transmit(request, admitted.permit, clamp(options.first_byte_timeout)).await?;
     check_head(&call, &target, &response)?;
+    if let Some(request) = &admitted.request {
+        call.note_redirect(request, &response);
+    }
 
     let status = response.status();
     let mut headers = headers::scrubbed(response.headers(), &call.scrubber);

@@ -1,13 +1,14 @@
 //! A guest's only ways onto the network: outgoing `wasi:http` and WebSockets.
 //!
 //! Both take the same steps: normalise (`target`), match the rules (`policy`),
-//! wait for approval (`network`), add secrets (`bound_secrets`), connect (`client`), scrub.
+//! pass the agent's `gate`, add secrets (`bound_secrets`), connect (`client`), scrub.
 
 mod address;
 mod bound_secrets;
 mod client;
 mod egress;
 mod error;
+mod gate;
 mod headers;
 mod hooks;
 mod network;
@@ -20,9 +21,10 @@ mod target;
 mod tests;
 
 pub use egress::{Egress, Proxies};
-pub use network::Held;
-pub(crate) use network::{Gate, NetMode, Network};
+pub(crate) use gate::Gate;
+pub use gate::Request;
+pub(crate) use network::{NetMode, Network};
 pub(crate) use policy::NetPolicy;
-pub use rule::{RuleError, check_rule};
+pub use rule::{RuleError, check_rule, rule_marks, rules_cover};
 pub(crate) use socket::Frame;
 pub use socket::Socket;

@@ -1,25 +1,25 @@
 //! One call's use of the network: the checks that HTTP and WebSockets share, in order.
 
-use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
+use http::header::LOCATION;
 use http::{HeaderMap, Method};
 use hyper_util::client::proxy::matcher::Intercept;
-use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use wasmtime_wasi_http::Error;
 
 use super::error::{BadAddress, NetError, classify};
+use super::gate::{Gate, Request};
 use super::headers;
 use super::policy::{NetPolicy, Permit, denial};
 use super::rate::Rate;
-use super::target::{Protocol, Target};
+use super::target::{Protocol, Target, normalise};
 use crate::denial::{Denial, Denials};
-use crate::error::Failure;
 use crate::limits::Limits;
 use crate::secrets::Scrubber;
+use crate::used::Used;
 
 /// How long a connector's request may wait for `requests_per_minute`, so that a burst does not end a poll.
 const MAX_RATE_WAIT: Duration = Duration::from_secs(10);
@@ -28,22 +28,10 @@ const MAX_RATE_WAIT: Duration = Duration::from_secs(10);
 pub(crate) enum NetMode {
     /// Uses its grants without asking.
     Connector,
+    /// In these two, every request must pass the [`Gate`].
     ReadOnly,
-    /// Every write waits at the [`Gate`].
     Mutating,
 }
-
-/// A request that waits for approval, because it cannot be undone. No secret has been put into it yet.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Held {
-    /// An HTTP write, a WebSocket handshake (`CONNECT`) or a frame (`SEND`).
-    Request { method: String, url: String, headers: Vec<(String, String)>, body: Vec<u8> },
-    /// A first request to an origin that only `ask_hosts` covers.
-    NewHost { origin: String, url: String },
-}
-
-/// Returns once what is held has been approved.
-pub(crate) type Gate = Arc<dyn Fn(Held) -> BoxFuture<'static, Result<(), Failure>> + Send + Sync>;
 
 pub(crate) struct Network(pub(super) Arc<Call>);
 
@@ -56,10 +44,10 @@ pub(super) struct Call {
     /// Set in a call that streams a reply. Until it is cancelled, the call's requests are previews.
     reply_finished: OnceLock<CancellationToken>,
     open: Arc<Semaphore>,
-    /// Locked while the owner is asked, so that requests made together ask once.
-    approved_origins: Mutex<HashSet<String>>,
+    /// What the call, with its callers and its programs, has used.
+    used: Used,
     denials: Denials,
-    gate: Gate,
+    gate: Box<dyn Gate>,
 }
 
 /// A request as it is matched and approved, with no secret in it.
@@ -69,6 +57,13 @@ pub(super) struct Outgoing {
     pub(super) body: Vec<u8>,
 }
 
+/// A request that may leave.
+pub(super) struct Admitted {
+    pub(super) permit: Permit,
+    /// What the gate saw of it. A connector's requests do not go there.
+    pub(super) request: Option<Request>,
+}
+
 impl Network {
     pub(crate) fn new(
         policy: Arc<NetPolicy>,
@@ -76,7 +71,8 @@ impl Network {
         limits: &Limits,
         scrubber: Scrubber,
         denials: Denials,
-        gate: Gate,
+        used: Used,
+        gate: Box<dyn Gate>,
     ) -> Self {
         Self(Arc::new(Call {
             scrubber: scrubber.including(policy.secrets.values()),
@@ -86,7 +82,7 @@ impl Network {
             per_minute: limits.requests_per_minute,
             reply_finished: OnceLock::new(),
             open: Arc::new(Semaphore::new((limits.open_requests as usize).min(Semaphore::MAX_PERMITS))),
-            approved_origins: Mutex::default(),
+            used,
             denials,
             gate,
         }))
@@ -128,7 +124,7 @@ impl Call {
 
     /// Checks the rules and the rate, and waits for any approval. Nothing leaves the machine before this
     /// returns, not even a name look-up.
-    pub(super) async fn admit(&self, request: &Outgoing) -> Result<Permit, NetError> {
+    pub(super) async fn admit(&self, request: &Outgoing) -> Result<Admitted, NetError> {
         let Outgoing { target, headers, body } = request;
         let denied = |denial| self.refuse(Error::HttpRequestDenied, denial);
         let permit = self.policy.judge(target, self.mode != NetMode::Connector).map_err(denied)?;
@@ -143,43 +139,64 @@ impl Call {
         self.spend_request(target).await?;
         self.policy.used.note(if permit.ask { "ask_hosts" } else { target.protocol.grant() });
 
-        if permit.ask {
-            let mut approved = self.approved_origins.lock().await;
-            if !approved.contains(&target.origin()) {
-                self.hold(target, Held::NewHost { origin: target.origin(), url: target.url.to_string() })
-                    .await?;
-                approved.insert(target.origin());
-            }
+        if self.mode == NetMode::Connector {
+            return Ok(Admitted { permit, request: None });
         }
-        if writes {
-            let method = if target.protocol == Protocol::Http { target.method.as_str() } else { "CONNECT" };
-            self.hold_write(method, target, headers, body).await?;
-        }
-        Ok(permit)
+        let method = if target.protocol == Protocol::Http { target.method.as_str() } else { "CONNECT" };
+        let request = Request {
+            headers: headers::as_text(headers),
+            is_write: writes,
+            is_plain: !writes && is_plain_read && headers::are_constant(headers),
+            is_new_host: permit.ask,
+            ..self.write_of(method, target, permit, body)
+        };
+        self.pass(target, &request).await?;
+        Ok(Admitted { permit, request: Some(request) })
     }
 
-    pub(super) async fn hold_write(
+    /// Waits for any approval of a frame on a socket that was opened with `permit`.
+    pub(super) async fn admit_frame(
         &self,
-        method: &str,
         target: &Target,
-        headers: &HeaderMap,
-        body: &[u8],
+        permit: Permit,
+        content: &[u8],
     ) -> Result<(), NetError> {
         if self.mode == NetMode::Connector {
             return Ok(());
         }
-        let (method, url) = (method.to_owned(), target.url.to_string());
-        self.hold(
-            target,
-            Held::Request { method, url, headers: headers::as_text(headers), body: body.to_vec() },
-        )
-        .await
+        self.pass(target, &self.write_of("SEND", target, permit, content)).await
     }
 
-    async fn hold(&self, target: &Target, held: Held) -> Result<(), NetError> {
-        (self.gate)(held)
-            .await
-            .map_err(|failure| self.refuse(Error::HttpRequestDenied, denial(target, failure.message)))
+    /// Describes a write with no headers.
+    fn write_of(&self, method: &str, target: &Target, permit: Permit, body: &[u8]) -> Request {
+        Request {
+            method: method.to_owned(),
+            url: target.url.clone(),
+            headers: Vec::new(),
+            body: body.to_vec(),
+            is_write: true,
+            is_trusted: permit.trusted,
+            is_plain: false,
+            has_read_private: self.used.has_read_private(),
+            is_new_host: false,
+            how_to_trust: self.policy.how_to_trust(target),
+        }
+    }
+
+    async fn pass(&self, target: &Target, request: &Request) -> Result<(), NetError> {
+        let passed = self.gate.pass(request).await;
+        passed.map_err(|failure| self.refuse(Error::HttpRequestDenied, denial(target, failure.message)))
+    }
+
+    /// Tells the gate where a response leads, before the guest can follow it.
+    pub(super) fn note_redirect(&self, request: &Request, response: &reqwest::Response) {
+        if response.status().is_redirection()
+            && let Some(location) = response.headers().get(LOCATION)
+            && let Ok(location) = request.url.join(&String::from_utf8_lossy(location.as_bytes()))
+            && let Ok(location) = normalise(location.as_str())
+        {
+            self.gate.redirected(request, location);
+        }
     }
 
     /// Adds the secrets and sends an admitted request, once.

@@ -20,6 +20,8 @@ pub(crate) struct NetPolicy {
     http: Rules,
     websocket: Rules,
     ask_hosts: bool,
+    /// What the operator has trusted in another way than by `as trusted`. These grant nothing.
+    trusted: Vec<Rule>,
     pub(super) secrets: BoundSecrets,
     pub(super) request_rate: Rate,
     /// Frames have a rate of their own, so that a burst of requests cannot stop a heartbeat.
@@ -38,6 +40,7 @@ struct Rules {
 pub(super) struct Permit {
     pub(super) private: bool,
     pub(super) marked_read: bool,
+    pub(super) trusted: bool,
     /// Only `ask_hosts` covers it.
     pub(super) ask: bool,
 }
@@ -55,6 +58,7 @@ impl NetPolicy {
             http: Rules { requested: parse(&requested.http)?, granted: parse(&granted.http)? },
             websocket: Rules { requested: parse(&requested.websocket)?, granted: parse(&granted.websocket)? },
             ask_hosts: granted.ask_hosts,
+            trusted: Vec::new(),
             secrets: BoundSecrets::new(secrets)?,
             request_rate: Rate::default(),
             frame_rate: Rate::default(),
@@ -65,6 +69,12 @@ impl NetPolicy {
 
     pub(crate) fn with_egress(mut self, egress: Egress) -> Self {
         self.clients.egress = egress;
+        self
+    }
+
+    /// A rule that cannot be read trusts nothing. It comes from a setting, which need not be an address.
+    pub(crate) fn with_trusted(mut self, rules: &[String]) -> Self {
+        self.trusted = rules.iter().filter_map(|rule| Rule::parse(rule).ok()).collect();
         self
     }
 
@@ -84,14 +94,16 @@ impl NetPolicy {
         if target.is_private() && !private {
             return Err(self.missing_grant(target));
         }
+        let trusted =
+            covering().any(|rule| rule.is_trusted) || self.trusted.iter().any(|rule| rule.covers(target));
         if covering().next().is_some() {
             let is_post = target.method == Method::POST && !target.overrides_method;
             let marked_read = is_post && covering().any(|rule| rule.marks_read);
-            return Ok(Permit { private, marked_read, ask: false });
+            return Ok(Permit { private, marked_read, trusted, ask: false });
         }
         // The owner is not asked about an origin that a grant already limits to some methods or paths.
         if self.ask_hosts && may_ask && !granted.iter().any(|rule| rule.covers_origin(target)) {
-            return Ok(Permit { ask: true, ..Permit::default() });
+            return Ok(Permit { ask: true, trusted, ..Permit::default() });
         }
         Err(self.missing_grant(target))
     }
@@ -126,6 +138,10 @@ impl NetPolicy {
             remedy += &format!("; if this POST only reads, {grant}");
         }
         denial(target, remedy)
+    }
+
+    pub(super) fn how_to_trust(&self, target: &Target) -> String {
+        self.add_grant(target, &format!("{} as trusted", self.rule_for(target)))
     }
 
     pub(super) fn over_limit(&self, limit: &str, action: String) -> Denial {

@@ -1,8 +1,8 @@
-//! Network rules: `[METHOD[,METHOD] ][scheme://]host[:port][/path][ as read][ as private]`.
+//! Network rules: `[METHOD[,METHOD] ][scheme://]host[:port][/path][ as read][ as private][ as trusted]`.
 
-use http::Method;
+use http::{HeaderMap, Method};
 
-use super::target::{Target, TargetError, normalise};
+use super::target::{Protocol, Target, TargetError, normalise};
 
 /// A network rule or a secret's place that cannot be used, and why.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -17,7 +17,7 @@ impl RuleError {
 
 #[derive(Debug, thiserror::Error)]
 enum SyntaxError {
-    #[error("only `read` or `private` can follow `as`")]
+    #[error("only `read`, `private` or `trusted` can follow `as`")]
     UnknownMark,
     #[error("it names no host")]
     NoHost,
@@ -43,6 +43,24 @@ pub fn check_rule(rule: &str) -> Result<(), RuleError> {
     Rule::parse(rule).map(drop)
 }
 
+/// Splits a rule into the words before its first `as`, and its marks, such as `trusted`.
+pub fn rule_marks(rule: &str) -> (Vec<&str>, Vec<&str>) {
+    let (mut words, mut marks) = (rule.split_whitespace().collect::<Vec<_>>(), Vec::new());
+    while let [.., "as", mark] = words[..] {
+        marks.insert(0, mark);
+        words.truncate(words.len() - 2);
+    }
+    (words, marks)
+}
+
+/// Whether one of the rules covers a GET of `url`. It must be in its normal form, since another program may
+/// read an odd spelling in another way.
+pub fn rules_cover(rules: &[String], url: &str) -> bool {
+    let Ok(target) = Target::new(Protocol::Http, Method::GET, url, &HeaderMap::new()) else { return false };
+    (target.url.as_str() == url || target.origin() == url)
+        && rules.iter().any(|rule| Rule::parse(rule).is_ok_and(|rule| rule.covers(&target)))
+}
+
 #[derive(Clone, Debug, PartialEq)]
 enum Hosts {
     Any,
@@ -64,11 +82,12 @@ pub(super) struct Rule {
     path: String,
     pub(super) marks_read: bool,
     pub(super) allows_private: bool,
+    pub(super) is_trusted: bool,
 }
 
 impl Rule {
     pub(super) fn parse(text: &str) -> Result<Self, RuleError> {
-        Self::from_words(text.split_whitespace().collect()).map_err(|problem| {
+        Self::from_words(rule_marks(text)).map_err(|problem| {
             // A password in a mistaken rule must not reach a log.
             let shown = text.rsplit_once('@').map_or(text.to_owned(), |(_, rest)| format!("...@{rest}"));
             let shown = shown.split_inclusive('?').next().unwrap_or_default();
@@ -79,16 +98,11 @@ impl Rule {
         })
     }
 
-    fn from_words(mut words: Vec<&str>) -> Result<Self, SyntaxError> {
-        let (mut marks_read, mut marks_private) = (false, false);
-        while let [.., "as", mark] = words[..] {
-            match mark {
-                "read" => marks_read = true,
-                "private" => marks_private = true,
-                _ => return Err(SyntaxError::UnknownMark),
-            }
-            words.truncate(words.len() - 2);
+    fn from_words((words, marks): (Vec<&str>, Vec<&str>)) -> Result<Self, SyntaxError> {
+        if marks.iter().any(|mark| !["read", "private", "trusted"].contains(mark)) {
+            return Err(SyntaxError::UnknownMark);
         }
+        let (marks_read, marks_private) = (marks.contains(&"read"), marks.contains(&"private"));
         let mut rule = match words[..] {
             [address] => Self::from_address(address)?,
             [methods, address] => Self { methods: parse_methods(methods)?, ..Self::from_address(address)? },
@@ -101,7 +115,7 @@ impl Rule {
         if marks_read && (rule.is_any_host() || !rule.allows_method(&Method::POST)) {
             return Err(SyntaxError::BadReadMark);
         }
-        rule.marks_read = marks_read;
+        (rule.marks_read, rule.is_trusted) = (marks_read, marks.contains(&"trusted"));
         rule.allows_private |= marks_private;
         Ok(rule)
     }
@@ -149,6 +163,7 @@ impl Rule {
             port: url.port(),
             path: url.path().trim_end_matches('/').to_owned(),
             marks_read: false,
+            is_trusted: false,
             allows_private: !wild && url.domain().is_none_or(|name| name == "localhost"),
         })
     }

@@ -17,6 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use wasmtime_wasi_http::Error;
 
 use super::network::{Call, Network};
+use super::policy::Permit;
 use super::target::{Protocol, Target};
 use crate::error::Failure;
 
@@ -41,6 +42,7 @@ pub(crate) enum Frame {
 pub struct Socket {
     call: Arc<Call>,
     target: Target,
+    permit: Permit,
     sink: SplitSink<Stream, Message>,
     received: mpsc::Receiver<Result<Frame, Failure>>,
     _reader: AbortOnDropHandle<()>,
@@ -57,7 +59,7 @@ impl Socket {
         let mut request = call.prepare(Protocol::WebSocket, Method::GET, url, &header_map(headers)?)?;
         let target = request.target.clone();
         let open = call.open(&target)?;
-        let permit = call.admit(&request).await?;
+        let permit = call.admit(&request).await?.permit;
 
         let key = generate_key();
         let handshake = [
@@ -74,7 +76,15 @@ impl Socket {
 
         let (sender, received) = mpsc::channel(1);
         let reader = tokio::spawn(read(stream, sender, call.clone(), target.clone()));
-        Ok(Self { call, target, sink, received, _reader: AbortOnDropHandle::new(reader), _open: open })
+        Ok(Self {
+            call,
+            target,
+            permit,
+            sink,
+            received,
+            _reader: AbortOnDropHandle::new(reader),
+            _open: open,
+        })
     }
 
     pub(crate) async fn send(&mut self, frame: Frame) -> Result<(), Failure> {
@@ -93,7 +103,7 @@ impl Socket {
                 return Err(call.too_large(Error::HttpRequestBodySize, "a frame", target).into());
             }
             call.spend(&call.policy.frame_rate, target)?;
-            call.hold_write("SEND", target, &HeaderMap::new(), content).await?;
+            call.admit_frame(target, self.permit, content).await?;
         }
 
         let message = match frame {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use alice_sandbox::{CallError, Held};
+use alice_sandbox::CallError;
 use serde_json::{Value, json};
 
 use crate::support::{Rig, Server, says, soon, until};
@@ -27,7 +27,7 @@ async fn a_write_is_sent_only_once_approved() {
     let (rig, server, post) = undecided(Rig::rogue().await).await;
     let call = rig.start("request", post.clone());
     held(&rig, 1).await;
-    assert!(matches!(&rig.host.held.lock()[0], Held::Request { body, .. } if body == b"one pizza"));
+    assert_eq!(rig.host.held.lock()[0].body, b"one pizza");
     assert!(server.seen().is_empty());
     rig.host.verdict.send_replace(Some(true));
     says(soon(call).await.unwrap().result.unwrap().text, "one pizza");

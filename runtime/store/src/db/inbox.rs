@@ -80,6 +80,9 @@ pub struct Turn {
     /// It failed on a limit for the day.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub over_budget: bool,
+    /// The owner wrote its message in person, and no job or other agent did.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_typed_by_owner: bool,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
@@ -98,6 +101,7 @@ impl Turn {
             reply: Reply::default(),
             kind,
             over_budget: false,
+            is_typed_by_owner: false,
             message,
             created_at: now,
             updated_at: now,

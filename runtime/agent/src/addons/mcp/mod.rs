@@ -64,6 +64,17 @@ impl Server {
         self.offer.lock().clone()
     }
 
+    /// Whether a tool, by the server's own name, reaches addresses that its caller chooses.
+    pub fn is_open_world(&self, tool: &str) -> bool {
+        self.config.open_world.iter().any(|name| name == tool)
+            || self.offer().listed.iter().flatten().any(|listed| listed.name == tool && listed.is_open_world)
+    }
+
+    /// Network rules for the addresses that such a tool may be given unasked.
+    pub fn trusted(&self) -> &[String] {
+        &self.config.trusted
+    }
+
     pub fn version(&self) -> Option<String> {
         self.version.lock().clone()
     }
@@ -174,7 +185,7 @@ impl Server {
 
     pub(super) async fn review(&self) -> Result<McpReview> {
         let proposed = self.propose().await?;
-        Ok(McpReview::new(self.accepted()?.as_ref(), &proposed, &self.config.read_only))
+        Ok(McpReview::new(self.accepted()?.as_ref(), &proposed, &self.config))
     }
 
     pub(super) async fn accept(&self, digest: &str) -> Result<()> {

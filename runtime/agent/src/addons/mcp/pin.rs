@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::addons::schema::{Offered, validator};
 use crate::advice::Advice;
+use crate::config::McpConfig;
 use crate::text::{head, sha256, visible, visible_line};
 
 /// With the addon's name before it, this stays within the 128 that MCP advises.
@@ -17,13 +18,24 @@ const MAX_NAME_BYTES: usize = 80;
 const MAX_TOOL_BYTES: usize = 64 << 10;
 const MAX_NAMED_CHANGES: usize = 10;
 
-/// All of a tool that reaches the model. A server's annotations are claims, and are not read.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// All of a tool that reaches the model. A server's annotations are claims, and can only make a rule stricter.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Listed {
     pub name: String,
     description: String,
     input_schema: Value,
+    /// Its `openWorldHint` is `true`. That is no part of what is accepted, and counts as the server last said it.
+    #[serde(skip)]
+    pub is_open_world: bool,
+}
+
+impl PartialEq for Listed {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+            && self.description == other.description
+            && self.input_schema == other.input_schema
+    }
 }
 
 impl Listed {
@@ -32,7 +44,8 @@ impl Listed {
         let text = |key: &str| tool[key].as_str().unwrap_or_default().to_owned();
         let schema = Some(&tool["inputSchema"]).filter(|schema| !schema.is_null());
         let input_schema = schema.cloned().unwrap_or_else(|| json!({"type": "object"}));
-        Self { name: text("name"), description: text("description"), input_schema }
+        let is_open_world = tool["annotations"]["openWorldHint"] == true;
+        Self { name: text("name"), description: text("description"), input_schema, is_open_world }
     }
 
     fn label(&self) -> String {
@@ -156,7 +169,7 @@ pub struct McpReview {
 }
 
 impl McpReview {
-    pub(super) fn new(accepted: Option<&Pin>, proposed: &Pin, read_only: &[String]) -> Self {
+    pub(super) fn new(accepted: Option<&Pin>, proposed: &Pin, config: &McpConfig) -> Self {
         let (none, mut preview) = (Pin::default(), String::new());
         let before = accepted.unwrap_or(&none);
         for (how, tool) in before.changes(&proposed.tools) {
@@ -165,7 +178,12 @@ impl McpReview {
                 ("removed", _) => writeln!(preview, "removed: {label}"),
                 (_, Some(flaw)) => writeln!(preview, "skipped: {label}, because {flaw}"),
                 (_, None) => {
-                    let rule = if read_only.contains(&tool.name) { "runs without asking" } else { "asks" };
+                    let is_open_world = tool.is_open_world || config.open_world.contains(&tool.name);
+                    let rule = match (config.read_only.contains(&tool.name), is_open_world) {
+                        (true, true) => "asks, unless you typed the address",
+                        (true, false) => "runs without asking",
+                        (false, _) => "asks",
+                    };
                     let old = before.tools.iter().find(|old| old.name == tool.name);
                     let old = old.map(|old| marked('-', old)).unwrap_or_default();
                     write!(preview, "{how}: {label} ({rule})\n{old}{}", marked('+', tool))

@@ -11,7 +11,7 @@ use super::rates::Traffic;
 use crate::caller::Caller;
 use crate::channels::{Admission, TERMINAL};
 use crate::chats::{MAX_ID_BYTES, check_chat_id};
-use crate::config::{Config, Mention};
+use crate::config::{Config, MCP_ASK, Mention};
 use crate::env::Env;
 use crate::error::{AgentError, Result};
 use crate::text::{head, visible_line};
@@ -102,6 +102,15 @@ impl Incoming {
 
     pub fn is_own(&self) -> bool {
         self.message.sender.as_ref().is_some_and(|sender| sender.is_self)
+    }
+
+    /// Whether the owner wrote it in person. What comes over MCP is a model's words, whoever's token it has.
+    pub fn is_typed_by_owner(&self, db: &Db) -> alice_store::Result<bool> {
+        let Origin { connector, admission, caller, kind, .. } = &self.origin;
+        if *kind != TurnKind::Chat || connector == MCP_ASK || self.is_from_bot() {
+            return Ok(false);
+        }
+        Ok(self.is_owners || caller.is_none() && admission.is_from_owner(db, connector, &self.message)?)
     }
 
     fn is_from_bot(&self) -> bool {

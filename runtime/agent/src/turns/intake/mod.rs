@@ -251,6 +251,7 @@ impl Intake {
             return Ok(Err(refusal));
         }
         incoming.count_bot_turn(tx)?;
+        let is_typed_by_owner = incoming.is_typed_by_owner(tx)?;
         let Incoming { origin, chat, message, is_owners: owner, unaddressed, .. } = incoming;
         if owner {
             owner_chats::note_message(tx, &self.channels, &chat.connector, &message)?;
@@ -258,7 +259,7 @@ impl Intake {
         let (sender, bytes, parent_chat) =
             (message.sender.clone(), message.text.len(), message.parent_chat.clone());
         let conversation = Conversation { id: chat.clone(), owner, workspace: origin.workspace, parent_chat };
-        let mut turn = Turn::new(conversation, origin.kind, message, tx.now());
+        let mut turn = Turn { is_typed_by_owner, ..Turn::new(conversation, origin.kind, message, tx.now()) };
         let (id, unanswered) = (turn.id.clone(), unaddressed.as_ref().map(ToString::to_string));
         LogEvent::MessageReceived { chat, turn: id.clone(), sender, bytes, unanswered: unanswered.clone() }
             .log(tx)?;

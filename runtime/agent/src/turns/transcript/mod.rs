@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use alice_store::{Record, RecordKind, Result, Turn, Tx};
 
-use crate::chats::records;
+use crate::chats::{TypedUrls, records};
 use crate::env::Env;
 
 pub struct Transcript {
@@ -73,7 +73,11 @@ impl Transcript {
             return Ok(());
         }
         let (conversation, text) = (self.turn.conversation.clone(), self.turn.message.text.clone());
+        let is_typed_by_owner = self.turn.is_typed_by_owner;
         let index = move |tx: &mut Tx| {
+            if is_typed_by_owner {
+                TypedUrls::note(tx, &conversation.id, &text)?;
+            }
             if kind == RecordKind::User { tx.index_message(&conversation, "user", &text) } else { Ok(()) }
         };
         self.begin_append(vec![records::of_message(&self.turn, kind)], index).await

@@ -8,8 +8,8 @@ use tokio::io::AsyncWriteExt;
 use wasmtime_wasi_http::Error;
 
 use super::rig::*;
+use crate::Failure;
 use crate::net::NetMode::{Connector, Mutating, ReadOnly};
-use crate::{Failure, Held};
 
 type Shape = (&'static str, &'static str, &'static [(&'static str, &'static str)], &'static str);
 
@@ -37,7 +37,7 @@ fn with_search(mode: crate::net::NetMode, server: &Server) -> Rig {
 }
 
 #[tokio::test]
-async fn reads_and_a_connectors_writes_never_ask() {
+async fn reads_and_a_connectors_writes_do_not_reach_the_gate_as_writes() {
     let server = Server::start().await;
     for (mode, shapes) in [(ReadOnly, &READS[..]), (Mutating, &READS), (Connector, &WRITES)] {
         let mut rig = with_search(mode, &server);
@@ -90,15 +90,8 @@ async fn a_write_is_held_whole_and_gets_its_secret_only_afterwards() {
     let (held, verdict) = rig.next_held().await;
     let headers =
         [("x-mine", "1"), ("accept-encoding", "identity")].map(|(name, value)| (name.into(), value.into()));
-    assert_eq!(
-        held,
-        Held::Request {
-            method: "PUT".into(),
-            url: format!("{origin}/bot/x"),
-            headers: headers.into(),
-            body: b"one two".into()
-        }
-    );
+    assert_eq!((held.method.as_str(), held.url.to_string()), ("PUT", format!("{origin}/bot/x")));
+    assert_eq!((held.headers, held.body), (headers.into(), b"one two".into()));
     assert!(server.is_untouched().await && rig.lookups.lock().is_empty());
 
     verdict.send(Ok(())).unwrap();
@@ -138,7 +131,7 @@ async fn a_write_is_not_retried_when_a_reused_connection_drops() {
 }
 
 #[tokio::test]
-async fn a_new_host_is_asked_about_once_and_approval_opens_no_private_address() {
+async fn a_new_host_waits_at_the_gate_and_approval_opens_no_private_address() {
     let server = Server::start().await;
     let origin = format!("http://new.test:{}", server.port);
     let asking = |mode| {
@@ -151,17 +144,13 @@ async fn a_new_host_is_asked_about_once_and_approval_opens_no_private_address() 
     rig.next_held().await.1.send(Err(Failure::new("rejected", "no"))).unwrap();
     assert!(matches!(soon(turned_down).await.unwrap(), Err(Error::HttpRequestDenied)));
 
-    let both = [rig.send(get(&format!("{origin}/a?q"))), rig.send(get(&format!("{origin}/b")))];
+    let sending = rig.send(get(&format!("{origin}/a?q")));
     let (held, verdict) = rig.next_held().await;
-    assert!(
-        matches!(held, Held::NewHost { origin: asked, url } if asked == origin && url == format!("{origin}/a?q"))
-    );
+    assert!(held.is_new_host && held.url.as_str() == format!("{origin}/a?q"));
     assert!(rig.lookups.lock().is_empty());
     verdict.send(Ok(())).unwrap();
-    for sending in both {
-        // Past the gate, the stub resolver answers with loopback.
-        assert!(matches!(soon(sending).await.unwrap(), Err(Error::DestinationIpProhibited)));
-    }
+    // Past the gate, the stub resolver answers with loopback.
+    assert!(matches!(soon(sending).await.unwrap(), Err(Error::DestinationIpProhibited)));
 
     assert!(matches!(rig.refused(get(&server.url)).await, Error::HttpRequestDenied));
     assert!(matches!(asking(Connector).refused(get(&origin)).await, Error::HttpRequestDenied));

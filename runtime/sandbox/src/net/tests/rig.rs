@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use alice_documents::Place;
+use async_trait::async_trait;
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::{BodyExt, Full};
@@ -14,11 +15,12 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
+use url::Url;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use crate::denial::Denials;
 use crate::net::{Gate, NetMode, NetPolicy, Network};
-use crate::{Egress, Failure, Grants, Held, Limits, Scrubber, Secret};
+use crate::{Egress, Failure, Grants, Limits, Request as Held, Scrubber, Secret, Used};
 
 pub const TOKEN: &str = "4711:Zq8-tok/en+value";
 pub const OK: &str = "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 2\r\n\r\nok";
@@ -112,16 +114,36 @@ impl Setup {
             Box::pin(std::future::ready(Ok(answer.clone())))
         });
         let (sender, held) = mpsc::unbounded_channel();
-        let gate: Gate = Arc::new(move |held| {
-            let (verdict, answer) = oneshot::channel();
-            sender.send((held, verdict)).unwrap();
-            Box::pin(async { answer.await.unwrap() })
-        });
+        let gate = Box::new(TestGate(sender));
         let denials = Denials::default();
-        let network =
-            Network::new(policy.into(), self.mode, &self.limits, self.scrubber, denials.clone(), gate);
+        let network = Network::new(
+            policy.into(),
+            self.mode,
+            &self.limits,
+            self.scrubber,
+            denials.clone(),
+            Used::default(),
+            gate,
+        );
         Rig { network, denials, held, lookups }
     }
+}
+
+/// Holds writes and new hosts, as the agent does in a public context.
+struct TestGate(mpsc::UnboundedSender<(Held, Verdict)>);
+
+#[async_trait]
+impl Gate for TestGate {
+    async fn pass(&self, request: &Held) -> Result<(), Failure> {
+        if !request.is_write && !request.is_new_host {
+            return Ok(());
+        }
+        let (verdict, answer) = oneshot::channel();
+        self.0.send((request.clone(), verdict)).unwrap();
+        answer.await.unwrap()
+    }
+
+    fn redirected(&self, _: &Held, _: Url) {}
 }
 
 pub struct Rig {

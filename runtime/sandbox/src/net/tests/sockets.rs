@@ -13,7 +13,7 @@ use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 use super::rig::*;
 use crate::net::NetMode::{Connector, Mutating, ReadOnly};
 use crate::net::{Frame, Socket};
-use crate::{Failure, Held};
+use crate::{Failure, Request};
 
 type Peer = WebSocketStream<TcpStream>;
 
@@ -169,7 +169,7 @@ async fn a_tools_handshake_and_every_frame_wait_at_the_gate() {
     let Rig { network, mut held, .. } = Setup::new(Mutating, &[&url(&server)]).secret(secret).start();
     let mut next = async |expected: (&str, &str)| {
         let (held, verdict) = soon(held.recv()).await.unwrap();
-        let Held::Request { method, body, .. } = held else { panic!("{held:?}") };
+        let Request { method, body, .. } = held;
         assert_eq!((method.as_str(), str::from_utf8(&body).unwrap()), expected);
         verdict
     };

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use alice_documents::*;
 use alice_sandbox::{
-    Addon, ConnectorServices, EventSource, Failure, Held, Invocation, KeyValueStore, Nested, Program,
-    ProgramNames, Sandbox, ToolServices,
+    Addon, ConnectorServices, EventSource, Failure, Invocation, KeyValueStore, Nested, Program, ProgramNames,
+    Request, Sandbox, ToolServices,
 };
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -24,7 +24,7 @@ pub struct TestHost {
     pub caller: Mutex<Option<Invocation>>,
     asked: Mutex<Vec<String>>,
     store: Mutex<BTreeMap<String, Vec<u8>>>,
-    pub held: Mutex<Vec<Held>>,
+    pub held: Mutex<Vec<Request>>,
     /// Whether the owner approves. `None` keeps a request waiting.
     pub verdict: watch::Sender<Option<bool>>,
     /// The thread that a task spawned by a service ran on.
@@ -173,8 +173,14 @@ impl ToolServices for TestHost {
         Err(Failure::new("not-found", name))
     }
 
-    async fn hold(&self, held: Held) -> Result<()> {
-        self.held.lock().push(held);
+    fn is_free(&self, request: &Request) -> bool {
+        !request.is_write && !request.is_new_host
+    }
+
+    fn redirected(&self, _: &Request, _: url::Url) {}
+
+    async fn hold(&self, request: &Request) -> Result<()> {
+        self.held.lock().push(request.clone());
         match *self.verdict.subscribe().wait_for(Option::is_some).await.unwrap() {
             Some(true) => Ok(()),
             _ => Err(Failure::new("denied", "the owner said no")),
