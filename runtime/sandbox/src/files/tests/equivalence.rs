@@ -1,5 +1,7 @@
 //! Random sequences of operations, through the overlay and on a real folder.
 
+mod drafts;
+
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;

@@ -3,6 +3,7 @@
 mod applying;
 mod boundaries;
 mod diffs;
+mod drafts;
 mod entries;
 mod equivalence;
 mod fuzz;
@@ -77,6 +78,12 @@ impl Site {
 
     fn limited_guest(&self, bytes: u64, files: u64) -> Guest {
         Guest::new(Overlay::new(bytes, files), vec![(self.mount(), MountAccess::Write)])
+    }
+
+    /// A call that goes on from `draft`.
+    fn resume(&self, draft: &ChangeSet) -> Guest {
+        let overlay = Overlay::new(1 << 20, 1000).resume(draft).unwrap();
+        Guest::new(overlay, vec![(self.mount(), MountAccess::Write)])
     }
 
     /// A program that has not asked for its working folder, which is `directory`.
