@@ -34,11 +34,12 @@ pub use alice_documents::{
 pub use backup::back_up;
 pub use clock::{Clock, SystemClock};
 pub use data_dir::{DataDir, create_private_dir, write_private};
-pub use db::approvals::Approval;
+pub use db::approvals::{Approval, ChangedFile, FileAction};
 pub use db::calls::{Call, Outcome};
 pub use db::chats::{ChatId, ChatSummary, Conversation};
+pub use db::drafts::Draft;
 pub use db::events::{Event, EventFilter};
-pub use db::inbox::{Reply, Turn, TurnKind};
+pub use db::inbox::{Offer, Reply, Turn, TurnKind};
 pub use db::jobs::{Job, Schedule};
 pub use db::outbox::Parcel;
 pub use db::sessions::{Page, Record};

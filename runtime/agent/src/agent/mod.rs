@@ -24,6 +24,7 @@ use storage::Storage;
 use sweep::KillSweep;
 
 use crate::addons::{Bundled, BundledProgram, Catalog, Loader, Programs, Registry, Skills};
+use crate::calls::drafts::{Drafts, Shelf};
 use crate::calls::{Approvals, Calls, Changes, Committer, ToolRunner};
 use crate::channels::{Channels, Notifier, Outbox, Pairing, Streams};
 use crate::chats::{Chats, Feeds, Media};
@@ -35,7 +36,9 @@ use crate::models::Models;
 use crate::scheduler::{Heartbeat, JobStarter, Scheduler};
 use crate::supervisor::{ConnectorRuntime, Supervisor};
 use crate::turns::asking::Asker;
-use crate::turns::{Budget, Commands, HealthBoard, Inbox, Intake, Prompts, Queue, Replies, TurnRunner};
+use crate::turns::{
+    Budget, Commands, HealthBoard, Inbox, Intake, Offers, Prompts, Queue, Replies, TurnRunner,
+};
 
 const TICK: Duration = Duration::from_millis(200);
 const TICKS_BETWEEN_CLEANUPS: u32 = 300;
@@ -164,17 +167,19 @@ impl Agent {
 
         let approvals = Approvals::new(&env, &notifier);
         let committer = Committer::new(&env, &registry, &notifier);
-        let changes = part!(Changes { env, channels, approvals, committer });
+        let changes = Arc::new(part!(Changes { env, channels, approvals, committer }));
+        let drafts = Drafts::new(&env, &changes);
         let runner = Arc::new(part!(ToolRunner { env, sandbox, registry, catalog, programs, skills, jobs }));
         let calls =
-            part!(Calls { env, media, approvals, runner; changes: changes, changed: Default::default() });
+            part!(Calls { env, media, approvals, runner, changes, drafts; changed: Default::default() });
         let calls = env.store.subscribe(calls);
 
         let inbox = Inbox::new(&env, &reports);
         let budget = Budget::new(&env, &notifier);
         let prompts = Arc::new(part!(Prompts { env, catalog, programs, skills }));
         let runner = part!(TurnRunner { env, models, feeds, channels, jobs, calls, inbox, budget, prompts;
-            commands: part!(Commands { env, channels, catalog, skills, calls, inbox, health }),
+            offers: part!(Offers { env, calls }),
+            commands: part!(Commands { env, channels, catalog, skills, calls, inbox, health; shelf: part!(Shelf { env, registry }) }),
             asker: Asker::new(&env, &notifier, &budget),
             replies: Arc::new(part!(Replies { env, channels, streams, notifier, inbox }))
         });

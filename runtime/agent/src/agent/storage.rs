@@ -21,6 +21,7 @@ const CHECK_INTERVAL: Duration = Duration::from_secs(24 * 3600);
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long finished turns are kept, and so how long a duplicate message is recognised.
 const MAX_TURN_AGE: SignedDuration = SignedDuration::from_hours(14 * 24);
+const MAX_DRAFT_AGE: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 pub(super) async fn check_daily(env: Arc<Env>) {
     loop {
@@ -52,6 +53,7 @@ impl Storage {
 
     pub(super) fn expire(&self) {
         self.env.store.post(|tx| tx.prune(tx.now() - MAX_TURN_AGE));
+        self.env.store.post(|tx| tx.prune_drafts(tx.now() - MAX_DRAFT_AGE));
         self.media.expire();
     }
 

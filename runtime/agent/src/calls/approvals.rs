@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::effects::Effects;
+use super::drafts;
+use super::effects::{Effects, file_list};
 use super::rows::{self, StandingApproval};
 use crate::channels::Notifier;
 use crate::env::{Env, blocking};
@@ -25,6 +26,9 @@ pub struct Answer {
     /// Also approve this addon's later writes in the same folder, for the rest of the conversation.
     #[serde(default)]
     pub remember: bool,
+    /// Files and folders to leave out of the approved changes.
+    #[serde(default)]
+    pub except: Vec<String>,
 }
 
 /// An effect in the form that is stored, and how it is shown.
@@ -96,6 +100,10 @@ impl Approvals {
             title: visible_line(&env.scrub(&proposal.title)),
             preview: visible(&env.scrub(&proposal.preview)),
             preview_omitted: false,
+            files: Vec::new(),
+            draft: call.draft.clone(),
+            except: Vec::new(),
+            failure: None,
             effect_hash: sha256(&proposal.effect),
             folder: None,
             created_at: now,
@@ -123,7 +131,13 @@ impl Approvals {
                 Ok(diff) => (effects.preview(diff), false),
                 Err(error) => (format!("{}It cannot be shown: {error}\n", approval.preview), true),
             };
-            Ok(Approval { preview: visible(&env.scrubber().scrub(&preview)), preview_omitted, ..approval })
+            let files = file_list(&env, &effects);
+            Ok(Approval {
+                preview: visible(&env.scrubber().scrub(&preview)),
+                preview_omitted,
+                files,
+                ..approval
+            })
         })
         .await?
     }
@@ -149,6 +163,9 @@ impl Approvals {
                 return Ok(Err(AgentError::Denied("The call was stopped, and nothing was changed.".into())));
             }
             let is_pending = approval.state == ApprovalState::Pending;
+            if let Some(draft) = &approval.draft {
+                drafts::rows::claim(tx, draft, call.turn.as_deref())?;
+            }
             if is_pending && let Err(full) = this.check_room(&tx.pending_approval_origins()?, &call) {
                 return Ok(Err(full));
             }
@@ -188,21 +205,49 @@ impl Approvals {
         by: String,
     ) -> Result<Approval> {
         self.expire().await?;
+        let except = self.left_out(&id, &answer).await?;
         let reason = answer.reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
         let (this, reason) = (self.clone(), reason.map(|reason| self.env.scrub(head(reason, 2000))));
         let answered = self.env.store.write_synced(move |tx| {
             let approval = match this.answerable(tx.approval(&id)?, &id, &answer) {
-                Ok(approval) => Approval { answered_by: Some(by), ..approval },
+                Ok(approval) => Approval { answered_by: Some(by), except, ..approval },
                 Err(error) => return Ok(Err(error)),
             };
             if let Some(folder) = approval.folder.clone().filter(|_| answer.remember && answer.approve) {
-                let standing = StandingApproval { folder, digest: approval.digest.clone() };
-                rows::add_standing_approval(tx, &approval.origin, standing)?;
+                let draft = approval.draft.as_deref().map(|id| tx.draft(id)).transpose()?.flatten();
+                for digest in draft.map_or_else(|| [approval.digest.clone()].into(), |draft| draft.digests) {
+                    rows::add_standing_approval(
+                        tx,
+                        &approval.origin,
+                        StandingApproval { folder: folder.clone(), digest },
+                    )?;
+                }
             }
             let state = if answer.approve { ApprovalState::Approved } else { ApprovalState::Denied };
             rows::close_approval(tx, approval, state, reason).map(Ok)
         });
         answered.await?
+    }
+
+    /// Every path that an answer leaves out. One that the changes lack is an error, so that a slip approves nothing.
+    async fn left_out(&self, id: &str, answer: &Answer) -> Result<Vec<String>> {
+        if answer.except.is_empty() || !answer.approve {
+            return Ok(Vec::new());
+        }
+        let approval = self.answerable(self.env.store.read(|db| db.approval(id))?, id, answer)?;
+        let (env, except) = (self.env.clone(), answer.except.clone());
+        blocking(move || {
+            let effect = env.store.read(|db| match (approval.kind, &approval.draft) {
+                (ApprovalKind::Changes, _) => db.effect(&approval.id),
+                (_, Some(draft)) => db.draft_effect(draft),
+                (_, None) => Ok(None),
+            })?;
+            let no_files =
+                || AgentError::Invalid(format!("approval {} changes no files to leave out", approval.id));
+            let mut effects: Effects = serde_json::from_str(&effect.ok_or_else(no_files)?)?;
+            effects.files.leave_out(&except).map_err(|error| AgentError::Invalid(error.to_string()))
+        })
+        .await?
     }
 
     fn answerable(&self, found: Option<Approval>, id: &str, answer: &Answer) -> Result<Approval> {

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use alice_sandbox::Scrubber;
-use alice_store::{Approval, ApprovalKind, ApprovalState, Call, Outcome};
+use alice_store::{Approval, ApprovalKind, ApprovalState, Call, Draft, Outcome};
+use tokio_util::sync::CancellationToken;
 
 use super::approvals::{Approvals, Proposal};
 use super::chain::Chain;
-use super::effects::Effects;
+use super::effects::{Effects, file_list};
 use super::policy::{Decision, Effect, decide, denied_by_rule};
 use super::run::Run;
 use super::{CallState, Committer, logging, rows};
@@ -22,9 +23,18 @@ const MAX_STORED_PREVIEW_BYTES: usize = 64 << 10;
 /// How staged changes that are not denied go on.
 pub(super) struct Terms {
     /// With `None`, the owner is asked.
-    allowed_by: Option<&'static str>,
+    pub allowed_by: Option<String>,
     /// The folder that the owner may approve for the rest of the conversation.
     folder: Option<PathBuf>,
+    pub except: Vec<String>,
+}
+
+impl Terms {
+    /// For changes that the owner has approved as part of something else.
+    pub fn as_answered(approval: &Approval) -> Self {
+        let allowed_by = Some(approval.answered_by.clone().unwrap_or_default());
+        Self { allowed_by, folder: None, except: approval.except.clone() }
+    }
 }
 
 pub struct Changes {
@@ -41,21 +51,34 @@ impl Changes {
             return Ok(None);
         }
         effects.note_authors(chain);
-        let always_ask = self.env.config().policy.always_ask;
+        self.terms(call, effects, None).map(Some)
+    }
+
+    /// `draft` is the one that the effects make up, if they are not one call's.
+    pub(super) fn terms(&self, call: &Call, effects: &Effects, draft: Option<&Draft>) -> Result<Terms> {
+        let config = self.env.config();
+        let always_ask = config.policy.always_ask;
         let folder =
             effects.folder().filter(|_| call.turn.is_some() && self.channels.is_attended(&call.conversation));
         let standing = self.env.store.read(|db| rows::standing_approvals(db, &call.conversation.id))?;
-        let is_in_approved_folder = folder.as_ref().is_some_and(|folder| {
-            standing.iter().any(|known| known.digest == call.digest && folder.starts_with(&known.folder))
+        let is_in_approved_folder = folder.as_ref().zip(draft).is_some_and(|(folder, draft)| {
+            let covers = |digest: &String| {
+                standing.iter().any(|known| known.digest == *digest && folder.starts_with(&known.folder))
+            };
+            draft.digests.iter().all(covers)
         });
-        let allowed_by = match decide(effects.rules(), Effect::Change { is_in_approved_folder }, always_ask) {
-            Decision::Allow { by } => Some(by),
+        // A rule may have been made stricter since its addon staged its part.
+        let now = config.addons.iter().filter(|addon| effects.authors.contains_key(&addon.name));
+        let rules = effects.rules().chain(now.map(|addon| (addon.name.as_str(), addon.approval)));
+        let must_ask = always_ask || draft.is_some_and(|draft| draft.must_ask);
+        let allowed_by = match decide(rules, Effect::Change { is_in_approved_folder }, must_ask) {
+            Decision::Allow { by } => Some(by.into()),
             Decision::Ask => None,
             Decision::Deny { addon } => {
                 return Err(logging::refusal(&self.env, call, effects.titles(), denied_by_rule(addon)));
             }
         };
-        Ok(Some(Terms { allowed_by, folder: folder.filter(|_| !always_ask) }))
+        Ok(Terms { allowed_by, folder: folder.filter(|_| !always_ask), except: Vec::new() })
     }
 
     /// Ends a call that staged something or had a request held, or leaves it waiting for the owner.
@@ -63,57 +86,67 @@ impl Changes {
         &self,
         run: &Run,
         outcome: Outcome,
-        effects: Effects,
+        mut effects: Effects,
         terms: Option<Terms>,
     ) -> Result<CallState> {
         let call = (*run.call).clone();
-        let titles = effects.titles();
+        let (titles, diff) = (effects.titles(), effects.files.take_diff());
         let outcome = match terms {
             None => self.committer.commit_stores(call, outcome, effects).await?,
-            Some(terms) => match self.propose(run, outcome.clone(), effects, terms).await {
-                Ok(approval) if approval.state == ApprovalState::Pending => {
-                    return Ok(CallState::Waiting { approval: Box::new(approval) });
+            Some(terms) => {
+                match self.propose(call.clone(), &run.cancel, outcome.clone(), effects, diff, terms).await {
+                    Ok(approval) if approval.state == ApprovalState::Pending => {
+                        return Ok(CallState::Waiting { approval: Box::new(approval) });
+                    }
+                    Ok(approval) => self.committer.apply(&approval, false).await?,
+                    Err(error) => {
+                        let error = logging::refusal(&self.env, &call, titles, error);
+                        self.committer.fail(call, &outcome, error.code(), error.to_string()).await?
+                    }
                 }
-                Ok(approval) => self.committer.apply(&approval, false).await?,
-                Err(error) => {
-                    let error = logging::refusal(&self.env, &call, titles, error);
-                    self.committer.fail(call, &outcome, error.code(), error.to_string()).await?
-                }
-            },
+            }
         };
         Ok(CallState::Done { outcome })
     }
 
-    async fn propose(
+    /// Stores the approval of some effects, which is answered already if `terms` allow them.
+    pub(super) async fn propose(
         &self,
-        run: &Run,
+        call: Call,
+        cancel: &CancellationToken,
         outcome: Outcome,
-        mut effects: Effects,
+        effects: Effects,
+        diff: String,
         terms: Terms,
     ) -> Result<Approval> {
-        let diff = effects.files.take_diff();
         let mut preview = effects.preview(diff);
         self.check_no_secret_is_overwritten(&preview)?;
         let preview_omitted = preview.len() > MAX_STORED_PREVIEW_BYTES;
         if preview_omitted {
             preview = format!("({} lines, too long to keep)\n", preview.lines().count());
         }
+        let files = if preview_omitted { Vec::new() } else { file_list(&self.env, &effects) };
         let (title, effect) = (effects.titles().join(", "), serde_json::to_string(&effects)?);
         // The database copies the effect twice, so the files' content is freed first.
         drop(effects);
         let proposal = Proposal { kind: ApprovalKind::Changes, title, preview, effect };
-        let mut approval = Approval { preview_omitted, ..self.approvals.prepare(&run.call, &proposal) };
+        let mut approval = Approval {
+            preview_omitted,
+            files,
+            except: terms.except,
+            ..self.approvals.prepare(&call, &proposal)
+        };
         approval.folder = terms.folder.and_then(|folder| folder.to_str().map(str::to_owned));
         if let Some(by) = terms.allowed_by {
-            (approval.state, approval.answered_by) = (ApprovalState::Approved, Some(by.into()));
+            (approval.state, approval.answered_by) = (ApprovalState::Approved, Some(by));
         }
-        let call = Call { staged: Some(outcome), ..(*run.call).clone() };
-        self.approvals.raise(call, approval, proposal.effect, run.cancel.clone()).await
+        let call = Call { staged: Some(outcome), ..call };
+        self.approvals.raise(call, approval, proposal.effect, cancel.clone()).await
     }
 
     /// The model reads a secret in a file as the marker. Writing that back would destroy the secret, in a
     /// diff whose two sides look the same.
-    fn check_no_secret_is_overwritten(&self, diff: &str) -> Result<()> {
+    pub(super) fn check_no_secret_is_overwritten(&self, diff: &str) -> Result<()> {
         let (scrubber, marker) = (self.env.scrubber(), Scrubber::MARKER);
         if diff.lines().any(|line| line.starts_with('+') && line.contains(marker))
             && diff.lines().any(|line| line.starts_with('-') && scrubber.scrub(line) != line)

@@ -16,6 +16,8 @@ use crate::error::{AgentError, Result};
 use crate::jobs;
 use crate::text::sha256;
 
+/// How the outcome of approved changes starts if they were not applied. A command that failed keeps its own text.
+pub(super) const NOT_APPLIED: &str = "It was approved, but could not be applied";
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Committer {
@@ -75,7 +77,11 @@ impl Committer {
         code: &str,
         text: String,
     ) -> Result<Outcome> {
-        let outcome = Outcome { call: staged.call.clone(), ..Outcome::failure(code, self.env.scrub(&text)) };
+        let outcome = Outcome {
+            call: staged.call.clone(),
+            notices: staged.notices.clone(),
+            ..Outcome::failure(code, self.env.scrub(&text))
+        };
         self.finish(call, outcome, Effects::default()).await
     }
 
@@ -91,7 +97,7 @@ impl Committer {
         }
         let staged = call.staged.clone().unwrap_or_default();
         let effect = effect.filter(|effect| sha256(effect) == approval.effect_hash);
-        match self.write_to_disk(&call, effect, after_crash).await {
+        match self.write_to_disk(&call, effect, &approval.except, after_crash).await {
             Ok(effects) if staged.error.is_some() => {
                 let text = format!("{}\n[What it had changed by then was applied.]", staged.text);
                 self.finish(call, Outcome { text, ..staged }, effects).await
@@ -99,16 +105,25 @@ impl Committer {
             Ok(effects) => self.finish(call, staged, effects).await,
             Err(error) => {
                 let error = logging::refusal(&self.env, &call, Vec::new(), error);
-                let text = format!("It was approved, but could not be applied: {error}");
+                let text = format!("{NOT_APPLIED}: {error}");
                 self.fail(call, &staged, error.code(), text).await
             }
         }
     }
 
     /// Writes the files and the skills of a stored effect, and returns all that it holds.
-    async fn write_to_disk(&self, call: &Call, effect: Option<String>, after_crash: bool) -> Result<Effects> {
+    async fn write_to_disk(
+        &self,
+        call: &Call,
+        effect: Option<String>,
+        except: &[String],
+        after_crash: bool,
+    ) -> Result<Effects> {
         let altered = || AgentError::Conflict("the stored change is not the one that was approved".into());
-        let effects: Effects = serde_json::from_str(&effect.ok_or_else(altered)?)?;
+        let mut effects: Effects = serde_json::from_str(&effect.ok_or_else(altered)?)?;
+        if !except.is_empty() {
+            effects.files.leave_out(except)?;
+        }
         let (skills, journal) = (learned_folder(&self.env.home, &call.conversation), self.env.home.journal());
         let has_begun = after_crash
             && (!effects.files.is_empty() && effects.files.is_applied()

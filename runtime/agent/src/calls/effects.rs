@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use alice_sandbox::{ChangeSet, Grants};
-use alice_store::{Job, Note};
+use alice_store::{ChangedFile, Db, FileAction, Job, Note};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::chain::Chain;
 use super::key_value::StagedStore;
 use crate::addons::skills::Learned;
-use crate::config::ApprovalRule;
-use crate::text::head;
+use crate::config::{AddonConfig, ApprovalRule};
+use crate::env::Env;
+use crate::text::{head, visible_line};
 
 /// A change to the agent's own state.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -61,6 +63,12 @@ pub(super) struct Author {
     pub approval: ApprovalRule,
 }
 
+impl Author {
+    pub fn new(config: &AddonConfig, digest: String) -> Self {
+        Self { digest, grants: config.grants.clone(), approval: config.approval }
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Effects {
@@ -75,9 +83,8 @@ impl Effects {
     /// Every addon of the chain has a part in what its innermost tool staged.
     pub fn note_authors(&mut self, chain: &Chain) {
         for tool in chain.tools() {
-            let (config, digest) = (&tool.entry.config, tool.digest().to_owned());
-            let author = Author { digest, grants: config.grants.clone(), approval: config.approval };
-            self.authors.insert(config.name.clone(), author);
+            let config = &tool.entry.config;
+            self.authors.insert(config.name.clone(), Author::new(config, tool.digest().to_owned()));
         }
     }
 
@@ -97,6 +104,40 @@ impl Effects {
 
     pub fn is_empty(&self) -> bool {
         !self.need_approval() && self.stores.values().all(StagedStore::is_empty)
+    }
+
+    pub fn without_files(&self) -> Self {
+        let Self { changes, stores, authors, .. } = self;
+        Self {
+            files: ChangeSet::default(),
+            changes: changes.clone(),
+            stores: stores.clone(),
+            authors: authors.clone(),
+        }
+    }
+
+    /// Whether it has the same changes as `base`, apart from files and from stores that `base` does not write.
+    pub fn has_same_state(&self, base: &Self) -> bool {
+        json!(self.changes) == json!(base.changes)
+            && base.stores.iter().all(|(addon, store)| json!(self.stores.get(addon)) == json!(store))
+    }
+
+    /// Takes out what it shares with `applied`, apart from files.
+    pub fn subtract(&mut self, applied: &Self) {
+        for change in &applied.changes {
+            if let Some(at) = self.changes.iter().position(|own| json!(own) == json!(change)) {
+                self.changes.remove(at);
+            }
+        }
+        for (addon, store) in &applied.stores {
+            self.stores.entry(addon.clone()).or_insert_with(|| store.emptied()).subtract(store);
+        }
+        self.stores.retain(|_, store| !store.is_empty());
+    }
+
+    /// Takes out the writes to stores that can no longer be committed, and names their addons.
+    pub fn take_stale_stores(&mut self, db: &Db) -> Vec<String> {
+        self.stores.extract_if(.., |_, store| store.check(db).is_err()).map(|(addon, _)| addon).collect()
     }
 
     /// A few words on each kind of change.
@@ -127,4 +168,22 @@ impl Effects {
         let holds_all = |folder: &&Path| paths.iter().all(|changed| changed.path.starts_with(folder));
         Some(first.root.join(first.path.ancestors().skip(1).find(holds_all)?).components().collect())
     }
+}
+
+/// The changed files as an approval lists them.
+pub(super) fn file_list(env: &Env, effects: &Effects) -> Vec<ChangedFile> {
+    let shown = |path: String| visible_line(&env.scrub(&path));
+    let listed = |file: alice_sandbox::FileSummary| ChangedFile {
+        path: shown(file.path),
+        action: match file.action {
+            alice_sandbox::FileAction::Added => FileAction::Added,
+            alice_sandbox::FileAction::Changed => FileAction::Changed,
+            alice_sandbox::FileAction::Deleted => FileAction::Deleted,
+            alice_sandbox::FileAction::Moved => FileAction::Moved,
+        },
+        from: file.from.map(shown),
+        added: file.added,
+        removed: file.removed,
+    };
+    effects.files.files().into_iter().map(listed).collect()
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use alice_sandbox::Request;
-use alice_store::{ApprovalKind, ApprovalState, Call};
+use alice_store::{Approval, ApprovalKind, ApprovalState, Call};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{MutexGuard, oneshot};
@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::approvals::{Approvals, Proposal};
 use super::chain::Chain;
+use super::drafts::{Ahead, CallDraft};
 use super::policy::{Decision, Effect, Reason, decide, denied_by_rule};
 use super::reasons::{Doubt, Reasons};
 use super::{CallState, logging, rows};
@@ -45,6 +46,7 @@ pub(super) struct Gate {
     call: Arc<Call>,
     cancel: CancellationToken,
     pub reasons: Reasons,
+    draft: Option<Arc<CallDraft>>,
     /// The hosts that were approved for this call. It is locked while a request waits, so that a call asks
     /// one thing at a time.
     approved_hosts: tokio::sync::Mutex<HashSet<String>>,
@@ -62,13 +64,17 @@ impl Gate {
         call: &Arc<Call>,
         cancel: &CancellationToken,
         typed: TypedUrls,
+        draft: Option<Arc<CallDraft>>,
     ) -> (Self, oneshot::Receiver<CallState>) {
         let reasons = Reasons::new(env, call, typed);
         let (env, approvals, call, cancel) = (env.clone(), approvals.clone(), call.clone(), cancel.clone());
         let ((approved_hosts, was_used, sent), (caller, first_state)) =
             (Default::default(), oneshot::channel());
         let caller = Mutex::new(Some(caller));
-        (Self { env, approvals, call, cancel, reasons, approved_hosts, was_used, sent, caller }, first_state)
+        (
+            Self { env, approvals, call, cancel, reasons, draft, approved_hosts, was_used, sent, caller },
+            first_state,
+        )
     }
 
     /// Only the first state is told. The stored call has the later ones.
@@ -128,6 +134,8 @@ impl Gate {
         let warning = doubt.map(|doubt| Warning { doubt, how_to_trust });
         let is_held =
             self.must_ask(chain, effect, &title).map_err(|error| explained(error, warning.as_ref()))?;
+        let ahead = self.draft_ahead_of(*is_write)?;
+        let is_held = is_held || ahead.as_ref().is_some_and(Ahead::must_ask);
         let is_too_large = body.len() as u64 > config.policy.max_stranger_change.0;
         if !self.call.conversation.owner && is_too_large && (*is_write || is_held) {
             return Err(AgentError::Quota("the body is larger than policy.max_stranger_change".into()));
@@ -145,6 +153,7 @@ impl Gate {
             && !approved_hosts.contains(&key);
         let span = if config.policy.always_ask { "during this call" } else { "from now on" };
 
+        let mut approved = None;
         if is_held {
             let mut preview = request_preview(request);
             if is_new_host {
@@ -161,11 +170,11 @@ impl Gate {
                 preview,
                 effect: effect.to_string(),
             };
-            self.ask_about(chain, proposal, *is_write, warning).await?;
+            approved = Some(self.ask_about(chain, proposal, ahead.as_ref(), warning).await?);
         } else if is_new_host {
             let preview = format!("Let `{addon}` reach {origin} {span}. Its first request is to:\n{url}\n");
             let effect = json!({"origin": origin, "url": url.as_str()}).to_string();
-            self.ask(chain, Proposal { kind: ApprovalKind::Host, title: host_title, preview, effect })
+            self.ask(chain, Proposal { kind: ApprovalKind::Host, title: host_title, preview, effect }, None)
                 .await?;
         }
         if is_new_host {
@@ -174,6 +183,7 @@ impl Gate {
                 self.env.store.write(move |tx| tx.set_meta(&key, &true)).await?;
             }
         }
+        self.apply_draft(chain, ahead, approved).await?;
         if *is_write { self.record_sent(chain, &title).await } else { self.check_may_send(chain) }
     }
 
@@ -200,14 +210,39 @@ impl Gate {
             format!("add its host to mcp.trusted under [addons.{}] in alice.toml", tool.entry.name());
         let warning = found.err().map(|doubt| Warning { doubt, how_to_trust });
         let effect = if is_write { Effect::Send { reason } } else { Effect::Read { reason } };
-        if !self.must_ask(chain, effect, title).map_err(|error| explained(error, warning.as_ref()))? {
-            return Ok(false);
+        let is_held =
+            self.must_ask(chain, effect, title).map_err(|error| explained(error, warning.as_ref()))?;
+        let ahead = self.draft_ahead_of(is_write)?;
+        if !is_held && !ahead.as_ref().is_some_and(Ahead::must_ask) {
+            return self.apply_draft(chain, ahead, None).await.map(|()| false);
         }
         let preview = format!("{}\n{arguments:#}\n", tool.name);
         let effect = json!({"tool": tool.name, "arguments": arguments}).to_string();
         let proposal = Proposal { kind: ApprovalKind::Mcp, title: title.into(), preview, effect };
-        self.ask_about(chain, proposal, is_write, warning).await?;
+        let approved = self.ask_about(chain, proposal, ahead.as_ref(), warning).await?;
+        self.apply_draft(chain, ahead, Some(approved)).await?;
         self.check_may_send(chain).map(|()| true)
+    }
+
+    /// What cannot be undone comes after the draft so far, so that the two happen in the order that she made them.
+    fn draft_ahead_of(&self, is_write: bool) -> Result<Option<Ahead>> {
+        self.draft.as_ref().filter(|_| is_write).map_or(Ok(None), |draft| draft.ahead(&self.call))
+    }
+
+    async fn apply_draft(
+        &self,
+        chain: &Chain,
+        ahead: Option<Ahead>,
+        approved: Option<Approval>,
+    ) -> Result<()> {
+        let Some((draft, ahead)) = self.draft.as_ref().zip(ahead) else { return Ok(()) };
+        self.check_may_send(chain)?;
+        let applied = draft.apply(&self.call, ahead, approved.as_ref(), &self.cancel).await;
+        applied.map_err(|error| {
+            AgentError::Conflict(format!(
+                "It was not sent, because the draft before it was not applied. {error}"
+            ))
+        })
     }
 
     fn decide<'a>(&self, chain: &'a Chain, effect: Effect) -> Decision<'a> {
@@ -230,25 +265,23 @@ impl Gate {
         &self,
         chain: &Chain,
         mut proposal: Proposal,
-        is_write: bool,
+        ahead: Option<&Ahead>,
         warning: Option<Warning>,
-    ) -> Result<()> {
+    ) -> Result<Approval> {
         if let Some(warning) = &warning {
             let _ = writeln!(proposal.preview, "\n{warning}");
         }
-        let answer =
-            if is_write { self.ask_to_send(chain, proposal).await } else { self.ask(chain, proposal).await };
-        answer.map_err(|error| explained(error, warning.as_ref()))
+        self.ask(chain, proposal, ahead).await.map_err(|error| explained(error, warning.as_ref()))
     }
 
-    /// Asks for an effect that cannot be undone.
-    async fn ask_to_send(&self, chain: &Chain, proposal: Proposal) -> Result<()> {
-        self.ask(chain, proposal).await
-    }
-
-    async fn ask(&self, chain: &Chain, proposal: Proposal) -> Result<()> {
+    /// Returns the approval once the owner has given it. With `ahead`, it is for that draft too.
+    async fn ask(&self, chain: &Chain, proposal: Proposal, ahead: Option<&Ahead>) -> Result<Approval> {
         let (mut approval, tool) = (self.approvals.prepare(&self.call, &proposal), &chain.tool);
         (approval.addon, approval.digest) = (tool.entry.name().to_owned(), tool.digest().to_owned());
+        let title = approval.title.clone();
+        if let Some((draft, ahead)) = self.draft.as_ref().zip(ahead) {
+            draft.show(ahead, &mut approval).await?;
+        }
         let mut waiter = self.approvals.wait_for(&self.call, &approval);
         let raised =
             self.approvals.raise((*self.call).clone(), approval, proposal.effect, self.cancel.clone());
@@ -261,11 +294,11 @@ impl Gate {
             answer = leaving.run_until_cancelled(&mut waiter.answer) => answer,
         };
         match answer.and_then(Result::ok).ok_or(AgentError::Stopping)? {
-            approval if approval.state == ApprovalState::Approved => Ok(()),
+            approval if approval.state == ApprovalState::Approved => Ok(approval),
             approval => Err(AgentError::Denied(format!(
-                "{} `{}` was not sent.",
+                "{} `{title}` was not sent{}.",
                 rows::refusal(&approval),
-                approval.title
+                if ahead.is_some() { ", and your draft was not applied" } else { "" }
             ))),
         }
     }

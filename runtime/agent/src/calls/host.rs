@@ -40,7 +40,9 @@ impl ToolHost {
 
     pub fn stage(&self, change: Change) -> Result<(), Failure> {
         let mut effects = self.run.effects.lock();
-        if effects.changes.len() >= MAX_CHANGES {
+        if effects.changes.len()
+            >= MAX_CHANGES + self.run.draft.as_ref().map_or(0, |draft| draft.count_changes())
+        {
             return Err(AgentError::Quota(format!("a call can stage at most {MAX_CHANGES} changes")).into());
         }
         effects.changes.push(change);

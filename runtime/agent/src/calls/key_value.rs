@@ -41,6 +41,20 @@ impl StagedStore {
         self.writes.is_empty()
     }
 
+    pub fn emptied(&self) -> Self {
+        Self { writes: BTreeMap::new(), ..self.clone() }
+    }
+
+    /// Goes on from `applied`, an earlier state of these writes that has been committed.
+    pub fn subtract(&mut self, applied: &Self) {
+        for (key, Write { before, after: committed }) in &applied.writes {
+            let after = self.writes.remove(key).map_or_else(|| before.clone(), |write| write.after);
+            if after != *committed {
+                self.writes.insert(key.clone(), Write { before: committed.clone(), after });
+            }
+        }
+    }
+
     pub fn keys(&self, db: &Db, prefix: &str) -> Result<Vec<String>> {
         let mut keys = db.keys(&self.addon, &self.scope, prefix)?;
         keys.retain(|key| !self.writes.contains_key(key));

@@ -4,6 +4,7 @@ mod approvals;
 mod chain;
 mod changes;
 mod commit;
+pub mod drafts;
 mod effects;
 mod gate;
 mod host;
@@ -26,6 +27,7 @@ use alice_store::{
     Approval, ApprovalKind, ApprovalState, Attachment, Listener, MAX_DOCUMENT_DEPTH, Outcome, Signal,
     is_too_deep,
 };
+use futures_util::future::OptionFuture;
 use serde_json::Value;
 use tokio::sync::watch;
 
@@ -33,6 +35,8 @@ pub use approvals::{Answer, Approvals};
 use chain::Chain;
 pub use changes::Changes;
 pub use commit::Committer;
+use commit::NOT_APPLIED;
+use drafts::Drafts;
 use effects::Effects;
 use logging::with_denials;
 use run::Run;
@@ -53,7 +57,8 @@ pub struct Calls {
     pub(crate) media: Arc<Media>,
     pub approvals: Arc<Approvals>,
     pub(crate) runner: Arc<ToolRunner>,
-    pub(crate) changes: Changes,
+    pub(crate) changes: Arc<Changes>,
+    pub(crate) drafts: Arc<Drafts>,
     /// Ticks when a call ends or raises an approval.
     pub(crate) changed: watch::Sender<()>,
 }
@@ -76,8 +81,12 @@ impl Calls {
             let tool = self.runner.prepare(&request, &mut arguments, &reader).await?;
             let built_in =
                 mounts::built_in(&self.env, &self.runner.skills, &request.conversation, &tool).await?;
+            let draft = match request.draft.take() {
+                Some(key) => Some(Arc::new(self.drafts.for_call(key).await?)),
+                None => None,
+            };
             let (run, first_state) =
-                Run::new(&self.env, &self.approvals, &tool, request, built_in, reader.clone())?;
+                Run::new(&self.env, &self.approvals, &tool, request, built_in, draft, reader.clone()).await?;
             Ok::<_, AgentError>((Chain::new(tool), run, first_state))
         };
         match prepared.await {
@@ -125,9 +134,13 @@ impl Calls {
     pub async fn answer(self: &Arc<Self>, id: &str, answer: Answer, by: &str) -> Result<Approval> {
         let (this, id, by) = (self.clone(), id.trim().to_lowercase(), by.to_owned());
         let applied = self.env.tasks.spawn(async move {
-            let approval = this.approvals.record_answer(id, answer, by).await?;
+            let draft = this.env.store.read(|db| db.approval(&id))?.and_then(|approval| approval.draft);
+            let _locked = OptionFuture::from(draft.as_deref().map(|draft| this.drafts.lock(draft))).await;
+            let mut approval = this.approvals.record_answer(id, answer, by).await?;
             if approval.kind == ApprovalKind::Changes && approval.state == ApprovalState::Approved {
-                this.changes.committer.apply(&approval, false).await?;
+                let outcome = this.changes.committer.apply(&approval, false).await?;
+                approval.failure =
+                    outcome.error.and(Some(outcome.text)).filter(|text| text.starts_with(NOT_APPLIED));
             }
             Ok(approval)
         });
@@ -144,20 +157,24 @@ impl Calls {
         }
         // The changes are judged before the call is logged, so that a refusal is logged as a failure.
         let judged = self.collect(run, chain, &report).await.and_then(|(outcome, mut effects)| {
+            let has_files = run.overlay.version() > 0;
+            let is_drafted = report.result.is_ok()
+                && run.draft.as_ref().is_some_and(|draft| draft.is_changed(&mut effects, has_files));
             let terms = self.changes.judge(&run.call, chain, &mut effects)?;
-            Ok((outcome, effects, terms))
+            Ok((outcome, effects, terms, is_drafted))
         });
-        let (outcome, effects, terms) = judged.unwrap_or_else(|error| {
+        let (outcome, effects, terms, is_drafted) = judged.unwrap_or_else(|error| {
             let outcome = failed(&error);
             if report.result.is_ok() {
                 report.result = Err(CallError::Failed(error.into()));
             }
-            (outcome, Effects::default(), None)
+            (outcome, Effects::default(), None, false)
         });
         let titles = [effects.titles(), run.gate.sent()].concat();
         let facts = logging::call(&self.env, &run.call, tool, &arguments, &report, titles);
         drop(arguments);
-        let outcome = Outcome { call: Some(facts), ..outcome };
+        let notices = run.draft.as_ref().map(|draft| draft.take_notices()).unwrap_or_default();
+        let outcome = Outcome { call: Some(facts), notices, ..outcome };
         match &report.result {
             // Only the owner's calls count, or a stranger could crash an addon to switch it off.
             Err(error) if error.is_crash() && run.call.conversation.owner => {
@@ -165,6 +182,9 @@ impl Calls {
             }
             Ok(_) => registry.note_success(&tool.entry),
             Err(_) => {}
+        }
+        if let Some(draft) = run.draft.as_ref().filter(|_| is_drafted) {
+            return Ok(CallState::Done { outcome: self.drafts.stage(run, draft, outcome, effects).await? });
         }
         if effects.is_empty() && !run.gate.was_used() {
             return Ok(CallState::Done { outcome });
@@ -199,7 +219,11 @@ impl Calls {
                     text += "\nIn this chat policy.max_stranger_change limits it too.";
                 }
                 if run.overlay.version() > 0 {
-                    text += "\nNo file was changed.";
+                    text += if run.draft.is_some() {
+                        "\nNo file was changed by this call."
+                    } else {
+                        "\nNo file was changed."
+                    };
                 }
                 let files = std::mem::take(&mut *run.error_files.lock());
                 let attachments = self.keep_attachments(run, &files).await?;

@@ -3,10 +3,13 @@
 use alice_store::{Approval, ApprovalKind, ApprovalState, Call, ChatId, Db, Outcome, Result, Signal, Tx};
 use serde::{Deserialize, Serialize};
 
+use super::drafts;
 use crate::chats::records;
 use crate::env::LogEvent;
+use crate::text::visible_line;
 
 const MAX_KEPT_PREVIEW: usize = 16 * 1024;
+const MAX_NAMED_PATHS: usize = 20;
 
 /// Stores a call, and lets its turn and whoever else waits for it go on.
 pub(super) fn save_call(tx: &mut Tx, call: &Call) -> Result<()> {
@@ -21,11 +24,19 @@ pub(super) fn end_call(tx: &mut Tx, mut call: Call, mut outcome: Outcome) -> Res
         outcome.text +=
             &format!("\nThis had already been sent, and was not undone: {}.", call.sent.join("; "));
     }
+    let last = tx.last_approval_of_call(&call.id)?;
+    let of_changes = last.as_ref().filter(|last| last.kind == ApprovalKind::Changes);
+    if let Some(draft) = &call.draft {
+        outcome = drafts::rows::settle(tx, draft, of_changes, outcome)?;
+    } else if let Some(left_out) = of_changes
+        .and_then(left_out)
+        .filter(|_| call.staged.as_ref().is_some_and(|staged| staged.error == outcome.error))
+    {
+        outcome.text += &format!("\n[{left_out}]");
+    }
     (call.staged, call.outcome) = (None, Some(outcome.clone()));
     tx.drop_effects(&call.id)?;
-    if let Some(left) =
-        tx.last_approval_of_call(&call.id)?.filter(|last| last.state == ApprovalState::Pending)
-    {
+    if let Some(left) = last.filter(|last| last.state == ApprovalState::Pending) {
         set_state(tx, left, ApprovalState::Cancelled, Some("the call has ended".into()))?;
     }
     save_call(tx, &call)?;
@@ -108,6 +119,15 @@ pub(super) fn refusal(approval: &Approval) -> String {
             format!("The request was dropped, because {}.", reason.as_deref().unwrap_or("it was cancelled"))
         }
     }
+}
+
+/// Says which files the owner left out, if any.
+pub(super) fn left_out(Approval { except, .. }: &Approval) -> Option<String> {
+    let named = visible_line(&except[..except.len().min(MAX_NAMED_PATHS)].join(", "));
+    let more = except.len().checked_sub(MAX_NAMED_PATHS + 1).map(|more| format!(" and {} more", more + 1));
+    (!except.is_empty()).then(|| {
+        format!("The owner left out {named}{}, where nothing was changed.", more.unwrap_or_default())
+    })
 }
 
 /// The owner has approved one addon's writes in one folder, for the rest of a conversation.

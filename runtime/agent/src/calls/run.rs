@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::Approvals;
+use super::drafts::CallDraft;
 use super::effects::Effects;
 use super::gate::Gate;
 use crate::addons::Tool;
@@ -27,6 +28,8 @@ pub struct CallRequest {
     pub sender: Option<Sender>,
     /// The turn that asks, and the id that the model gave the call.
     pub turn: Option<(String, String)>,
+    /// The key of the draft that the call goes on in. Without one, its changes are decided on alone.
+    pub draft: Option<String>,
     pub cancel: CancellationToken,
     /// Set for a call from the operator's terminal, whose failure may advise a command that names the home.
     pub reader: Option<Home>,
@@ -43,6 +46,7 @@ impl CallRequest {
             arguments,
             sender: None,
             turn: None,
+            draft: None,
             reader: None,
             typed_urls: TypedUrls::default(),
             cancel: CancellationToken::new(),
@@ -64,10 +68,11 @@ pub(super) struct Run {
     pub mounts: Vec<Mount>,
     pub overlay: Overlay,
     pub cancel: CancellationToken,
-    /// Everything that is staged, apart from the files.
+    /// Everything that is staged, in the draft or by this call, apart from the files.
     pub effects: Mutex<Effects>,
     /// Only the authors: the added programs that may have written. No failed tool takes these back.
     pub of_programs: Mutex<Effects>,
+    pub draft: Option<Arc<CallDraft>>,
     pub gate: Gate,
     /// The home that advice in the outcome is for.
     pub reader: Home,
@@ -77,12 +82,13 @@ pub(super) struct Run {
 
 impl Run {
     /// Also returns the receiver of the first state that the call reaches.
-    pub fn new(
+    pub async fn new(
         env: &Arc<Env>,
         approvals: &Arc<Approvals>,
         tool: &Tool,
         request: CallRequest,
         built_in: Vec<Mount>,
+        draft: Option<Arc<CallDraft>>,
         reader: Home,
     ) -> Result<(Arc<Self>, oneshot::Receiver<CallState>)> {
         let CallRequest { mut conversation, sender, turn, cancel, typed_urls, .. } = request;
@@ -100,18 +106,34 @@ impl Run {
             addon: tool.entry.name().to_owned(),
             digest: tool.digest().to_owned(),
             tool: tool.name.clone(),
+            draft: None,
             sent: Vec::new(),
             staged: None,
             outcome: None,
             reported: false,
         });
         let cancel = cancel.child_token();
-        let (gate, first_state) = Gate::new(env, approvals, &call, &cancel, typed_urls);
+        let (gate, first_state) = Gate::new(env, approvals, &call, &cancel, typed_urls, draft.clone());
         let overlay = Overlay::new(limits.staged_bytes.min(max_staged), limits.staged_files)
             .with_tmp_bytes(limits.tmp_bytes);
-        let (effects, of_programs, error_files) = Default::default();
+        let (overlay, effects) = match &draft {
+            Some(draft) => draft.start(overlay).await?,
+            None => (overlay, Effects::default()),
+        };
+        let (effects, (of_programs, error_files)) = (Mutex::new(effects), Default::default());
         Ok((
-            Arc::new(Self { call, mounts, overlay, cancel, effects, of_programs, gate, reader, error_files }),
+            Arc::new(Self {
+                call,
+                mounts,
+                overlay,
+                cancel,
+                effects,
+                of_programs,
+                draft,
+                gate,
+                reader,
+                error_files,
+            }),
             first_state,
         ))
     }

@@ -156,7 +156,8 @@ impl ConnectorServices for ConnectorHost {
             self.runtime.env.log(LogEvent::ApprovalRefused { connector, sender });
             return Err(AgentError::Denied("Only the owner can answer an approval.".into()).into());
         }
-        let (answer, by) = (Answer { approve, reason, remember: false }, format!("{channel}:{}", sender.id));
+        let (answer, by) =
+            (Answer { approve, reason, ..Answer::default() }, format!("{channel}:{}", sender.id));
         let approval = self.runtime.calls.answer(&approval, answer, &by).await?;
         Ok(format!("{}: {}", if approve { "Approved" } else { "Denied" }, approval.title))
     }

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use alice_store::{Outcome, Record, RecordKind, Turn};
+use alice_store::{Draft, Outcome, Record, RecordKind, Turn};
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
@@ -12,12 +12,13 @@ use super::pass::{Ending, Halt, Pass};
 use super::{HealthBoard, Inbox};
 use crate::addons::skills::MAX_LISTED;
 use crate::addons::{Catalog, Skills};
+use crate::calls::drafts::{self, Shelf};
 use crate::calls::{Answer, CallState, Calls, rows};
 use crate::channels::{Channels, TERMINAL};
 use crate::chats::TypedUrls;
 use crate::env::Env;
 use crate::error::AgentError;
-use crate::text::{fenced, suggestion};
+use crate::text::{fenced, suggestion, visible_line};
 
 /// A command's answer. Any error but the store's is shown as the answer too.
 type Said = Result<String, Halt>;
@@ -70,6 +71,18 @@ static COMMANDS: &[Command] = &[
         help: Some("run a tool yourself"),
         skips_queue: false,
         run: |commands, pass, rest| Box::pin(commands.tool(pass, rest)),
+    },
+    Command {
+        usage: "/draft [drop] [ID]",
+        help: Some("take up a shelved draft and review it, or drop one"),
+        skips_queue: false,
+        run: |commands, pass, rest| Box::pin(commands.draft(pass.turn(), rest)),
+    },
+    Command {
+        usage: "/drafts",
+        help: Some("the shelved drafts"),
+        skips_queue: false,
+        run: |commands, pass, _| Box::pin(commands.drafts(pass.turn())),
     },
     Command {
         usage: "/approve ID",
@@ -136,6 +149,7 @@ pub struct Commands {
     pub catalog: Arc<Catalog>,
     pub skills: Arc<Skills>,
     pub calls: Arc<Calls>,
+    pub shelf: Shelf,
     pub inbox: Arc<Inbox>,
     pub health: Arc<HealthBoard>,
 }
@@ -182,7 +196,7 @@ impl Commands {
         }
         let (chat, own) = (pass.turn().chat().clone(), pass.turn().id.clone());
         // A turn that still waits would otherwise go on in a conversation that knows nothing of it.
-        self.inbox.cancel(&chat, move |other| other.recorded && other.id != own).await?;
+        let shelved = self.cancel(pass.turn(), true, move |other| other.recorded && other.id != own).await?.1;
         let boundary = vec![Record::boundary("", None)];
         pass.transcript
             .begin_append(boundary, move |tx| {
@@ -190,7 +204,55 @@ impl Commands {
                 rows::end_standing_approvals(tx, &chat)
             })
             .await?;
-        Ok("A new conversation starts here.".into())
+        Ok(format!("A new conversation starts here.{shelved}"))
+    }
+
+    /// Stops the chat's turns that match, and returns how many, with a sentence on its draft if that was shelved.
+    async fn cancel(
+        &self,
+        turn: &Turn,
+        is_whole_chat: bool,
+        matches: impl Fn(&Turn) -> bool + Send + 'static,
+    ) -> Result<(u32, String), Halt> {
+        let key = turn.draft_key();
+        let draft = self.env.store.read(|db| db.open_draft(&key))?;
+        let stopped = self.inbox.cancel(turn.chat(), matches).await?;
+        let shelved = self.env.store.write(move |tx| {
+            if is_whole_chat {
+                drafts::rows::shelve(tx, &key, "Nothing was changed.")?;
+            }
+            let now = draft.map(|draft| tx.draft(&draft.id)).transpose()?.flatten();
+            Ok(now
+                .filter(|now| now.key.is_none())
+                .map(|now| format!(" {}", drafts::rows::how_to_take_up(&now))))
+        });
+        Ok((stopped, shelved.await?.unwrap_or_default()))
+    }
+
+    async fn draft(&self, turn: &Turn, rest: &str) -> Said {
+        if !self.commands_whole_chat(turn)? {
+            return Ok("Only my owner can do that in a room.".into());
+        }
+        Ok(match rest.split_whitespace().collect::<Vec<_>>()[..] {
+            ["drop"] => format!("Dropped, unapplied: {}.", self.shelf.discard(turn, "").await?.title),
+            ["drop", id] => format!("Dropped, unapplied: {}.", self.shelf.discard(turn, id).await?.title),
+            [] | [_] => format!("Taken up: {}.", self.shelf.take_up(turn, rest).await?.title),
+            _ => "Write `/draft`, `/draft ID` or `/draft drop ID`.".into(),
+        })
+    }
+
+    async fn drafts(&self, turn: &Turn) -> Said {
+        let line = |draft: Draft| {
+            let (chat, at) =
+                (visible_line(&draft.conversation.id.to_string()), draft.updated_at.strftime("%F %R UTC"));
+            format!("{}  {at}  {chat}: {}", draft.id, draft.title)
+        };
+        let lines: Vec<_> =
+            self.shelf.list(&turn.conversation)?.into_iter().take(MAX_LISTED).map(line).collect();
+        Ok(match lines.is_empty() {
+            true => "No draft is shelved.".into(),
+            false => format!("{}\n`/draft ID` takes one up.", fenced("", &lines.join("\n"))),
+        })
     }
 
     async fn stop(&self, turn: &Turn) -> Said {
@@ -199,12 +261,14 @@ impl Commands {
         let may_stop = move |other: &Turn| {
             other.id != own && (is_whole_chat || asker.is_some() && sender(other) == asker)
         };
-        Ok(match self.inbox.cancel(turn.chat(), may_stop).await? {
+        let (stopped, shelved) = self.cancel(turn, is_whole_chat, may_stop).await?;
+        let said: String = match stopped {
             0 if !is_whole_chat => "There was nothing of yours to stop.".into(),
             0 => "There was nothing to stop.".into(),
             1 => "I stopped 1 turn.".into(),
             many => format!("I stopped {many} turns."),
-        })
+        };
+        Ok(said + &shelved)
     }
 
     async fn status(&self, pass: &Pass) -> Said {
@@ -250,7 +314,12 @@ impl Commands {
 
     async fn tool(&self, pass: &mut Pass, rest: &str) -> Said {
         // An earlier pass may have started the call, and paused for its approval.
-        let started = self.env.store.read(|db| db.calls_of_turn(&pass.turn().id))?.pop();
+        let started = self
+            .env
+            .store
+            .read(|db| db.calls_of_turn(&pass.turn().id))?
+            .into_iter()
+            .rfind(|call| call.draft.is_none());
         let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, "{}"));
         let outcome = match (started, serde_json::from_str::<Value>(arguments)) {
             (Some(call), _) => pass.outcome_of(&self.calls, &call.id).await?,
@@ -282,7 +351,7 @@ impl Commands {
             return Ok(format!("Only the owner can answer an approval, and not from this chat.{advice}"));
         }
         let (id, reason) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-        let answer = Answer { approve, reason: Some(reason.to_owned()), remember: false };
+        let answer = Answer { approve, reason: Some(reason.to_owned()), ..Answer::default() };
         let approval = self.calls.answer(id, answer, &turn.chat().to_string()).await?;
         Ok(format!("{}: {}", if approve { "Approved" } else { "Denied" }, approval.title))
     }

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::transcript::history;
+use crate::calls::drafts;
 use crate::calls::rows::cancel_approvals;
 use crate::chats::records;
 use crate::env::Env;
@@ -115,7 +116,8 @@ impl Inbox {
         let text = self.stopped_text();
         (turn.state, turn.reply) = (TurnState::Cancelled, Reply { text: text.into(), ..Reply::default() });
         records::append(tx, turn.chat(), history::unanswered(&turn.id, history::STOPPED, text))?;
-        self.save(tx, &mut turn, text)
+        self.save(tx, &mut turn, text)?;
+        drafts::rows::abandon(tx, &turn, turn.state, self.env.switch.is_killed()).map(drop)
     }
 
     pub(super) fn stopped_text(&self) -> &'static str {

@@ -22,7 +22,7 @@ pub use health::{Health, HealthBoard, HealthSummary};
 pub use inbox::Inbox;
 pub use intake::{Intake, MAX_ATTACHMENTS, Origin};
 pub use queue::Queue;
-pub use runner::{Prompts, Replies, TurnRunner};
+pub use runner::{Offers, Prompts, Replies, TurnRunner};
 
 #[cfg(test)]
 mod tests {
@@ -33,7 +33,7 @@ mod tests {
         assert_eq!(
             format!("{:?} {:?} {:?}", intake::STAGES, runner::STAGES, runner::reply::STAGES),
             "[KillSwitch, Duplicate, OwnMessage, SenderAllowed, Mention, BotLoop, SizeAndRate, Store] \
-             [ConversationContext, Command, Budget, History, Prompt, AgentLoop] [Redact, Record, Deliver]"
+             [ConversationContext, Offer, Command, Budget, History, Prompt, AgentLoop] [Redact, Record, Deliver]"
         );
     }
 }

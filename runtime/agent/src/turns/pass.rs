@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use alice_documents::EventKind;
 use alice_model::Block;
-use alice_store::{Approval, ChatId, Outcome, StoreError, Turn};
-use serde_json::Value;
+use alice_store::{Approval, ChatId, Outcome, Record, RecordKind, StoreError, Turn};
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::transcript::Transcript;
+use super::transcript::history::text_of;
 use crate::calls::{CallRequest, CallState, Calls};
 use crate::channels::ReplyStream;
 use crate::chats::Feeds;
 use crate::config::Config;
+use crate::env::Env;
 use crate::error::AgentError;
 
 /// How a turn ends, or pauses.
@@ -25,8 +27,47 @@ pub enum Ending {
     /// A command's answer.
     Said(String),
     Waiting(Box<Approval>),
+    /// Its answer is recorded, and its draft is dealt with. `said` tells how, and goes with the answer unless the draft
+    /// was applied whole.
+    Settled {
+        said: Option<String>,
+        is_whole: bool,
+    },
     Failed(String),
     Cancelled,
+}
+
+impl Ending {
+    pub fn redact(&mut self, env: &Env) {
+        let scrub = |text: &mut String| *text = env.scrub(text);
+        match self {
+            Self::Answered { content, .. } => {
+                for block in content {
+                    if let Block::Text { text } = block {
+                        scrub(text);
+                    }
+                }
+            }
+            Self::Said(text) | Self::Failed(text) | Self::Settled { said: Some(text), .. } => scrub(text),
+            Self::Waiting(_) | Self::Settled { .. } | Self::Cancelled => {}
+        }
+    }
+
+    /// The record of the model's or a command's answer, and its text.
+    pub fn answer(&self, turn: &Turn) -> Option<(Record, String)> {
+        let (record, text) = match self {
+            Self::Answered { uuid, content } => {
+                let record = Record::new(RecordKind::Assistant, "assistant", json!(content));
+                (Record { uuid: uuid.clone(), ..record }, text_of(content))
+            }
+            Self::Said(text) => (Record::new(RecordKind::Command, "assistant", &**text), text.clone()),
+            _ => return None,
+        };
+        Some((
+            Record { turn: Some(turn.id.clone()), attachments: turn.reply.attachments.clone(), ..record },
+            text,
+        ))
+    }
 }
 
 /// Why a stage does not hand on to the next.
@@ -78,6 +119,7 @@ impl Pass {
             arguments,
             sender: turn.message.sender.clone(),
             turn: Some((turn.id.clone(), id.to_owned())),
+            draft: Some(turn.draft_key()),
             cancel: self.cancel.turn.clone(),
         }
     }

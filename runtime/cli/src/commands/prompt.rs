@@ -7,11 +7,11 @@ use alice_store::{Approval, ApprovalKind};
 use crate::terminal::{self, FAINT, NOTICE, paint, paint_diff};
 
 pub fn approve(remember: bool) -> Answer {
-    Answer { approve: true, reason: None, remember }
+    Answer { approve: true, remember, ..Answer::default() }
 }
 
 pub fn deny(reason: Option<String>) -> Answer {
-    Answer { approve: false, reason, remember: false }
+    Answer { approve: false, reason, ..Answer::default() }
 }
 
 pub fn how_to_answer(home: &Home, id: &str) -> String {

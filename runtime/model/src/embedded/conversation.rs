@@ -51,7 +51,8 @@ impl<'a> Conversation<'a> {
                     }
                     Block::ToolResult { tool_use_id, content, is_error } => {
                         if let Some(step) = current.steps.iter_mut().rfind(|step| step.id == tool_use_id) {
-                            (step.result, step.failed) = (content, *is_error);
+                            let result = content.split_once(STAGED).map_or(&**content, |(result, _)| result);
+                            (step.result, step.failed) = (result, *is_error);
                         }
                     }
                     Block::Reasoning { .. } => {}
@@ -71,6 +72,10 @@ impl<'a> Turn<'a> {
 
     /// The host's account of a call that was approved or denied after the chat had moved on.
     pub fn late_result(&self) -> Option<String> {
+        if let Some(fate) = self.question.strip_prefix(DRAFT) {
+            let fate = fate.split_once(" It is kept").map_or(fate, |(fate, _advice)| fate);
+            return Some(format!("My draft {}", fate.trim_end_matches(']')));
+        }
         let (fate, result) = self.question.strip_prefix(LATE_RESULT)?.split_once(" Its result:]\n")?;
         Some(format!("My earlier call of {fate} {result}"))
     }
@@ -81,6 +86,10 @@ const DUE: &str = "[Due] ";
 const RESUMED: &str = "[You are back in this task";
 const LATE_RESULT: &str = "[Your earlier call of ";
 
+const DRAFT: &str = "[Your draft ";
+/// How the host's notice after a result starts.
+const STAGED: &str = "\n[Staged in your draft";
+
 fn is_from_host(text: &str) -> bool {
-    [DUE, RESUMED, LATE_RESULT].iter().any(|start| text.starts_with(start))
+    [DUE, RESUMED, LATE_RESULT, DRAFT].iter().any(|start| text.starts_with(start))
 }

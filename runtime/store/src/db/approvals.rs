@@ -29,6 +29,18 @@ pub struct Approval {
     /// from the effect.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub preview_omitted: bool,
+    /// The files that it changes, deletions first. It is left out with a preview that is too long to store.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<ChangedFile>,
+    /// The draft that it applies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draft: Option<String>,
+    /// The paths that the owner left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub except: Vec<String>,
+    /// Only in the reply to an answer: why the approved changes could not be applied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
     /// SHA-256 of the stored effect.
     pub effect_hash: String,
     /// The folder that a standing approval would cover, where one is possible.
@@ -38,6 +50,28 @@ pub struct Approval {
     /// Who answered, and why.
     pub answered_by: Option<String>,
     pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChangedFile {
+    /// Its mount, and its path there.
+    pub path: String,
+    pub action: FileAction,
+    /// Where it was moved from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// How many lines it gains and loses.
+    pub added: u64,
+    pub removed: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FileAction {
+    Added,
+    Changed,
+    Deleted,
+    Moved,
 }
 
 impl Db<'_> {

@@ -25,6 +25,9 @@ pub struct Outcome {
     /// Only the model is shown these.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Attachment>,
+    /// What the host tells the model after `text`, such as that the call's changes are only staged.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<String>,
     /// `None` if no guest ran.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<CallReport>,
@@ -48,6 +51,9 @@ pub struct Call {
     pub addon: String,
     pub digest: String,
     pub tool: String,
+    /// Set if the row stands for the application of this draft, and not for a call of the model's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draft: Option<String>,
     /// What has gone out and cannot be undone.
     pub sent: Vec<String>,
     /// What the tool returned, while its staged effects wait.

@@ -56,6 +56,17 @@ pub struct Reply {
     pub attachments: Vec<Attachment>,
 }
 
+/// A turn's answer, which is in the session already, and the offer of the draft that comes with it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Offer {
+    /// The id of the call that applies the draft. It is chosen before that call is stored.
+    pub call: String,
+    pub answer: String,
+    /// The answer has gone to the outbox.
+    pub is_delivered: bool,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Turn {
@@ -72,6 +83,8 @@ pub struct Turn {
     pub steps: u32,
     pub tokens: u64,
     pub reply: Reply,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offer: Option<Offer>,
     /// How many messages it has put in the outbox.
     #[serde(default)]
     pub deliveries: u32,
@@ -99,6 +112,7 @@ impl Turn {
             tokens: 0,
             deliveries: 0,
             reply: Reply::default(),
+            offer: None,
             kind,
             over_budget: false,
             is_typed_by_owner: false,
@@ -110,6 +124,11 @@ impl Turn {
 
     pub fn chat(&self) -> &ChatId {
         &self.conversation.id
+    }
+
+    /// Names the draft that it goes on in. A chat's turns share one, and each scheduled run has its own.
+    pub fn draft_key(&self) -> String {
+        if self.kind == TurnKind::Chat { self.chat().to_string() } else { self.id.clone() }
     }
 }
 

@@ -4,6 +4,7 @@ pub(crate) mod approvals;
 pub(crate) mod calls;
 pub(crate) mod chats;
 pub(crate) mod checksums;
+pub(crate) mod drafts;
 pub(crate) mod events;
 pub(crate) mod inbox;
 pub(crate) mod jobs;

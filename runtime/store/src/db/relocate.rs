@@ -44,18 +44,20 @@ impl Tx<'_> {
     pub fn set_home(&mut self, home: &Path) -> Result<()> {
         if let Some(old) = self.meta::<PathBuf>(HOME)?.filter(|old| old != home) {
             self.move_effects(&old, home)?;
-            for (table, key, rows) in [
-                ("approvals", "id", "pending"),
-                ("calls", "id", "open"),
-                ("inbox", "id", "open"),
-                ("jobs", "id", "1"),
-                ("meta", "key", "key GLOB 'standing/*'"),
+            for (table, key, column, rows) in [
+                ("approvals", "id", "doc", "pending"),
+                ("calls", "id", "doc", "open"),
+                ("drafts", "id", "doc", "1"),
+                ("draft_effects", "id", "effect", "1"),
+                ("inbox", "id", "doc", "open"),
+                ("jobs", "id", "doc", "1"),
+                ("meta", "key", "doc", "key GLOB 'standing/*'"),
             ] {
-                let query = format!("SELECT {key}, doc FROM {table} WHERE {rows}");
+                let query = format!("SELECT {key}, {column} FROM {table} WHERE {rows}");
                 for (id, doc) in self.rows(&query, [], |row| <(String, String)>::try_from(row))? {
                     let mut doc = serde_json::from_str(&doc)?;
                     move_paths(&mut doc, &old, home);
-                    self.run(&format!("UPDATE {table} SET doc = ? WHERE {key} = ?"), [json(&doc)?, id])?;
+                    self.run(&format!("UPDATE {table} SET {column} = ? WHERE {key} = ?"), [json(&doc)?, id])?;
                 }
             }
         }

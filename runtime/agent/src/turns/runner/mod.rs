@@ -2,6 +2,7 @@
 
 mod agent_loop;
 mod masks;
+mod offer;
 mod prompt;
 pub(super) mod reply;
 mod tool_step;
@@ -14,6 +15,7 @@ use alice_sandbox::Mount;
 use alice_store::{Delivery, Record, RecordKind, Turn, TurnKind, new_id};
 
 use agent_loop::AgentLoop;
+pub use offer::Offers;
 pub use prompt::Prompts;
 pub use reply::Replies;
 use tool_step::ToolStep;
@@ -39,6 +41,8 @@ const OWNER_ADVICE: &str = "owner_advice";
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Stage {
     ConversationContext,
+    /// Only for a turn that has answered, and has a draft to settle.
+    Offer,
     Command,
     Budget,
     History,
@@ -46,8 +50,9 @@ pub(super) enum Stage {
     AgentLoop,
 }
 
-pub(super) const STAGES: [Stage; 6] = [
+pub(super) const STAGES: [Stage; 7] = [
     Stage::ConversationContext,
+    Stage::Offer,
     Stage::Command,
     Stage::Budget,
     Stage::History,
@@ -64,6 +69,7 @@ pub struct TurnRunner {
     pub calls: Arc<Calls>,
     pub inbox: Arc<Inbox>,
     pub budget: Arc<Budget>,
+    pub offers: Offers,
     pub commands: Commands,
     pub prompts: Arc<Prompts>,
     pub asker: Asker,
@@ -76,7 +82,7 @@ impl TurnRunner {
         let Some(TakenUp { turn, cancel, is_new, running: _running }) = self.inbox.take_up(id).await? else {
             return Ok(());
         };
-        let is_first_pass = is_new && !turn.recorded;
+        let mut is_first_pass = is_new && !turn.recorded;
         let mut pass = Pass {
             progress: Progress {
                 feeds: self.feeds.clone(),
@@ -88,9 +94,15 @@ impl TurnRunner {
             config: self.env.config(),
             cancel: Cancel { turn: cancel, shutdown: self.env.tasks.stopped.clone() },
         };
-        let ending = match self.run_stages(&mut pass, is_first_pass).await {
-            Ok(ending) | Err(Halt::Ended(ending)) => ending,
-            Err(Halt::Error(error)) => return Err(error),
+        let ending = loop {
+            let ending = match self.run_stages(&mut pass, std::mem::take(&mut is_first_pass)).await {
+                Ok(ending) | Err(Halt::Ended(ending)) => ending,
+                Err(Halt::Error(error)) => return Err(error),
+            };
+            // An answer that comes with a draft goes round again, to the stage that offers it.
+            if let Some(ending) = self.offers.begin(&mut pass, ending).await? {
+                break ending;
+            }
         };
         // A shutdown leaves the turn open for the next start.
         if pass.cancel.shutdown.is_cancelled() { Ok(()) } else { self.replies.commit(pass, ending).await }
@@ -103,12 +115,14 @@ impl TurnRunner {
         for stage in STAGES {
             match stage {
                 Stage::ConversationContext => mounts = self.conversation_context(pass).await?,
+                Stage::Offer => self.offers.follow(pass).await?,
                 Stage::Command => self.commands.run(pass).await?,
                 Stage::Budget => self.budget.check(pass)?,
                 Stage::History => self.load_history(&mut pass.transcript, &tools).await?,
                 Stage::Prompt => (request, tools.offered) = self.prompts.of_turn(pass, &mounts).await?,
                 Stage::AgentLoop => {
-                    pass.progress.stream = self.replies.open_stream(pass.turn());
+                    let stream = pass.progress.stream.take();
+                    pass.progress.stream = stream.or_else(|| self.replies.open_stream(pass.turn()));
                     let question = Question { models: self.models.current(), request };
                     return AgentLoop::new(&self.env, &self.asker, question, tools).run(pass).await;
                 }

@@ -3,10 +3,9 @@
 
 use std::sync::Arc;
 
-use alice_model::Block;
-use alice_store::{ApprovalState, Delivery, Record, RecordKind, Turn, TurnState, Tx};
-use serde_json::json;
+use alice_store::{ApprovalState, Delivery, Offer, Record, RecordKind, Turn, TurnState, Tx};
 
+use crate::calls::drafts;
 use crate::channels::{Channels, Notifier, ReplyStream, Streams, deliveries};
 use crate::chats::records;
 use crate::env::{Env, LogEvent};
@@ -14,7 +13,7 @@ use crate::error::Result;
 use crate::turns::Inbox;
 use crate::turns::commands::is_command;
 use crate::turns::pass::{Ending, Pass};
-use crate::turns::transcript::history::{self, text_of};
+use crate::turns::transcript::history;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Stage {
@@ -58,7 +57,7 @@ impl Replies {
             }
             STAGES.into_iter().try_for_each(|stage| match stage {
                 Stage::Redact => {
-                    this.redact(&mut ending);
+                    ending.redact(&this.env);
                     Ok(())
                 }
                 Stage::Record => this.record(tx, &mut turn, &ending),
@@ -68,54 +67,48 @@ impl Replies {
         Ok(committed.await?)
     }
 
-    fn redact(&self, ending: &mut Ending) {
-        let scrub = |text: &mut String| *text = self.env.scrub(text);
-        match ending {
-            Ending::Answered { content, .. } => {
-                for block in content {
-                    if let Block::Text { text } = block {
-                        scrub(text);
-                    }
-                }
-            }
-            Ending::Said(text) | Ending::Failed(text) => scrub(text),
-            Ending::Waiting(_) | Ending::Cancelled => {}
-        }
-    }
-
     /// Adds the reply to the session, and stores the turn's new state.
     fn record(&self, tx: &mut Tx, turn: &mut Turn, ending: &Ending) -> alice_store::Result<()> {
         if !std::mem::replace(&mut turn.recorded, true) {
             let kind = if is_command(&turn.message.text) { RecordKind::Command } else { RecordKind::User };
             records::append(tx, turn.chat(), records::of_message(turn, kind))?;
         }
-        let unanswered =
-            |state, how, text: String| (state, Some(history::unanswered(&turn.id, how, &text)), text);
+        let mut unanswered = |state, how, text: String| {
+            let draft = drafts::rows::abandon(tx, turn, state, self.env.switch.is_killed())?;
+            let text = paragraphs([Some(text), draft]);
+            let attachments = turn.reply.attachments.clone();
+            Ok::<_, alice_store::StoreError>((
+                state,
+                Some(Record { attachments, ..history::unanswered(&turn.id, how, &text) }),
+                text,
+            ))
+        };
+        let answer = turn.offer.as_ref().map(|offer| offer.answer.clone());
         let (state, record, text) = match ending {
-            Ending::Answered { uuid, content } => {
-                let (record, text) =
-                    (Record::new(RecordKind::Assistant, "assistant", json!(content)), text_of(content));
-                tx.index_message(&turn.conversation, "assistant", &text)?;
-                (TurnState::Done, Some(Record { uuid: uuid.clone(), ..record }), text)
+            Ending::Answered { .. } | Ending::Said(_) => {
+                let (record, text) = ending.answer(turn).unzip();
+                (TurnState::Done, record, text.unwrap_or_default())
             }
-            Ending::Said(text) => {
-                (TurnState::Done, Some(Record::new(RecordKind::Command, "assistant", &**text)), text.clone())
+            Ending::Settled { said, is_whole } => {
+                (TurnState::Done, None, paragraphs([answer, said.clone().filter(|_| !is_whole)]))
             }
             Ending::Cancelled => {
-                unanswered(TurnState::Cancelled, history::STOPPED, self.inbox.stopped_text().into())
+                unanswered(TurnState::Cancelled, history::STOPPED, self.inbox.stopped_text().into())?
             }
             Ending::Failed(cause) => {
                 tracing::warn!(chat = %turn.chat(), "a turn failed: {cause}");
-                unanswered(TurnState::Failed, history::FAILED, format!("I could not answer: {cause}"))
+                unanswered(TurnState::Failed, history::FAILED, format!("I could not answer: {cause}"))?
             }
             Ending::Waiting(approval) => {
-                (TurnState::Waiting, None, format!("Waiting for the owner's approval to {}.", approval.title))
+                let waits = format!("Waiting for the owner's approval to {}.", approval.title);
+                (TurnState::Waiting, None, paragraphs([answer, Some(waits)]))
             }
         };
         let (chat, id) = (turn.chat().clone(), turn.id.clone());
+        if let Ending::Answered { .. } = ending {
+            tx.index_message(&turn.conversation, "assistant", &text)?;
+        }
         if let Some(record) = record {
-            let record =
-                Record { turn: Some(id.clone()), attachments: turn.reply.attachments.clone(), ..record };
             records::append(tx, &chat, record)?;
         }
         LogEvent::MessageSent {
@@ -147,18 +140,42 @@ impl Replies {
         if !is_sent {
             return Ok(());
         }
-        let reply = deliveries::reply(turn, turn.reply.text.clone());
-        let delivery = match ending {
-            Ending::Waiting(approval) if self.channels.is_attended(&turn.conversation) => Delivery {
-                id: reply.id,
-                reply_to: reply.reply_to,
-                ..self.notifier.approval_request(turn.chat(), approval)
-            },
-            Ending::Waiting(_) => reply,
-            _ => Delivery { attachments: turn.reply.attachments.clone(), ..reply },
+        let is_attended = self.channels.is_attended(&turn.conversation);
+        let (text, attachments) = (turn.reply.text.clone(), turn.reply.attachments.clone());
+        let offer = turn.offer.as_mut().map(|offer| Offer {
+            is_delivered: std::mem::replace(&mut offer.is_delivered, true),
+            ..offer.clone()
+        });
+        let said = match (ending, offer) {
+            (Ending::Settled { said, .. }, Some(Offer { is_delivered: true, .. })) => {
+                said.clone().map(|said| (said, Vec::new()))
+            }
+            (Ending::Waiting(_), Some(Offer { is_delivered: true, .. })) => None,
+            (Ending::Waiting(_), Some(Offer { answer, .. })) => {
+                Some((if is_attended { answer } else { text }, attachments))
+            }
+            (Ending::Waiting(_), None) => (!is_attended).then_some((text, Vec::new())),
+            _ => Some((text, attachments)),
         };
-        turn.deliveries += 1;
-        tx.save_turn(turn)?;
-        deliveries::enqueue(tx, &turn.chat().connector, delivery, Vec::new())
+        let mut send = |turn: &mut Turn, delivery: Delivery| {
+            let Delivery { id, reply_to, .. } = deliveries::reply(turn, String::new());
+            turn.deliveries += 1;
+            deliveries::enqueue(tx, &turn.chat().connector, Delivery { id, reply_to, ..delivery }, Vec::new())
+        };
+        if let Some((text, attachments)) = said {
+            let reply = Delivery { attachments, ..deliveries::reply(turn, text) };
+            send(turn, reply)?;
+        }
+        if let Ending::Waiting(approval) = ending
+            && is_attended
+        {
+            let request = self.notifier.approval_request(turn.chat(), approval);
+            send(turn, request)?;
+        }
+        tx.save_turn(turn)
     }
+}
+
+fn paragraphs(parts: [Option<String>; 2]) -> String {
+    parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }

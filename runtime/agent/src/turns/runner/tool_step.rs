@@ -52,15 +52,17 @@ fn is_placeholder(record: &Record) -> bool {
     block["type"] == "tool_result" && block["is_error"] != true && !record.rest.contains_key(FACTS)
 }
 
-fn shortened(text: &str) -> String {
-    match text.len() {
+/// An outcome as the model reads it. The host's notices follow the cut, so that they are never lost.
+fn shortened(Outcome { text, notices, .. }: &Outcome) -> String {
+    let text = match text.len() {
         0 => "(no output)".into(),
         1..=MAX_RESULT_BYTES => text.to_owned(),
         whole => format!(
             "{}\n[Cut: this is the start of {whole} bytes. Ask for less at a time.]",
             head(text, MAX_RESULT_BYTES)
         ),
-    }
+    };
+    notices.iter().fold(text, |text, notice| format!("{text}\n{notice}"))
 }
 
 fn mark_reported(tx: &mut Tx, turn: &str, ids: &[String]) -> alice_store::Result<()> {
@@ -205,7 +207,7 @@ impl ToolStep {
     }
 
     fn result(&self, id: &str, outcome: &Outcome) -> Record {
-        let (content, is_error) = (shortened(&outcome.text), outcome.error.is_some());
+        let (content, is_error) = (shortened(outcome), outcome.error.is_some());
         let result = Block::ToolResult { tool_use_id: id.to_owned(), content, is_error };
         self.with_facts(Record::new(RecordKind::User, "user", json!([result])), outcome)
     }
@@ -214,7 +216,7 @@ impl ToolStep {
     fn late_result(&self, call: &Call, outcome: &Outcome) -> Record {
         let fate = if outcome.error.is_some() { "did not succeed" } else { "was approved and is done" };
         let text =
-            format!("[Your earlier call of {} {fate}. Its result:]\n{}", call.tool, shortened(&outcome.text));
+            format!("[Your earlier call of {} {fate}. Its result:]\n{}", call.tool, shortened(outcome));
         self.with_facts(history::note(text), outcome)
     }
 
