@@ -42,7 +42,7 @@ pub use addons::{AddonState, AddonStatus, Bundled, BundledProgram, McpReview, Sk
 pub use advice::Advice;
 pub use agent::{Agent, Finding, Level, Options, Status};
 pub use caller::Caller;
-pub use calls::{Answer, CallRequest, CallState};
+pub use calls::{Answer, CallRequest, CallState, UndoRequest, describe_undone};
 pub use channels::{Admission, Connector, ConnectorInfo, Registration, TERMINAL};
 pub use chats::TypedUrls;
 pub use env::LogEvent;

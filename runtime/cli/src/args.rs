@@ -7,6 +7,7 @@ use clap::{Parser, Subcommand};
 use crate::commands::access::{Secret, Token};
 use crate::commands::attachments::Files;
 use crate::commands::call::Call;
+use crate::commands::changes::Changes;
 use crate::commands::cron::Cron;
 use crate::commands::events::Events;
 use crate::commands::talk::Session;
@@ -113,6 +114,15 @@ pub enum Command {
         /// The model is told this
         #[arg(long)]
         reason: Option<String>,
+    },
+    /// List the changes that were applied, or show one
+    #[command(after_help = "Example: alice changes k3v9xq2m")]
+    Changes(Changes),
+    /// Undo a change that was applied
+    #[command(after_help = "Example: alice undo k3v9xq2m")]
+    Undo {
+        /// The change's id, which is also its approval's [default: the last that has not been undone]
+        id: Option<String>,
     },
     /// Engage the kill switch, for everything or for one addon
     #[command(after_help = "Example: alice kill")]

@@ -8,8 +8,8 @@ use anyhow::{Result, bail};
 
 use crate::args::{Args, Command, McpCommand};
 use crate::commands::{
-    access, approvals, call, cron, data, doctor, environment, events, init, kill, lists, mcp_accept, notify,
-    prompt, status, talk,
+    access, approvals, call, changes, cron, data, doctor, environment, events, init, kill, lists, mcp_accept,
+    notify, prompt, status, talk,
 };
 use crate::operator::Client;
 use crate::{addon, home, instance, mcp};
@@ -46,7 +46,7 @@ fn prepare_home(home: &Home, is_given: bool, command: &Command) -> Result<()> {
         Command::Run(_) => home::ensure(home),
         // The doctor reports a missing config as it does a broken one.
         Command::Doctor { accept_loss: false, .. } if is_given => Ok(()),
-        Command::Approve { .. } | Command::Deny { .. } => home::require(home),
+        Command::Approve { .. } | Command::Deny { .. } | Command::Undo { .. } => home::require(home),
         _ if is_given => home::require(home),
         _ => home::ensure(home),
     }
@@ -79,6 +79,8 @@ async fn dispatch(client: &Arc<Client>, command: Command) -> Result<ExitCode> {
         Command::Status(format) => status::status(client, format.json).await?,
         Command::Events(events) => events::events(client, events).await?,
         Command::Approvals(format) => approvals::list(client, format.json).await?,
+        Command::Changes(args) => changes::changes(client, args).await?,
+        Command::Undo { id } => changes::undo(client, id).await?,
         Command::Kill { addon } => kill::kill(client, addon).await?,
         Command::Resume { addon } => kill::resume(client, addon).await?,
         Command::Notify { text, all } => notify::notify(client, &text, all).await?,

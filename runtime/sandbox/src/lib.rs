@@ -41,7 +41,7 @@ pub use denial::Denial;
 pub use error::{CallError, Failure, LoadError};
 pub use files::{
     ChangeSet, ChangedPath, Checkpoint, Excludes, FileAction, FileError, FileSummary, Mount, Overlay,
-    Protected, Rebase, Stale, recover_files, unfinished_files,
+    Protected, Rebase, Reverse, Stale, recover_files, unfinished_files,
 };
 pub use instance::{
     ConnectorServices, EventSource, Exports, Invocation, KeyValueStore, Program, ProgramNames, Report,

@@ -12,7 +12,7 @@ use flate2::write::GzEncoder;
 use flate2::{Compression, GzBuilder};
 use rusqlite::Connection;
 
-use crate::data_dir::{if_present, write_private_with};
+use crate::data_dir::{if_present, journal_lock, write_private_with};
 use crate::db::chats::ChatId;
 use crate::db::events;
 use crate::db::sessions::Record;
@@ -66,8 +66,7 @@ fn checked_target(home: &Path, target: &Path) -> Result<PathBuf> {
 
 /// Keeps approved file changes from being applied, so that none is copied by half.
 fn pause_file_changes(data: &Path) -> Result<File> {
-    let journal = data.join("journal");
-    let lock = fs::create_dir_all(&journal).and_then(|()| File::create(journal.join("lock"))).at(&journal)?;
+    let (journal, lock) = (data.join("journal"), journal_lock(data)?);
     lock.lock_shared().at(&journal)?;
     if names_in(&journal)?.iter().any(|name| name != Path::new("lock")) {
         return Err(StoreError::InterruptedChange);

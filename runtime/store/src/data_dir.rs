@@ -95,6 +95,12 @@ pub(crate) fn write_private_with(path: &Path, fill: impl FnOnce(&File) -> Result
     sync(folder)
 }
 
+/// The file that is locked while files are changed, and shared while a backup is made.
+pub(crate) fn journal_lock(data: &Path) -> Result<File> {
+    let journal = data.join("journal");
+    fs::create_dir_all(&journal).and_then(|()| File::create(journal.join("lock"))).at(&journal)
+}
+
 pub(crate) fn sync(path: &Path) -> Result<()> {
     File::open(path).and_then(|file| file.sync_all()).at(path)
 }

@@ -36,6 +36,7 @@ pub use clock::{Clock, SystemClock};
 pub use data_dir::{DataDir, create_private_dir, write_private};
 pub use db::approvals::{Approval, ChangedFile, FileAction};
 pub use db::calls::{Call, Outcome};
+pub use db::changes::{AppliedChange, ChangeState, Retention, StrayCopies, copies_path, write_copies};
 pub use db::chats::{ChatId, ChatSummary, Conversation};
 pub use db::drafts::Draft;
 pub use db::events::{Event, EventFilter};

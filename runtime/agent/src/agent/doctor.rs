@@ -82,6 +82,9 @@ impl Doctor {
         }
         found.extend(self.monitor.unattended_faults(reader));
         found.extend(self.check_schedule(reader)?);
+        let (changes, bytes) = store.read(|db| db.undo_usage())?;
+        let size = bytesize::ByteSize(bytes);
+        found.push(Finding::ok("undo", format!("the reverses of {changes} changes take {size}")));
         for (part, detail) in ALL_IS_WELL {
             if !found.iter().any(|finding| finding.part == part) {
                 found.push(Finding::ok(part, detail));

@@ -25,7 +25,7 @@ use sweep::KillSweep;
 
 use crate::addons::{Bundled, BundledProgram, Catalog, Loader, Programs, Registry, Skills};
 use crate::calls::drafts::{Drafts, Shelf};
-use crate::calls::{Approvals, Calls, Changes, Committer, ToolRunner};
+use crate::calls::{Approvals, Calls, Changes, Committer, ToolRunner, Undo};
 use crate::channels::{Channels, Notifier, Outbox, Pairing, Streams};
 use crate::chats::{Chats, Feeds, Media};
 use crate::env::{Env, Switch, Trip};
@@ -79,6 +79,7 @@ pub struct Agent {
     pub skills: Arc<Skills>,
     pub jobs: Arc<Jobs>,
     pub calls: Arc<Calls>,
+    pub undo: Arc<Undo>,
     pub inbox: Arc<Inbox>,
     pub budget: Arc<Budget>,
     pub prompts: Arc<Prompts>,
@@ -167,6 +168,7 @@ impl Agent {
 
         let approvals = Approvals::new(&env, &notifier);
         let committer = Committer::new(&env, &registry, &notifier);
+        let undo = Arc::new(part!(Undo { env, committer }));
         let changes = Arc::new(part!(Changes { env, channels, approvals, committer }));
         let drafts = Drafts::new(&env, &changes);
         let runner = Arc::new(part!(ToolRunner { env, sandbox, registry, catalog, programs, skills, jobs }));
@@ -179,7 +181,7 @@ impl Agent {
         let prompts = Arc::new(part!(Prompts { env, catalog, programs, skills }));
         let runner = part!(TurnRunner { env, models, feeds, channels, jobs, calls, inbox, budget, prompts;
             offers: part!(Offers { env, calls }),
-            commands: part!(Commands { env, channels, catalog, skills, calls, inbox, health; shelf: part!(Shelf { env, registry }) }),
+            commands: part!(Commands { env, channels, catalog, skills, calls, undo, inbox, health; shelf: part!(Shelf { env, registry }) }),
             asker: Asker::new(&env, &notifier, &budget),
             replies: Arc::new(part!(Replies { env, channels, streams, notifier, inbox }))
         });
@@ -214,7 +216,7 @@ impl Agent {
 
         let agent = part!(Self {
             env, models, feeds, chats, media, channels, pairing, notifier, outbox, registry, catalog, skills,
-            jobs, calls, inbox, budget, prompts, intake, queue, supervisor, reloader, kill, monitor;
+            jobs, calls, undo, inbox, budget, prompts, intake, queue, supervisor, reloader, kill, monitor;
             scheduler: scheduler, storage: storage, doctor: doctor
         });
         Ok((Arc::new(agent), trips))
@@ -223,7 +225,9 @@ impl Agent {
     /// Takes up what the last run left unfinished.
     async fn recover(&self, is_started_killed: bool) -> Result<()> {
         self.storage.prepare().await?;
+        self.undo.recover().await;
         self.calls.changes.committer.recover().await?;
+        self.undo.expire().await;
         if self.env.is_daemon {
             self.kill.settle_at_start(is_started_killed).await?;
             if !self.env.switch.is_killed() {
@@ -241,6 +245,9 @@ impl Agent {
                 self.feeds.forget_idle();
                 self.intake.rates.forget_idle(self.env.now());
                 self.storage.expire();
+                // This may wait for a large change or a backup, which the other timers must not.
+                let undo = self.undo.clone();
+                self.env.tasks.spawn_background(async move { undo.expire().await });
             }
         }
     }

@@ -7,7 +7,7 @@ use alice_store::{Approval, ApprovalKind, ApprovalState, Call, Outcome, Tx};
 
 use super::effects::{Change, Effects};
 use super::policy::{Decision, Effect, decide};
-use super::{logging, rows};
+use super::{logging, reverse, rows};
 use crate::addons::Registry;
 use crate::addons::skills::learned_folder;
 use crate::channels::Notifier;
@@ -24,8 +24,8 @@ pub struct Committer {
     env: Arc<Env>,
     registry: Arc<Registry>,
     notifier: Arc<Notifier>,
-    /// Effects are checked and applied one call at a time.
-    committing: tokio::sync::Mutex<()>,
+    /// Effects are checked and applied, or undone, one call at a time.
+    pub(super) committing: tokio::sync::Mutex<()>,
 }
 
 impl Committer {
@@ -97,7 +97,7 @@ impl Committer {
         }
         let staged = call.staged.clone().unwrap_or_default();
         let effect = effect.filter(|effect| sha256(effect) == approval.effect_hash);
-        match self.write_to_disk(&call, effect, &approval.except, after_crash).await {
+        let outcome = match self.write_to_disk(approval, &call, effect, after_crash).await {
             Ok(effects) if staged.error.is_some() => {
                 let text = format!("{}\n[What it had changed by then was applied.]", staged.text);
                 self.finish(call, Outcome { text, ..staged }, effects).await
@@ -108,21 +108,23 @@ impl Committer {
                 let text = format!("{NOT_APPLIED}: {error}");
                 self.fail(call, &staged, error.code(), text).await
             }
-        }
+        };
+        reverse::prune(&self.env).await;
+        outcome
     }
 
     /// Writes the files and the skills of a stored effect, and returns all that it holds.
     async fn write_to_disk(
         &self,
+        approval: &Approval,
         call: &Call,
         effect: Option<String>,
-        except: &[String],
         after_crash: bool,
     ) -> Result<Effects> {
         let altered = || AgentError::Conflict("the stored change is not the one that was approved".into());
         let mut effects: Effects = serde_json::from_str(&effect.ok_or_else(altered)?)?;
-        if !except.is_empty() {
-            effects.files.leave_out(except)?;
+        if !approval.except.is_empty() {
+            effects.files.leave_out(&approval.except)?;
         }
         let (skills, journal) = (learned_folder(&self.env.home, &call.conversation), self.env.home.journal());
         let has_begun = after_crash
@@ -132,6 +134,7 @@ impl Committer {
             self.check_authority(call, &effects).await?;
             self.check_stores(&effects)?;
             effects.skills().try_for_each(|skill| skill.check(&skills))?;
+            effects = reverse::keep(&self.env, approval, call, effects).await?;
         }
         let written = blocking(move || {
             if !has_begun {
@@ -140,7 +143,9 @@ impl Committer {
             effects.skills().try_for_each(|skill| skill.install(&skills))?;
             Ok(effects)
         });
-        written.await?
+        let written = written.await?;
+        reverse::note_written(&self.env, approval, written.as_ref().err()).await;
+        written
     }
 
     /// Fails if the config has changed, while the effects waited, so that it no longer allows them.
@@ -213,6 +218,7 @@ impl Committer {
             return Ok(outcome);
         }
         if effects.need_approval() {
+            reverse::list(tx, &call)?;
             let effects = effects.titles().iter().map(|title| self.env.scrub(title)).collect();
             let (addon, digest, call) = (call.addon.clone(), call.digest.clone(), call.id.clone());
             LogEvent::EffectApplied { addon, digest, call, effects }.log(tx)?;

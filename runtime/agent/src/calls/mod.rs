@@ -14,10 +14,12 @@ mod mcp;
 mod mounts;
 mod policy;
 mod reasons;
+mod reverse;
 pub mod rows;
 mod run;
 mod runner;
 mod skills;
+mod undo;
 
 use std::sync::Arc;
 
@@ -42,6 +44,7 @@ use logging::with_denials;
 use run::Run;
 pub use run::{CallRequest, CallState};
 pub use runner::ToolRunner;
+pub use undo::{Undo, UndoRequest, describe_undone};
 
 use crate::chats::Media;
 use crate::env::{Env, LogEvent, blocking};

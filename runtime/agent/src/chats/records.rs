@@ -9,6 +9,11 @@ pub fn append(tx: &mut Tx, chat: &ChatId, record: Record) -> Result<()> {
     Ok(())
 }
 
+/// Something that the host tells the model.
+pub fn note(text: String) -> Record {
+    Record { subtype: Some("note".into()), ..Record::new(RecordKind::User, "user", text) }
+}
+
 /// The session record of the message that started a turn.
 pub fn of_message(turn: &Turn, kind: RecordKind) -> Record {
     Record {

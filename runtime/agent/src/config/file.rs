@@ -21,6 +21,7 @@ pub(super) struct File {
     pub fallback: Option<ModelFile>,
     pub gateway: Gateway,
     pub policy: Policy,
+    pub undo: UndoConfig,
     pub budget: Budget,
     pub heartbeat: super::Heartbeat,
     pub sandbox: SandboxConfig,
@@ -99,6 +100,23 @@ impl Default for Policy {
             max_queued_per_connector: 1024,
             messages_per_minute: 30,
         }
+    }
+}
+
+/// How long the reverses of applied changes are kept, and how much room they may take.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct UndoConfig {
+    pub max_age: Span,
+    pub max_size: Size,
+    /// For all strangers' chats together, besides `max_size`.
+    pub max_stranger_size: Size,
+}
+
+impl Default for UndoConfig {
+    fn default() -> Self {
+        let max_age = Span(Duration::from_secs(30 * 24 * 3600));
+        Self { max_age, max_size: Size(1 << 30), max_stranger_size: Size(64 << 20) }
     }
 }
 

@@ -29,7 +29,7 @@ use toml::Spanned;
 pub use addons::{AddonConfig, AddonSource, ApprovalRule, OCI, SecretConfig};
 pub use connectors::{ConnectorConfig, Mention, WEB};
 pub use error::{ConfigError, read_text};
-pub use file::{Budget, Gateway, Identity, Policy, Reach, SandboxConfig};
+pub use file::{Budget, Gateway, Identity, Policy, Reach, SandboxConfig, UndoConfig};
 pub use grant::{Grant, GrantError};
 pub use heartbeat::Heartbeat;
 pub use mcp::{MCP, MCP_ASK, McpConfig};
@@ -60,6 +60,7 @@ pub struct Config {
     /// The main MCP server is one of the owner's surfaces.
     pub mcp_is_owner: bool,
     pub policy: Policy,
+    pub undo: UndoConfig,
     pub budget: Budget,
     pub heartbeat: Heartbeat,
     pub sandbox: SandboxConfig,
@@ -148,6 +149,7 @@ impl Config {
             port: connectors.port,
             mcp_is_owner: own_servers.mcp_is_owner,
             policy: file.policy,
+            undo: file.undo,
             budget: file.budget,
             heartbeat: file.heartbeat,
             sandbox: file.sandbox,

@@ -27,6 +27,8 @@ pub enum LogEvent {
     #[serde(rename = "budget.reached")] BudgetReached { spender: &'static str, cause: String },
     #[serde(rename = "capability.denied")]
     CapabilityDenied { addon: String, capability: String, action: String, remedy: String },
+    #[serde(rename = "change.undone")]
+    ChangeUndone { id: String, #[serde(flatten)] chat: ChatId, call: String, title: String },
     #[serde(rename = "chat.forgotten")] ChatForgotten { connector: String },
     #[serde(rename = "chat.paired")] ChatPaired { connector: String, chat: String, sender: String },
     #[serde(rename = "chat.unpaired")] ChatUnpaired { connector: String },

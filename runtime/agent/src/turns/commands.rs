@@ -13,7 +13,7 @@ use super::{HealthBoard, Inbox};
 use crate::addons::skills::MAX_LISTED;
 use crate::addons::{Catalog, Skills};
 use crate::calls::drafts::{self, Shelf};
-use crate::calls::{Answer, CallState, Calls, rows};
+use crate::calls::{Answer, CallState, Calls, Undo, UndoRequest, describe_undone, rows};
 use crate::channels::{Channels, TERMINAL};
 use crate::chats::TypedUrls;
 use crate::env::Env;
@@ -96,6 +96,12 @@ static COMMANDS: &[Command] = &[
         skips_queue: true,
         run: |commands, pass, rest| Box::pin(commands.answer(pass.turn(), false, rest)),
     },
+    Command {
+        usage: "/undo [ID]",
+        help: Some("undo a change, by default this chat's last (the owner only)"),
+        skips_queue: false,
+        run: |commands, pass, rest| Box::pin(commands.undo(pass.turn(), rest)),
+    },
     // Intake has paired the chat by now, if the code of one of these two was right.
     Command { usage: "/start CODE", help: None, skips_queue: false, run: |_, _, _| Box::pin(help()) },
     Command {
@@ -150,6 +156,7 @@ pub struct Commands {
     pub skills: Arc<Skills>,
     pub calls: Arc<Calls>,
     pub shelf: Shelf,
+    pub undo: Arc<Undo>,
     pub inbox: Arc<Inbox>,
     pub health: Arc<HealthBoard>,
 }
@@ -354,6 +361,15 @@ impl Commands {
         let answer = Answer { approve, reason: Some(reason.to_owned()), ..Answer::default() };
         let approval = self.calls.answer(id, answer, &turn.chat().to_string()).await?;
         Ok(format!("{}: {}", if approve { "Approved" } else { "Denied" }, approval.title))
+    }
+
+    async fn undo(&self, turn: &Turn, id: &str) -> Said {
+        let channel = &turn.chat().connector;
+        if !turn.conversation.owner || channel != TERMINAL && !self.channels.takes_approvals(channel) {
+            return Ok("Only the owner can undo a change, and not from this chat.".into());
+        }
+        let (id, from) = ((!id.is_empty()).then(|| id.to_owned()), (turn.chat().clone(), turn.id.clone()));
+        Ok(describe_undone(&self.undo.undo(UndoRequest { id, from: Some(from) }).await?))
     }
 
     async fn pair(&self, turn: &Turn) -> Said {

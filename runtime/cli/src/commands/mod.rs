@@ -4,6 +4,7 @@ pub mod access;
 pub mod approvals;
 pub mod attachments;
 pub mod call;
+pub mod changes;
 pub mod cron;
 pub mod data;
 pub mod doctor;

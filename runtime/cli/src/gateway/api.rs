@@ -18,8 +18,8 @@ use super::markdown;
 use crate::http::ApiError;
 use crate::http::body::{self, BodyLimit};
 use crate::operator::{
-    Done, Input, NAME_HOME_HEADER, Operator, Route, approvals, calls, chats, events, jobs, kill, notify,
-    settings, status, tokens, tool_service,
+    Done, Input, NAME_HOME_HEADER, Operator, Route, approvals, calls, changes, chats, events, jobs, kill,
+    notify, settings, status, tokens, tool_service,
 };
 
 const BODY_LIMIT: BodyLimit = BodyLimit { bytes: 32 << 20, name: "the limit of the operator API" };
@@ -42,6 +42,9 @@ pub fn routes() -> Routes {
         .merge(json(approvals::ANSWER, approvals::answer))
         .merge(json(approvals::REVIEW_MCP, approvals::review_mcp))
         .merge(json(approvals::ACCEPT_MCP, approvals::accept_mcp))
+        .merge(json(changes::LIST, changes::list))
+        .merge(json(changes::CHANGE, changes::change))
+        .merge(json(changes::UNDO, changes::undo))
         .merge(json(chats::LIST, |operator, ()| chats::list(operator, None)))
         .merge(json(chats::HISTORY, chats::history))
         .merge(stream(chats::FOLLOW, chats::follow))

@@ -6,6 +6,7 @@
 
 pub mod approvals;
 pub mod calls;
+pub mod changes;
 pub mod chats;
 mod client;
 pub mod events;

@@ -20,7 +20,37 @@ const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
 /// These attributes certify the old content, so they are not copied to the new.
 const CONTENT_ATTRIBUTES: [&[u8]; 3] = [b"security.capability", b"security.ima", b"security.evm"];
 
+/// Extended attributes, as names and values.
+pub(super) type Attributes = Vec<(Vec<u8>, Vec<u8>)>;
+
+/// What comes before the commit. It differs between a change and its reverse.
+pub(super) trait Preparation {
+    fn plan(&self, mount: &MountChanges, id: &str) -> Result<Plan, FileError>;
+    fn write_temp(&self, mount: &MountChanges, change: &Change, temp: &str, pause: Pause) -> io::Result<()>;
+}
+
+struct Forward;
+
+impl Preparation for Forward {
+    fn plan(&self, mount: &MountChanges, id: &str) -> Result<Plan, FileError> {
+        plan(mount, id)
+    }
+
+    fn write_temp(&self, mount: &MountChanges, change: &Change, temp: &str, pause: Pause) -> io::Result<()> {
+        write_temp(Disk(&mount.root), change, temp, pause)
+    }
+}
+
 pub(super) fn apply(changes: &ChangeSet, journal_dir: &Path, pause: Pause) -> Result<(), FileError> {
+    apply_with(changes, &Forward, journal_dir, pause)
+}
+
+pub(super) fn apply_with(
+    changes: &ChangeSet,
+    how: &dyn Preparation,
+    journal_dir: &Path,
+    pause: Pause,
+) -> Result<(), FileError> {
     if changes.is_empty() {
         return Ok(());
     }
@@ -34,20 +64,26 @@ pub(super) fn apply(changes: &ChangeSet, journal_dir: &Path, pause: Pause) -> Re
     }
     let _roots = journal::lock_roots(roots)?;
     let id = uuid::Uuid::new_v4().simple().to_string();
-    let plans = changes.mounts.iter().map(|mount| plan(mount, &id)).collect::<Result<_, _>>()?;
+    let plans = changes.mounts.iter().map(|mount| how.plan(mount, &id)).collect::<Result<_, _>>()?;
     let mut journal = Journal::new(journal_dir, &id, plans);
-    let prepared = prepare(changes, &mut journal, &id, pause);
+    let prepared = prepare(changes, how, &mut journal, &id, pause);
     // Undoes the preparation if it failed, and carries out the change if it is committed.
     let finished = journal.finish(pause);
     prepared.and(finished)
 }
 
-fn prepare(changes: &ChangeSet, journal: &mut Journal, id: &str, pause: Pause) -> Result<(), FileError> {
+fn prepare(
+    changes: &ChangeSet,
+    how: &dyn Preparation,
+    journal: &mut Journal,
+    id: &str,
+    pause: Pause,
+) -> Result<(), FileError> {
     journal.begin(pause)?;
     for mount in &changes.mounts {
         for (index, change) in mount.changes.iter().enumerate() {
             let temp = mount.temp_path(id, index);
-            write_temp(Disk(&mount.root), change, &temp, pause).at(mount.root.join(&change.path))?;
+            how.write_temp(mount, change, &temp, pause).at(mount.root.join(&change.path))?;
         }
     }
     journal.commit(pause)
@@ -61,7 +97,7 @@ fn create_root(mount: &MountChanges) -> io::Result<()> {
     Ok(())
 }
 
-fn plan(mount: &MountChanges, id: &str) -> Result<Plan, FileError> {
+pub(super) fn plan(mount: &MountChanges, id: &str) -> Result<Plan, FileError> {
     let disk = Disk(&mount.root);
     let renamed = mount.changes.iter().filter(|change| change.content.is_none());
     let parked: HashSet<_> = renamed.filter_map(Change::moved_from).collect();
@@ -187,7 +223,7 @@ fn check_replaceable(disk: Disk, path: &str, folder: Stamp, old: Stamp) -> io::R
     Err(io::Error::new(io::ErrorKind::PermissionDenied, message))
 }
 
-fn write_temp(disk: Disk, change: &Change, temp: &str, pause: Pause) -> io::Result<()> {
+pub(super) fn write_temp(disk: Disk, change: &Change, temp: &str, pause: Pause) -> io::Result<()> {
     let Some(content) = &change.content else { return Ok(()) };
     // A new file that replaces an old one takes the old one's owner, attributes and mode.
     let original = change.from.as_deref().unwrap_or(&change.path);
@@ -198,7 +234,7 @@ fn write_temp(disk: Disk, change: &Change, temp: &str, pause: Pause) -> io::Resu
     pause()?;
     io::copy(&mut content.open(disk, change.from.as_deref())?, &mut file)?;
     if let Some(like) = like {
-        copy_attributes(&disk.read(original)?, &file);
+        write_attributes(&file, &read_attributes(&disk.read(original)?));
         // As with any write, set-user-id and set-group-id do not survive.
         imitate(&file, Stamp { mode: like.mode & 0o777, ..like })?;
     }
@@ -208,17 +244,24 @@ fn write_temp(disk: Disk, change: &Change, temp: &str, pause: Pause) -> io::Resu
     file.sync_all()
 }
 
-/// Copies the extended attributes that the system lets us. On Linux the access control list is one.
-fn copy_attributes(from: &File, to: &File) {
-    // The new file may have inherited a list from its folder that the old one did not have.
-    let _ = rustix::fs::fremovexattr(to, "system.posix_acl_access");
+/// The extended attributes that the system lets us read. On Linux the access control list is one.
+pub(super) fn read_attributes(file: &File) -> Attributes {
     let (mut names, mut value) = (vec![0u8; MAX_ATTRIBUTE_BYTES], vec![0u8; MAX_ATTRIBUTE_BYTES]);
-    let length = rustix::fs::flistxattr(from, &mut names[..]).unwrap_or(0);
+    let length = rustix::fs::flistxattr(file, &mut names[..]).unwrap_or(0);
     let names = names[..length].split(|byte| *byte == 0);
-    for name in names.filter(|name| !name.is_empty() && !CONTENT_ATTRIBUTES.contains(name)) {
-        if let Ok(length) = rustix::fs::fgetxattr(from, name, &mut value[..]) {
-            let _ = rustix::fs::fsetxattr(to, name, &value[..length], XattrFlags::empty());
-        }
+    let read = |name: &[u8]| {
+        let length = rustix::fs::fgetxattr(file, name, &mut value[..]).ok()?;
+        Some((name.to_vec(), value[..length].to_vec()))
+    };
+    names.filter(|name| !name.is_empty() && !CONTENT_ATTRIBUTES.contains(name)).filter_map(read).collect()
+}
+
+/// Gives a new file those of the attributes that the system lets us set.
+pub(super) fn write_attributes(file: &File, attributes: &Attributes) {
+    // The new file may have inherited a list from its folder that the old one did not have.
+    let _ = rustix::fs::fremovexattr(file, "system.posix_acl_access");
+    for (name, value) in attributes {
+        let _ = rustix::fs::fsetxattr(file, &name[..], value, XattrFlags::empty());
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod approvals;
 pub(crate) mod calls;
+pub(crate) mod changes;
 pub(crate) mod chats;
 pub(crate) mod checksums;
 pub(crate) mod drafts;

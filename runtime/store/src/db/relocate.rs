@@ -47,6 +47,8 @@ impl Tx<'_> {
             for (table, key, column, rows) in [
                 ("approvals", "id", "doc", "pending"),
                 ("calls", "id", "doc", "open"),
+                ("changes", "id", "doc", "1"),
+                ("changes", "id", "reverse", "reverse IS NOT NULL"),
                 ("drafts", "id", "doc", "1"),
                 ("draft_effects", "id", "effect", "1"),
                 ("inbox", "id", "doc", "open"),

@@ -95,6 +95,9 @@ impl Deletion {
         for (path, _) in events::open_all(&data)? {
             writer.transact(|db| db.replace_lines(events::FILE, &path, |line| traces.blanked(chat, line)))?;
         }
+        for copies in writer.transact(|db| db.delete_changes_of(chat))? {
+            if_present(fs::remove_file(&copies)).at(&copies)?;
+        }
         for folder in &self.folders {
             if_present(fs::remove_dir_all(folder)).at(folder)?;
         }
@@ -128,7 +131,7 @@ impl Db<'_> {
     /// Whether anything of this chat is stored.
     pub fn knows_chat(&self, chat: &ChatId) -> Result<bool> {
         let of_chat = |table| format!("SELECT 1 FROM {table} WHERE connector = ?1 AND chat = ?2");
-        let mut found = Vec::from(["chats", "uploads"].map(of_chat));
+        let mut found = Vec::from(["chats", "changes", "uploads"].map(of_chat));
         found.extend(ROWS.iter().map(|(table, rows)| format!("SELECT 1 FROM {table} WHERE {rows}")));
         found.push(format!("SELECT 1 FROM jobs WHERE {OWN_JOBS}"));
         found.extend(

@@ -22,6 +22,7 @@ fn contents(table: &str) -> &str {
     match table {
         "meta" => "pairings and remembered choices",
         "owed" => "latest records and events",
+        "changes" => "list of applied changes",
         "chats" => "list of chats",
         "inbox" => "turns",
         "outbox" => "undelivered messages",

@@ -1,22 +1,25 @@
-//! Checks the sessions, the event log, the stored files and the owner's token against the database.
+//! Checks the sessions, the event log, the stored files, the undo copies and the owner's token against the database.
 //!
 //! A loss is described in the same words each time it is found, which is how an accepted one is recognised.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fs;
+use std::fs::{self, File};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 
+use flate2::CrcWriter;
 use jiff::Timestamp;
 use rusqlite::params;
 
 use super::{dated, store_loss};
 use crate::data_dir::if_present;
+use crate::db::changes::copies_path;
 use crate::db::chats::ChatId;
 use crate::db::checksums::line_checksum;
 use crate::db::events;
 use crate::db::media::{collect_session_attachments, media_path};
 use crate::db::sessions::{Record, is_unplugged};
-use crate::db::{Db, Tx, checksum};
+use crate::db::{self, Db, Tx, checksum};
 use crate::error::{At, Result, StoreError};
 use crate::jsonl;
 
@@ -105,6 +108,7 @@ impl FileCheck<'_> {
         self.sessions()?;
         self.event_log()?;
         self.media()?;
+        self.undo_copies()?;
         self.owner_token()?;
         Ok(self.found)
     }
@@ -257,6 +261,31 @@ impl FileCheck<'_> {
         }
         if !self.found.new_checksums.is_empty() {
             self.found.strangers_files = self.strangers_files()?;
+        }
+        Ok(())
+    }
+
+    fn undo_copies(&mut self) -> Result<()> {
+        let (data, mut suspects) = (self.db.data, Vec::new());
+        for (id, stored) in self.db.copies()? {
+            self.check_cancelled()?;
+            let (path, mut sum) = (copies_path(data, &id), CrcWriter::new(io::sink()));
+            match if_present(File::open(&path)).at(&path)? {
+                None => suspects.push(((id, stored), "is missing")),
+                Some(file) if !self.has_changed(&file.metadata().at(&path)?) => {}
+                Some(mut file) => {
+                    io::copy(&mut file, &mut sum).at(&path)?;
+                    suspects.extend((sum.crc().sum() != stored).then_some(((id, stored), "is damaged")));
+                }
+            }
+        }
+        if !suspects.is_empty() {
+            // Copies may have been deleted on purpose since this check's snapshot, so a new one is taken.
+            let kept = Db { sql: &db::connect(&data.join(db::FILE))?, data }.copies()?;
+            let lost = suspects.into_iter().filter(|(copies, _)| kept.contains(copies));
+            let describe =
+                |((id, _), fate)| format!("data/undo/{id} {fate}, so that change cannot be undone");
+            self.found.losses.extend(lost.map(describe));
         }
         Ok(())
     }

@@ -166,6 +166,47 @@ impl Learned {
         })
     }
 
+    fn is_installed(&self, root: &Path) -> bool {
+        let folder = root.join(&self.name);
+        self.saved_digest(root).is_ok_and(|found| found == Some(digest(&self.files)))
+            && count_files(&folder).is_ok_and(|count| count == self.files.len())
+    }
+
+    /// Fails if its folder is no longer as the install left it, or the version that it replaced is gone.
+    pub fn check_uninstall(&self, root: &Path) -> Result<()> {
+        if self.is_installed(root) && self.archive(root).is_none_or(|archive| archive.is_dir()) {
+            return Ok(());
+        }
+        Err(AgentError::Conflict(format!("the skill `{}` has changed since", self.name)))
+    }
+
+    /// Whether an uninstall has got far enough that it must be finished.
+    pub fn is_being_uninstalled(&self, root: &Path) -> bool {
+        let earlier = self.replaces.as_ref().map(|earlier| &earlier.digest);
+        self.saved_digest(root).is_ok_and(|found| found.is_none() || found.as_ref() == earlier)
+    }
+
+    /// Takes the folder away, and puts back the version that it replaced. Doing it again changes nothing.
+    pub fn uninstall(&self, root: &Path) -> Result<()> {
+        let (discarded, folder) = (root.join(".draft"), root.join(&self.name));
+        let discard = || if discarded.exists() { fs::remove_dir_all(&discarded) } else { Ok(()) };
+        let remove = || {
+            if self.is_installed(root) {
+                discard().and_then(|()| fs::rename(&folder, &discarded))?;
+            }
+            if let Some(archive) = self.archive(root).filter(|archive| archive.exists() && !folder.exists()) {
+                fs::rename(archive, &folder)?;
+                // These stay if they hold other versions.
+                let _ =
+                    fs::remove_dir(self.versions(root)).and_then(|()| fs::remove_dir(root.join(".versions")));
+            }
+            discard().and_then(|()| if root.exists() { sync_up(root, root) } else { Ok(()) })
+        };
+        remove().map_err(|error: io::Error| {
+            AgentError::Unavailable(format!("the skill `{}` cannot be taken away: {error}", self.name))
+        })
+    }
+
     fn write(&self, root: &Path) -> io::Result<()> {
         // Commits take turns, so whatever is in this folder was left by a crash.
         let (partial, folder) = (root.join(".draft"), root.join(&self.name));
@@ -189,6 +230,13 @@ impl Learned {
         }
         sync_up(&archive.unwrap_or(folder), root.parent().unwrap_or(root))
     }
+}
+
+/// Counts hidden files too, which are no part of a skill but are somebody's.
+fn count_files(folder: &Path) -> io::Result<usize> {
+    let count =
+        |entry: fs::DirEntry| if entry.file_type()?.is_dir() { count_files(&entry.path()) } else { Ok(1) };
+    fs::read_dir(folder)?.map(|entry| count(entry?)).sum()
 }
 
 /// Syncs `path` and each folder above it, as far as `top`.

@@ -8,12 +8,11 @@ use alice_store::{Attachment, Record, RecordKind};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub use crate::chats::records::note;
 use crate::text::head;
 
 /// The subtype of a message that was not addressed to her.
 const CONTEXT: &str = "context";
-/// The subtype of something that the host tells the model.
-const NOTE: &str = "note";
 /// The key of a result's record that lists the files which the tool returned for the model.
 pub const TOOL_FILES: &str = "toolFiles";
 /// The key that marks a message which was sent while the kill switch was engaged.
@@ -41,11 +40,6 @@ pub fn files(record: &Record) -> Vec<(Attachment, FileSource)> {
     let returned = record.rest.get(TOOL_FILES).and_then(|files| Vec::<Attachment>::deserialize(files).ok());
     let sent = record.attachments.iter().map(|file| (file.clone(), FileSource::Sender));
     sent.chain(returned.into_iter().flatten().map(|file| (file, FileSource::Tool))).collect()
-}
-
-/// Something that the host tells the model.
-pub fn note(text: String) -> Record {
-    Record { subtype: Some(NOTE.into()), ..Record::new(RecordKind::User, "user", text) }
 }
 
 /// A message that is kept, and not answered.

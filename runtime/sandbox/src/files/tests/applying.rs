@@ -81,7 +81,7 @@ impl Scene {
 }
 
 /// Stops `work` dead before its write number `step`: none of its error handling runs.
-fn crashes(step: usize, work: impl FnOnce(&mut dyn FnMut() -> io::Result<()>)) -> bool {
+pub(super) fn crashes(step: usize, work: impl FnOnce(&mut dyn FnMut() -> io::Result<()>)) -> bool {
     let mut steps = 0..;
     let mut pause = || if steps.next() == Some(step) { resume_unwind(Box::new(step)) } else { Ok(()) };
     let crash = catch_unwind(AssertUnwindSafe(|| work(&mut pause))).err();

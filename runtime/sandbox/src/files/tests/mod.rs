@@ -13,6 +13,7 @@ mod programs;
 mod protected;
 mod quotas;
 mod scratch;
+mod undoing;
 mod usage;
 
 use std::collections::BTreeMap;
