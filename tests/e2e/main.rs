@@ -85,5 +85,6 @@ mod strangers;
 mod telegram;
 mod telegram_messages;
 mod tool_command;
+mod undo;
 mod uploads;
 mod web;
