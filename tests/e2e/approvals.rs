@@ -62,9 +62,11 @@ fn a_waiting_turn_blocks_nothing_and_goes_on_when_it_is_answered() {
         let daemon = alice.start();
         let waiting = ask_to_write(&alice, &daemon, "a.txt", "x");
         daemon.chat("meanwhile");
-        assert_has(&alice.model.requests()[1].body, "has not happened yet");
+        assert_has(&alice.model.requests()[2].body, "Staged in your draft");
         assert_has(&daemon.chat(&format!("/approve {}", id(&waiting)))["text"], "Approved");
-        assert_has(result(&daemon, &waiting), "write_file was approved and is done");
+        result(&daemon, &waiting);
+daemon.chat("and now?");
+assert_has(&alice.model.requests()[3].last_user_text, "Applied: change workspace/a.txt");
         assert_eq!((alice.read("workspace/a.txt"), alice.model.refusals()), ("x".into(), vec![]));
     }
 }
@@ -186,6 +188,7 @@ fn a_folder_can_be_approved_for_the_rest_of_one_conversation_unless_always_ask_i
     assert_eq!(alice.read("workspace/src/deep/b.txt"), "y");
 
     assert!(ask_to_write(&alice, &daemon, "src2/c.txt", "z")["approvalId"].is_string());
+daemon.chat("/stop");
     alice.run(&["call", "write_file", r#"{"path": "src/d.txt", "content": "x"}"#]).failure();
     alice.model.push(Reply::call("bash", json!({"command": "echo x > src/other-addon.txt"})));
     assert!(daemon.chat("use the shell")["approvalId"].is_string());
@@ -200,13 +203,24 @@ fn pending_approvals_are_capped() {
     let alice = Alice::new();
     alice.set("policy", "max_pending_per_chat = 2");
     let daemon = alice.start();
-    let answers = ["a", "b", "c"].map(|path| ask_to_write(&alice, &daemon, path, "x"));
-    assert_has(&answers[2]["text"], "policy.max_pending_per_chat");
+    let call = |path| json!({"tool": "write_file", "arguments": {"path": path, "content": "x"}});
+    let answers = ["a", "b", "c"].map(|path| daemon.post("/api/calls", call(path)).ok());
+    assert_has(&answers[2]["outcome"]["text"], "policy.max_pending_per_chat");
     assert_eq!(daemon.get("/api/approvals").ok().as_array().unwrap().len(), 2);
 }
 
 #[test]
-fn a_tools_store_commits_with_its_call_and_has_a_quota() {
+fn a_draft_that_finds_the_queue_full_is_shelved() {
+    let alice = Alice::new();
+    alice.set("policy", "max_pending = 1");
+    let daemon = alice.start();
+    daemon.post("/api/calls", json!({"tool": "write_file", "arguments": {"path": "a", "content": "x"}})).ok();
+    let said = ask_to_write(&alice, &daemon, "b", "x")["text"].clone();
+    assert_has(&said, "policy.max_pending");
+    assert_has(&said, "is shelved");
+}
+
+#[test] fn a_tools_store_commits_with_its_call_and_has_a_quota() {
     let alice = Alice::with_rogue("grants.store = true\nlimits.store = \"1KiB\"");
     let daemon = alice.start();
     let set = |value: &str, then: Option<&str>| {
@@ -218,17 +232,4 @@ fn a_tools_store_commits_with_its_call_and_has_a_quota() {
     drop(daemon);
     assert_eq!(alice.call("rogue_store_get", json!({"key": "k"})).ok(), "kept\n");
     assert!(alice.events("approval.requested").is_empty());
-}
-
-#[test]
-fn the_model_is_told_when_a_call_that_it_waited_for_was_dropped() {
-    let alice = Alice::new();
-    let daemon = alice.start();
-    ask_to_write(&alice, &daemon, "a.txt", "x");
-    alice.model.respond_with(|_| Reply::text("Right."));
-    for message in ["meanwhile", "/stop", "and now?", "and later?"] {
-        daemon.chat(message);
-    }
-    let prompt = alice.model.requests().pop().unwrap().body.to_string();
-    assert_eq!(prompt.matches("write_file did not succeed").count(), 1);
 }

@@ -123,3 +123,24 @@ fn a_command_that_only_looks_does_not_go_on_with_an_interrupted_turn() {
     assert_eq!(alice.model.requests().len(), 1);
     assert_has(result(&alice.start(), &waiting), "interrupted by a restart");
 }
+
+#[test]
+fn the_model_is_told_what_became_of_a_request_that_waited_while_the_chat_went_on() {
+    for (is_stopped, told) in [(true, "rogue_request did not succeed"), (false, "rogue_request was approved and is done")] {
+        let (alice, server) = set_up("");
+        let daemon = alice.start();
+        let waiting = ask_to_post(&alice, &daemon, &server, None);
+        alice.model.respond_with(|_| Reply::text("Right."));
+        daemon.chat("meanwhile");
+        assert_has(&alice.model.requests()[1].body, "has not happened yet");
+        if is_stopped {
+            daemon.chat("/stop");
+        } else {
+            daemon.answer(&waiting["approvalId"], true);
+            result(&daemon, &waiting);
+        }
+        daemon.chat("and now?");
+        daemon.chat("and later?");
+        assert_eq!(alice.model.requests().pop().unwrap().body.to_string().matches(told).count(), 1);
+    }
+}

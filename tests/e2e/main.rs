@@ -30,6 +30,7 @@ mod differential;
 mod discord;
 mod discord_messages;
 mod documents;
+mod drafts;
 mod files;
 mod forget;
 mod frozen;
