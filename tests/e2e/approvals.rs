@@ -65,8 +65,8 @@ fn a_waiting_turn_blocks_nothing_and_goes_on_when_it_is_answered() {
         assert_has(&alice.model.requests()[2].body, "Staged in your draft");
         assert_has(&daemon.chat(&format!("/approve {}", id(&waiting)))["text"], "Approved");
         result(&daemon, &waiting);
-daemon.chat("and now?");
-assert_has(&alice.model.requests()[3].last_user_text, "Applied: change workspace/a.txt");
+        daemon.chat("and now?");
+        assert_has(&alice.model.requests()[3].last_user_text, "Applied: change workspace/a.txt");
         assert_eq!((alice.read("workspace/a.txt"), alice.model.refusals()), ("x".into(), vec![]));
     }
 }
@@ -188,7 +188,7 @@ fn a_folder_can_be_approved_for_the_rest_of_one_conversation_unless_always_ask_i
     assert_eq!(alice.read("workspace/src/deep/b.txt"), "y");
 
     assert!(ask_to_write(&alice, &daemon, "src2/c.txt", "z")["approvalId"].is_string());
-daemon.chat("/stop");
+    daemon.chat("/stop");
     alice.run(&["call", "write_file", r#"{"path": "src/d.txt", "content": "x"}"#]).failure();
     alice.model.push(Reply::call("bash", json!({"command": "echo x > src/other-addon.txt"})));
     assert!(daemon.chat("use the shell")["approvalId"].is_string());
@@ -220,7 +220,8 @@ fn a_draft_that_finds_the_queue_full_is_shelved() {
     assert_has(&said, "is shelved");
 }
 
-#[test] fn a_tools_store_commits_with_its_call_and_has_a_quota() {
+#[test]
+fn a_tools_store_commits_with_its_call_and_has_a_quota() {
     let alice = Alice::with_rogue("grants.store = true\nlimits.store = \"1KiB\"");
     let daemon = alice.start();
     let set = |value: &str, then: Option<&str>| {

@@ -61,8 +61,12 @@ fn she_edits_tests_and_edits_again_and_the_owner_is_asked_once() {
             bash("[ $(bash sum.sh) = 4 ] && echo passed || echo failed"),
         ];
         let waiting = work(&alice, &daemon, steps);
-        let results: Vec<_> = alice.model.requests()[1..].iter().map(|seen| seen.tool_results[0].clone()).collect();
-        assert_eq!(results.iter().map(|result| result.contains("[Staged")).collect::<Vec<_>>(), [true, false, true, false]);
+        let results: Vec<_> =
+            alice.model.requests()[1..].iter().map(|seen| seen.tool_results[0].clone()).collect();
+        assert_eq!(
+            results.iter().map(|result| result.contains("[Staged")).collect::<Vec<_>>(),
+            [true, false, true, false]
+        );
         assert!(results[1].contains("failed") && results[3].contains("passed"), "{results:?}");
         assert!(waiting["text"].as_str().unwrap().starts_with("Done.\n\nWaiting for"), "{waiting}");
         assert!(!exists(&alice, "sum.sh") && exists(&alice, "notes.txt"));
@@ -152,7 +156,9 @@ fn a_denied_draft_is_not_offered_again_or_carried_into_the_next() {
         let alice = Alice::new();
         let daemon = alice.start();
         let waiting = work(&alice, &daemon, [bash("rm notes.txt")]);
-        daemon.post(&format!("/api/approvals/{}", id(&waiting)), json!({"approve": false, "reason": reason})).ok();
+        daemon
+            .post(&format!("/api/approvals/{}", id(&waiting)), json!({"approve": false, "reason": reason}))
+            .ok();
         assert_has(ended(&daemon, &waiting), "Nothing was changed.");
         assert_eq!(alice.model.requests().len(), 2 + usize::from(reason.is_some()));
         work(&alice, &daemon, [write("b.txt", "b")]);
@@ -171,7 +177,10 @@ fn files_can_be_left_out_and_both_halves_of_a_move_go_together() {
     assert_has(answer(json!(["b.txt", "typo.txt"])).json(), "typo.txt");
     assert_eq!(offered_files(&daemon).len(), 3);
     answer(json!(["moved.txt", "/workspace/b.txt"])).ok();
-    assert_eq!(["notes.txt", "moved.txt", "a.txt", "b.txt"].map(|path| exists(&alice, path)), [true, false, true, false]);
+    assert_eq!(
+        ["notes.txt", "moved.txt", "a.txt", "b.txt"].map(|path| exists(&alice, path)),
+        [true, false, true, false]
+    );
     assert_has(ended(&daemon, &waiting), "The owner left out /workspace/b.txt");
     assert_has(told_next(&alice, &daemon), "left out /workspace/b.txt");
 }
@@ -196,7 +205,7 @@ fn stop_and_expiry_shelve_a_draft_and_it_can_be_taken_up_again() {
     for is_expired in [false, true] {
         let alice = Alice::new();
         let timeout = if is_expired { "approval_timeout = \"1ms\"" } else { "approval_timeout = \"2h\"" };
-alice.set("policy", timeout);
+        alice.set("policy", timeout);
         let daemon = alice.start();
         let first = work(&alice, &daemon, [write("a.txt", "a")]);
         let said = if is_expired { ended(&daemon, &first) } else { daemon.chat("/stop")["text"].to_string() };
@@ -248,7 +257,10 @@ fn a_failed_turn_keeps_its_draft_for_the_next_and_that_is_never_applied_unasked(
     assert_eq!(alice.events("effect.applied").len(), 1);
 
     [write("half.txt", "x"), Reply::status(400, "no")].into_iter().for_each(|reply| alice.model.push(reply));
-    assert_has(&daemon.await_turn(&daemon.send("default", "Do it"), "failed")["text"], "is kept, and not applied");
+    assert_has(
+        &daemon.await_turn(&daemon.send("default", "Do it"), "failed")["text"],
+        "is kept, and not applied",
+    );
     work(&alice, &daemon, [write("rest.txt", "y")]);
     assert_eq!(offered_files(&daemon), ["workspace/half.txt", "workspace/rest.txt"]);
 }
@@ -271,9 +283,14 @@ fn the_draft_so_far_is_offered_with_what_cannot_be_undone_and_applied_before_it(
     assert_has(&approval["preview"], "+1\\n");
     assert!(server.seen().is_empty() && !exists(&alice, "a.txt"));
 
-    daemon.post(&format!("/api/approvals/{}", id(&waiting)), json!({"approve": true, "except": ["b.txt"]})).ok();
+    daemon
+        .post(&format!("/api/approvals/{}", id(&waiting)), json!({"approve": true, "except": ["b.txt"]}))
+        .ok();
     let rest = daemon.await_approval();
-    assert_eq!((server.seen(), alice.read("workspace/a.txt")), (vec!["POST /deploy - 12".into()], "1\n".into()));
+    assert_eq!(
+        (server.seen(), alice.read("workspace/a.txt")),
+        (vec!["POST /deploy - 12".into()], "1\n".into())
+    );
     assert_has(last_results(&alice), "applied first. The owner left out /workspace/b.txt");
     assert_eq!(offered_files(&daemon), ["workspace/a.txt"]);
     daemon.answer(&rest["id"], true);

@@ -126,7 +126,9 @@ fn a_command_that_only_looks_does_not_go_on_with_an_interrupted_turn() {
 
 #[test]
 fn the_model_is_told_what_became_of_a_request_that_waited_while_the_chat_went_on() {
-    for (is_stopped, told) in [(true, "rogue_request did not succeed"), (false, "rogue_request was approved and is done")] {
+    for (is_stopped, told) in
+        [(true, "rogue_request did not succeed"), (false, "rogue_request was approved and is done")]
+    {
         let (alice, server) = set_up("");
         let daemon = alice.start();
         let waiting = ask_to_post(&alice, &daemon, &server, None);

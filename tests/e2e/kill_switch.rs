@@ -45,8 +45,8 @@ fn it_stops_a_turn_midway_reports_only_what_it_stopped_and_lasts_until_it_is_rel
 
     alice.run(&["resume"]).ok();
     assert_has(alice.run(&["approve", id]).failure(), "the kill switch was engaged");
-    assert_has(&daemon.chat("back")["text"], "Nothing was changed");
-    assert_eq!((alice.model.requests().len(), alice.model.refusals().len()), (4, 0));
+    assert_has(&daemon.chat("back")["text"], "Nothing of it was applied");
+    assert_eq!((alice.model.requests().len(), alice.model.refusals().len()), (5, 0));
     assert!(!alice.path("workspace/a.txt").exists());
 }
 

@@ -9,8 +9,7 @@ use tokio::time::timeout;
 
 use crate::addons::Registry;
 use crate::addons::mcp::Server;
-use crate::calls::drafts;
-use crate::calls::rows::cancel_approvals;
+use crate::calls::rows::{cancel_approvals, drafts};
 use crate::env::{Engagement, Env, LogEvent, Trip, blocking};
 use crate::error::{AgentError, Result};
 use crate::models::Models;
@@ -121,7 +120,7 @@ impl KillSweep {
     async fn cancel_unfinished(&self, addon: Option<&str>) -> Result<()> {
         let (inbox, only) = (self.inbox.clone(), addon.map(str::to_owned));
         let cancelled = self.env.store.write_synced(move |tx| {
-            drafts::rows::drop_open(tx, only.as_deref(), "the kill switch was engaged")?;
+            drafts::drop_open(tx, only.as_deref(), "the kill switch was engaged")?;
             if only.is_none() {
                 tx.all_open_turns()?.into_iter().try_for_each(|turn| inbox.cancel_in(tx, turn))?;
             }

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::drafts;
 use super::effects::{Effects, file_list};
 use super::rows::{self, StandingApproval};
 use crate::channels::Notifier;
@@ -164,7 +163,7 @@ impl Approvals {
             }
             let is_pending = approval.state == ApprovalState::Pending;
             if let Some(draft) = &approval.draft {
-                drafts::rows::claim(tx, draft, call.turn.as_deref())?;
+                rows::drafts::claim(tx, draft, call.turn.as_deref())?;
             }
             if is_pending && let Err(full) = this.check_room(&tx.pending_approval_origins()?, &call) {
                 return Ok(Err(full));

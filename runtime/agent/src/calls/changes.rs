@@ -11,7 +11,6 @@ use super::approvals::{Approvals, Proposal};
 use super::chain::Chain;
 use super::effects::{Effects, file_list};
 use super::policy::{Decision, Effect, decide, denied_by_rule};
-use super::run::Run;
 use super::{CallState, Committer, logging, rows};
 use crate::channels::Channels;
 use crate::env::Env;
@@ -84,17 +83,17 @@ impl Changes {
     /// Ends a call that staged something or had a request held, or leaves it waiting for the owner.
     pub(super) async fn settle(
         &self,
-        run: &Run,
+        call: Call,
+        cancel: &CancellationToken,
         outcome: Outcome,
         mut effects: Effects,
         terms: Option<Terms>,
     ) -> Result<CallState> {
-        let call = (*run.call).clone();
         let (titles, diff) = (effects.titles(), effects.files.take_diff());
         let outcome = match terms {
             None => self.committer.commit_stores(call, outcome, effects).await?,
             Some(terms) => {
-                match self.propose(call.clone(), &run.cancel, outcome.clone(), effects, diff, terms).await {
+                match self.propose(call.clone(), cancel, outcome.clone(), effects, diff, terms).await {
                     Ok(approval) if approval.state == ApprovalState::Pending => {
                         return Ok(CallState::Waiting { approval: Box::new(approval) });
                     }

@@ -19,6 +19,7 @@ pub mod rows;
 mod run;
 mod runner;
 mod skills;
+mod state;
 mod undo;
 
 use std::sync::Arc;
@@ -41,9 +42,10 @@ use commit::NOT_APPLIED;
 use drafts::Drafts;
 use effects::Effects;
 use logging::with_denials;
+pub use run::CallRequest;
 use run::Run;
-pub use run::{CallRequest, CallState};
 pub use runner::ToolRunner;
+pub use state::CallState;
 pub use undo::{Undo, UndoRequest, describe_undone};
 
 use crate::chats::Media;
@@ -187,12 +189,14 @@ impl Calls {
             Err(_) => {}
         }
         if let Some(draft) = run.draft.as_ref().filter(|_| is_drafted) {
-            return Ok(CallState::Done { outcome: self.drafts.stage(run, draft, outcome, effects).await? });
+            return Ok(CallState::Done {
+                outcome: self.drafts.stage(&run.call, &run.cancel, draft, outcome, effects).await?,
+            });
         }
         if effects.is_empty() && !run.gate.was_used() {
             return Ok(CallState::Done { outcome });
         }
-        self.changes.settle(run, outcome, effects, terms).await
+        self.changes.settle((*run.call).clone(), &run.cancel, outcome, effects, terms).await
     }
 
     /// What the guest returned and, only if it succeeded, what it staged.

@@ -4,17 +4,16 @@ use std::sync::Arc;
 
 use alice_documents::OutputFile;
 use alice_sandbox::{Mount, Overlay};
-use alice_store::{Approval, Call, Conversation, Outcome, Sender, new_id};
+use alice_store::{Call, Conversation, Sender, new_id};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::Approvals;
 use super::drafts::CallDraft;
 use super::effects::Effects;
 use super::gate::Gate;
+use super::{Approvals, CallState};
 use crate::addons::Tool;
 use crate::chats::TypedUrls;
 use crate::env::Env;
@@ -52,14 +51,6 @@ impl CallRequest {
             cancel: CancellationToken::new(),
         }
     }
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(tag = "state", rename_all = "lowercase")]
-#[allow(clippy::large_enum_variant, reason = "nearly every call is done, so a box would save nothing")]
-pub enum CallState {
-    Done { outcome: Outcome },
-    Waiting { approval: Box<Approval> },
 }
 
 pub(super) struct Run {

@@ -12,7 +12,7 @@ use super::pass::{Ending, Halt, Pass};
 use super::{HealthBoard, Inbox};
 use crate::addons::skills::MAX_LISTED;
 use crate::addons::{Catalog, Skills};
-use crate::calls::drafts::{self, Shelf};
+use crate::calls::drafts::Shelf;
 use crate::calls::{Answer, CallState, Calls, Undo, UndoRequest, describe_undone, rows};
 use crate::channels::{Channels, TERMINAL};
 use crate::chats::TypedUrls;
@@ -226,12 +226,12 @@ impl Commands {
         let stopped = self.inbox.cancel(turn.chat(), matches).await?;
         let shelved = self.env.store.write(move |tx| {
             if is_whole_chat {
-                drafts::rows::shelve(tx, &key, "Nothing was changed.")?;
+                rows::drafts::shelve(tx, &key, "Nothing was changed.")?;
             }
             let now = draft.map(|draft| tx.draft(&draft.id)).transpose()?.flatten();
             Ok(now
                 .filter(|now| now.key.is_none())
-                .map(|now| format!(" {}", drafts::rows::how_to_take_up(&now))))
+                .map(|now| format!(" {}", rows::drafts::how_to_take_up(&now))))
         });
         Ok((stopped, shelved.await?.unwrap_or_default()))
     }

@@ -8,8 +8,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::transcript::history;
-use crate::calls::drafts;
-use crate::calls::rows::cancel_approvals;
+use crate::calls::rows::{cancel_approvals, drafts};
 use crate::chats::records;
 use crate::env::Env;
 use crate::error::Result;
@@ -117,7 +116,7 @@ impl Inbox {
         (turn.state, turn.reply) = (TurnState::Cancelled, Reply { text: text.into(), ..Reply::default() });
         records::append(tx, turn.chat(), history::unanswered(&turn.id, history::STOPPED, text))?;
         self.save(tx, &mut turn, text)?;
-        drafts::rows::abandon(tx, &turn, turn.state, self.env.switch.is_killed()).map(drop)
+        drafts::abandon(tx, &turn, turn.state, self.env.switch.is_killed()).map(drop)
     }
 
     pub(super) fn stopped_text(&self) -> &'static str {

@@ -1,7 +1,6 @@
 //! A turn's draft. Each call starts from it and adds to it, and it is put before the owner once.
 
 mod locks;
-pub mod rows;
 mod running;
 mod shelf;
 
@@ -18,7 +17,7 @@ pub use shelf::Shelf;
 use super::changes::{Changes, Terms};
 use super::effects::Effects;
 use super::logging;
-use super::run::Run;
+use super::rows::{drafts as rows, end_call};
 use crate::env::{Env, blocking};
 use crate::error::{AgentError, Result};
 use crate::text::{random_code, visible_line};
@@ -126,19 +125,17 @@ impl Drafts {
     /// Makes `effects` the draft. The call's outcome is stored with it, so that a crash cannot make it run twice.
     pub(super) async fn stage(
         &self,
-        run: &Run,
+        call: &Call,
+        cancel: &CancellationToken,
         from: &CallDraft,
         outcome: Outcome,
         effects: Effects,
     ) -> Result<Outcome> {
         let titles = effects.titles();
-        match self.try_stage(run, from, outcome.clone(), effects).await {
+        match self.try_stage(call, cancel, from, outcome.clone(), effects).await {
             Err(error) => {
-                let error = logging::refusal(&self.env, &run.call, titles, error);
-                self.changes
-                    .committer
-                    .fail((*run.call).clone(), &outcome, error.code(), error.to_string())
-                    .await
+                let error = logging::refusal(&self.env, call, titles, error);
+                self.changes.committer.fail(call.clone(), &outcome, error.code(), error.to_string()).await
             }
             staged => staged,
         }
@@ -146,13 +143,14 @@ impl Drafts {
 
     async fn try_stage(
         &self,
-        run: &Run,
+        call: &Call,
+        cancel: &CancellationToken,
         from: &CallDraft,
         mut outcome: Outcome,
         mut effects: Effects,
     ) -> Result<Outcome> {
         self.changes.check_no_secret_is_overwritten(&effects.files.take_diff())?;
-        let (call, env, cancel) = ((*run.call).clone(), self.env.clone(), run.cancel.clone());
+        let (call, env, cancel) = (call.clone(), self.env.clone(), cancel.clone());
         self.check_size(&call, &effects)?;
         let base = from.base().map(|base| base.draft);
         let mut draft = Draft {
@@ -174,14 +172,14 @@ impl Drafts {
         draft.digests.insert(call.digest.clone());
         outcome.notices.push(STAGED.into());
         let (_locked, stored) = (self.lock(&draft.id).await, outcome.clone());
-        let end_call = move |tx: &mut Tx| {
+        let store_call = move |tx: &mut Tx| {
             if cancel.is_cancelled() || env.switch.is_addon_killed(&call.addon) {
                 return Ok(Err(AgentError::Denied("The call was stopped, and nothing was changed.".into())));
             }
             let call = tx.call(&call.id)?.unwrap_or(call);
-            super::rows::end_call(tx, call, stored).map(|_| Ok(()))
+            end_call(tx, call, stored).map(|_| Ok(()))
         };
-        self.save(draft, Arc::new(effects), end_call).await.map(|_| outcome)
+        self.save(draft, Arc::new(effects), store_call).await.map(|_| outcome)
     }
 
     fn check_size(&self, call: &Call, effects: &Effects) -> Result<()> {

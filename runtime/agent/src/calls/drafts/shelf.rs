@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use alice_store::{Conversation, Draft, Turn};
 
-use super::{read, rows};
+use super::read;
 use crate::addons::Registry;
 use crate::calls::effects::Author;
+use crate::calls::rows::drafts as rows;
 use crate::env::{Env, blocking};
 use crate::error::{AgentError, Result};
 use crate::text::{head, visible_line};

@@ -6,7 +6,7 @@ use alice_store::{Offer, new_id};
 
 use crate::calls::Calls;
 use crate::calls::drafts::Offered;
-use crate::calls::drafts::rows::{Fate, Verdict};
+use crate::calls::rows::drafts::{Fate, Verdict};
 use crate::env::Env;
 use crate::error::Result;
 use crate::turns::commands::is_command;

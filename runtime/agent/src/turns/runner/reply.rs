@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use alice_store::{ApprovalState, Delivery, Offer, Record, RecordKind, Turn, TurnState, Tx};
 
-use crate::calls::drafts;
+use crate::calls::rows::drafts;
 use crate::channels::{Channels, Notifier, ReplyStream, Streams, deliveries};
 use crate::chats::records;
 use crate::env::{Env, LogEvent};
@@ -74,7 +74,7 @@ impl Replies {
             records::append(tx, turn.chat(), records::of_message(turn, kind))?;
         }
         let mut unanswered = |state, how, text: String| {
-            let draft = drafts::rows::abandon(tx, turn, state, self.env.switch.is_killed())?;
+            let draft = drafts::abandon(tx, turn, state, self.env.switch.is_killed())?;
             let text = paragraphs([Some(text), draft]);
             let attachments = turn.reply.attachments.clone();
             Ok::<_, alice_store::StoreError>((

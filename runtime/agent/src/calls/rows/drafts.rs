@@ -6,13 +6,13 @@ use alice_store::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::calls::rows::{cancel_approvals, left_out, refusal};
+use super::{cancel_approvals, left_out, refusal};
 use crate::chats::records;
 
 /// The subtype of the record that says what became of a draft.
 const SUBTYPE: &str = "draft";
 /// Why an approval is withdrawn when its draft changes.
-pub(super) const SUPERSEDED: &str = "a later turn went on in its draft, which is offered again";
+pub(in crate::calls) const SUPERSEDED: &str = "a later turn went on in its draft, which is offered again";
 const MAX_SHELVED_PER_CHAT: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,7 +47,7 @@ impl Verdict {
 }
 
 /// The pending approvals that would apply a draft.
-pub(super) fn offers(db: &Db, id: &str) -> Result<Vec<Approval>> {
+pub(in crate::calls) fn offers(db: &Db, id: &str) -> Result<Vec<Approval>> {
     let mut pending = db.pending_approvals()?;
     pending.retain(|approval| approval.draft.as_deref() == Some(id));
     Ok(pending)
@@ -59,7 +59,7 @@ fn is_being_applied(db: &Db, draft: &Draft) -> Result<bool> {
     Ok(has_call && offers(db, &draft.id)?.is_empty())
 }
 
-pub(super) fn withdraw_offers(tx: &mut Tx, id: &str, because: &str) -> Result<()> {
+pub(in crate::calls) fn withdraw_offers(tx: &mut Tx, id: &str, because: &str) -> Result<()> {
     cancel_approvals(tx, |approval| approval.draft.as_deref() == Some(id), because)
 }
 
@@ -71,7 +71,7 @@ pub(in crate::calls) fn claim(tx: &mut Tx, id: &str, turn: Option<&str>) -> Resu
 }
 
 /// Deals with the draft `id` as its call ends, and returns the outcome in words for people.
-pub(in crate::calls) fn settle(
+pub(super) fn settle(
     tx: &mut Tx,
     id: &str,
     approval: Option<&Approval>,
@@ -154,7 +154,7 @@ pub fn how_to_take_up(Draft { id, title, .. }: &Draft) -> String {
     format!("The draft ({title}) is shelved, and `/draft {id}` takes it up again.")
 }
 
-pub(super) fn note_taken_up(tx: &mut Tx, draft: &Draft) -> Result<()> {
+pub(in crate::calls) fn note_taken_up(tx: &mut Tx, draft: &Draft) -> Result<()> {
     let said = format!("The draft ({}) was taken up again.", draft.title);
     tell(tx, draft, Fate::Resumed, &said, &format!("is back, and your tools see it. {said}"))
 }
@@ -166,7 +166,7 @@ pub fn drop_open(tx: &mut Tx, addon: Option<&str>, because: &str) -> Result<()> 
     drafts.iter().try_for_each(|draft| discard(tx, draft, because))
 }
 
-pub(super) fn discard(tx: &mut Tx, draft: &Draft, because: &str) -> Result<()> {
+pub(in crate::calls) fn discard(tx: &mut Tx, draft: &Draft, because: &str) -> Result<()> {
     if is_being_applied(tx, draft)? {
         return Ok(());
     }

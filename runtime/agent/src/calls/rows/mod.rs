@@ -1,9 +1,10 @@
 //! Changes to the stored calls and approvals, each with its event and its signal.
 
+pub mod drafts;
+
 use alice_store::{Approval, ApprovalKind, ApprovalState, Call, ChatId, Db, Outcome, Result, Signal, Tx};
 use serde::{Deserialize, Serialize};
 
-use super::drafts;
 use crate::chats::records;
 use crate::env::LogEvent;
 use crate::text::visible_line;
@@ -27,7 +28,7 @@ pub(super) fn end_call(tx: &mut Tx, mut call: Call, mut outcome: Outcome) -> Res
     let last = tx.last_approval_of_call(&call.id)?;
     let of_changes = last.as_ref().filter(|last| last.kind == ApprovalKind::Changes);
     if let Some(draft) = &call.draft {
-        outcome = drafts::rows::settle(tx, draft, of_changes, outcome)?;
+        outcome = drafts::settle(tx, draft, of_changes, outcome)?;
     } else if let Some(left_out) = of_changes
         .and_then(left_out)
         .filter(|_| call.staged.as_ref().is_some_and(|staged| staged.error == outcome.error))
