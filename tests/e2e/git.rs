@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::support::*;
 
 /// Runs a script in the workspace with the machine's own bash and Git, and returns its output.
-fn on_the_machine(alice: &Alice, script: &str) -> String {
+pub fn on_the_machine(alice: &Alice, script: &str) -> String {
     let mut bash = Command::new("bash");
     bash.args(["-ec", script]).current_dir(alice.path("workspace")).env_clear();
     bash.env("PATH", std::env::var_os("PATH").unwrap()).env("GIT_CONFIG_NOSYSTEM", "1");

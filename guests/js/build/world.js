@@ -20,7 +20,7 @@ export function worldOf({ tools, instructions, connector }) {
   const hasTools = tools.length > 0;
   const services = [
     ...["config", "store", "websocket"],
-    ...(hasTools ? ["memory", "schedule", "notify", "skills", "catalog"] : []),
+    ...(hasTools ? ["memory", "schedule", "notify", "skills", "catalog", "programs", "metadata", "repository"] : []),
     ...(connector ? ["runtime"] : []),
   ];
   const exported = {

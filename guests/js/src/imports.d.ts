@@ -1,4 +1,5 @@
 // The part of the WIT that the SDK calls, as the engine binds it. JSON documents are strings here.
+import type { IndexEntry, Reference, RepositorySummary, TreeEntry } from "./types.js";
 
 export type RawFrame =
   | { tag: "text"; val: string }
@@ -12,6 +13,27 @@ export interface RawSocket {
 
 export interface RawSubscription {
   next(timeoutMs: number): string[] | undefined;
+}
+
+export interface RawProcess {
+  next(
+    timeoutMs: number | undefined,
+  ): { tag: "stdout" | "stderr"; val: Uint8Array } | { tag: "wants-input" } | { tag: "exited"; val: number } | undefined;
+  write(bytes: Uint8Array): void;
+  closeOutput(): void;
+}
+
+export interface RawReader {
+  summary(): Omit<RepositorySummary, "packedObjects"> & { packedObjects: bigint };
+  references(): Reference[];
+  lastCheckout(): { name: string; id: string } | undefined;
+  findIds(prefix: string): string[];
+  readObject(id: string): { tag: "commit" | "tag"; val: Uint8Array };
+  listTree(commit: string, path: string): TreeEntry[];
+  readFile(commit: string, path: string): Uint8Array;
+  listIndex(): IndexEntry[];
+  readIndexed(path: string, stage: number): Uint8Array;
+  isFolder(path: string): boolean;
 }
 
 export interface OpenFlags {
@@ -83,4 +105,15 @@ export interface Imports {
     save(skill: string): string;
   };
   catalog: { available(): string; invoke(name: string, args: string): string };
+  programs: {
+    names(): string[];
+    spawn(command: { name: string; arguments: string[]; environment: [string, string][]; directory?: string }): RawProcess;
+    wait(processes: RawProcess[], timeoutMs: number | undefined): void;
+  };
+  metadata: {
+    mode(path: string): number;
+    setMode(path: string, mode: number): void;
+    hiddenNames(folder: string): string[];
+  };
+  repository: { Reader: { open(folder: string): RawReader } };
 }

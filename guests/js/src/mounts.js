@@ -57,6 +57,14 @@ export function namesOf(path) {
 }
 
 /**
+ * @param {string} path
+ * @returns {string}
+ */
+export function absolute(path) {
+  return path.startsWith("/") ? path : `/${namesOf(path).join("/")}`;
+}
+
+/**
  * Runs `action` on a path's mount and the rest of the path, and puts WASI's error code in words.
  * @template T
  * @param {string} path

@@ -7,11 +7,15 @@ export class Output {
    * @param {object} [more]
    * @param {Json} [more.data] The result in a form for programs.
    * @param {{ name: string, mediaType: string, data: Uint8Array }[]} [more.attachments] Files for the chat.
+   * @param {{ name: string, mediaType: string, data: Uint8Array }[]} [more.images] Shown to the model alone.
+   * @param {boolean} [more.isError] Counts as an error, but keeps what the call staged.
    */
-  constructor(text, { data, attachments = [] } = {}) {
+  constructor(text, { data, attachments = [], images = [], isError = false } = {}) {
     this.text = text;
     this.data = data;
     this.attachments = attachments;
+    this.images = images;
+    this.isError = isError;
   }
 }
 
@@ -23,8 +27,11 @@ export function outputOf(result) {
   if (typeof result === "string") return { text: result };
   if (result === undefined) return { text: "Done." };
   if (result instanceof Output) {
-    const attachments = result.attachments.map((file) => ({ ...file, data: base64(file.data) }));
-    return { text: result.text, data: result.data, attachments };
+    const { text, data, isError } = result;
+    const [attachments, images = []] = [result.attachments, result.images].map((files) =>
+      files.map((file) => ({ ...file, data: base64(file.data) })),
+    );
+    return { text, data, attachments, ...(images.length > 0 && { images }), ...(isError && { isError }) };
   }
   const text = JSON.stringify(result, (_, value) => {
     // Left alone, each of these would become `{}`.

@@ -4,6 +4,8 @@ import type { Subscription } from "./runtime.js";
 
 export * from "./index.js";
 export type * from "./documents.js";
+export type { Process } from "./programs.js";
+export type { Reader } from "./repository.js";
 export type { Subscription } from "./runtime.js";
 export type { Socket } from "./websocket.js";
 
@@ -85,3 +87,60 @@ export type Frame =
   | { type: "close"; code: number; reason: string };
 
 export type FileType = "file" | "directory" | "symlink" | "other";
+
+export interface SpawnOptions {
+  /** Its only variables. */
+  env?: Record<string, string>;
+  cwd?: string;
+}
+
+/** Answer `wants-input` with `write`. `exited` is the last event, and is repeated from then on. */
+export type ProcessEvent =
+  | { type: "stdout"; data: Uint8Array }
+  | { type: "stderr"; data: Uint8Array }
+  | { type: "wants-input" }
+  | { type: "exited"; status: number };
+
+// The records of `repository`. wit/repository.wit explains each field.
+
+export interface RepositorySummary {
+  root: string;
+  prefix: string;
+  fileMode: boolean;
+  symlinks: boolean;
+  ignoreCase: boolean;
+  quotePath: boolean;
+  autoCrlf: boolean;
+  excludePatterns: Uint8Array;
+  attributePatterns: Uint8Array;
+  shallow: string[];
+  operation?: string;
+  packedObjects: number;
+}
+
+export interface Reference {
+  name: string;
+  target: string;
+  upstream?: string;
+  isCheckedOut: boolean;
+}
+
+export interface TreeEntry {
+  name: string;
+  mode: number;
+  id: string;
+  isHidden: boolean;
+}
+
+export interface IndexEntry {
+  path: string;
+  mode: number;
+  id: string;
+  stage: number;
+  size: number;
+  /** Nanoseconds since 1970. */
+  modified?: bigint;
+  intentToAdd: boolean;
+  assumeUnchanged: boolean;
+  hidden?: "unchanged" | "modified" | "missing" | "unknown";
+}

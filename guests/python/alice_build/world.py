@@ -26,6 +26,7 @@ def guess_exports(sources: Path) -> list[str]:
 def wit_of(exports: list[str]) -> str:
     imports = ["config", "store", "websocket"]
     imports += ["memory", "schedule", "notify", "skills", "catalog"] if "tools" in exports else []
+    imports += ["programs", "metadata", "repository"] if "tools" in exports else []
     imports += ["runtime"] if "sender" in exports else []
     items = [f"import {_qualified(name)}" for name in (*imports, "outgoing-handler")]
     items += [f"export {_qualified(name)}" for name in ("manifest", *exports)]

@@ -1,6 +1,20 @@
 """Write an addon for Alice: declare an `Addon` named `addon` in src/addon.py, and add to it."""
 
-from . import catalog, config, http, memory, notify, runtime, schedule, skills, store, websocket
+from . import (
+    catalog,
+    config,
+    http,
+    memory,
+    metadata,
+    notify,
+    programs,
+    repository,
+    runtime,
+    schedule,
+    skills,
+    store,
+    websocket,
+)
 from ._addon import Addon
 from ._connector import Connector
 from ._failure import Failure
@@ -18,7 +32,10 @@ __all__ = [
     "config",
     "http",
     "memory",
+    "metadata",
     "notify",
+    "programs",
+    "repository",
     "runtime",
     "schedule",
     "skills",

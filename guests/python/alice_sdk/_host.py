@@ -1,5 +1,7 @@
 """The way to the host's interfaces, which exist only in a component that runs."""
 
+import json
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -34,6 +36,15 @@ def drop(*resources: Any) -> None:
     """In this order, since the host traps if a resource goes before one that it gave out."""
     for resource in resources:
         resource.__exit__(None, None, None)
+
+
+def absolute(path: str | os.PathLike[str]) -> str:
+    """The path from `/`. A relative one is in the working mount."""
+    folder = os.getcwd()
+    # Python starts in `/`, which stands for that mount.
+    if folder == "/" and (mounts := json.loads(interface("config").context())["mounts"]):
+        folder += mounts[0]["name"]
+    return os.path.normpath(os.path.join(folder, path))
 
 
 def milliseconds(seconds: float) -> int:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from ._json import encode, plain
-from .documents import ToolOutput
+from .documents import OutputFile, ToolOutput
 
 
 @dataclass(frozen=True)
 class File:
-    """A file that goes to the chat with the reply."""
+    """A file that goes to the chat with the reply, or an image for the model."""
 
     name: str
     media_type: str
@@ -25,6 +25,10 @@ class Output:
     _: KW_ONLY
     data: object = None
     attachments: Sequence[File] = ()
+    #: Shown to the model, and not sent to the chat.
+    images: Sequence[File] = ()
+    #: Counts as an error, but keeps what the call staged.
+    is_error: bool = False
 
 
 def output_of(result: object) -> ToolOutput:
@@ -37,8 +41,13 @@ def output_of(result: object) -> ToolOutput:
     if result.data is not None:
         output["data"] = plain(result.data)
     if result.attachments:
-        output["attachments"] = [
-            {"name": file.name, "mediaType": file.media_type, "data": base64.b64encode(file.data).decode()}
-            for file in result.attachments
-        ]
+        output["attachments"] = [_encoded(file) for file in result.attachments]
+    if result.images:
+        output["images"] = [_encoded(file) for file in result.images]
+    if result.is_error:
+        output["isError"] = True
     return output
+
+
+def _encoded(file: File) -> OutputFile:
+    return {"name": file.name, "mediaType": file.media_type, "data": base64.b64encode(file.data).decode()}

@@ -85,6 +85,29 @@ pub mod memory {
     }
 }
 
+/// What [`fs`](crate::fs) does not tell about files. Links are followed. Grants: `read` and `write`.
+pub mod metadata {
+    use std::path::Path;
+
+    use crate::bindings::imports::metadata;
+    use crate::{Result, fs};
+
+    /// The permission bits, such as 0o644.
+    pub fn mode(path: impl AsRef<Path>) -> Result<u32> {
+        Ok(metadata::mode(&fs::absolute(path)?)?)
+    }
+
+    /// Stages new permission bits. Set-user-id and set-group-id are refused.
+    pub fn set_mode(path: impl AsRef<Path>, mode: u32) -> Result<()> {
+        Ok(metadata::set_mode(&fs::absolute(path)?, mode)?)
+    }
+
+    /// The names in a folder that its listing leaves out.
+    pub fn hidden_names(folder: impl AsRef<Path>) -> Result<Vec<String>> {
+        Ok(metadata::hidden_names(&fs::absolute(folder)?)?)
+    }
+}
+
 /// The jobs of the calling chat. Grant: `schedule`.
 pub mod schedule {
     use crate::Result;
