@@ -7,7 +7,8 @@ TEST := cargo test --locked --workspace
 JQ := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/alice/jq
 # `make test-model` needs a real model server.
 LLAMA := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/alice/llama.cpp
-# `make test-languages` builds a program in Go.
+# `make test-languages` builds a program in Go, and addons with cargo-component.
+CARGO_COMPONENT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/alice/cargo-component
 GO := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/alice/go
 export PATH := $(PATH):$(JQ)/bin:$(LLAMA)/bin
 
@@ -68,6 +69,7 @@ test-languages: ## Build and run addons in every language; needs Node, Python an
 	scripts/guest-cargo --version
 	scripts/test-guests
 	test -x $(GO)/bin/go || micromamba create --yes --quiet --prefix $(GO) --override-channels --channel conda-forge go-nocgo=1.26
+	test -x $(CARGO_COMPONENT)/bin/cargo-component || env -u CARGO_TARGET_DIR CARGO_PROFILE_DEV_DEBUG=0 cargo install --locked --debug --root $(CARGO_COMPONENT) cargo-component@0.21.1
 	scripts/check-c
 	scripts/test-javascript
 	scripts/test-python

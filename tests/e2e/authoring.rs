@@ -43,6 +43,16 @@ fn a_refused_project_leaves_nothing_behind() {
         ("new .. --lang c", "cannot name an addon"),
         ("new serde --lang rust", "choose another name"),
         ("new tides --lang c --kind skill", "no skill template for c; there is one for rust"),
+        (
+            "new tides --lang go",
+            "no tool template for go; there is one for rust, python, js, ts, c. Or pass --kind program",
+        ),
+        (
+            "new tides --lang python --kind program",
+            "no program template for python; there is one for rust, c, go, zig",
+        ),
+        ("new echo --lang zig --kind program", "her shell has a `echo` of its own"),
+        ("wit nowhere", "nowhere is not a folder"),
         ("build", "holds no addon's project"),
         ("build nowhere", "nowhere cannot be opened"),
         ("build --watch", "holds no addon's project"),
@@ -76,7 +86,10 @@ fn a_project_carries_the_whole_of_its_sdk_and_template() {
         ("python", "tool skill connector", &python),
         ("ts", "tool skill connector", &js),
         ("js", "tool", &js),
-        ("c", "tool", &[]),
+        ("c", "tool program", &[]),
+        ("rust", "program", &[]),
+        ("go", "program", &[]),
+        ("zig", "program", &[]),
     ] {
         for kind in kinds.split(' ') {
             let desk = Desk::new();
@@ -115,4 +128,58 @@ fn a_missing_toolchain_comes_with_what_to_install() {
     assert_has(desk.addon("build in-rust").failure(), "Add one with: rustup target add wasm32-wasip2");
     desk.install("clang", "exit 1");
     assert_has(desk.addon("build in-c").failure(), "this clang cannot build for WASI. On Debian");
+}
+
+#[test]
+fn a_programs_missing_toolchain_comes_with_what_to_install() {
+    let desk = Desk::new();
+    for (lang, advice) in [
+        ("rust", "https://rustup.rs"),
+        ("c", "wasi-libc"),
+        ("go", "https://go.dev"),
+        ("zig", "https://ziglang.org"),
+    ] {
+        desk.addon(&format!("new in-{lang} --lang {lang} --kind program")).ok();
+        assert_has(desk.addon(&format!("build in-{lang}")).failure(), advice);
+    }
+}
+
+const COMPONENT_MANIFEST: &str =
+    "[package]\nname = \"tides\" # mine\n\n[package.metadata.component]\npackage = \"component:tides\"\n";
+
+#[test]
+fn a_cargo_component_project_is_told_what_to_install() {
+    let desk = Desk::new();
+    fs::write(desk.0.path().join("Cargo.toml"), COMPONENT_MANIFEST).unwrap();
+    assert_has(desk.addon("build").failure(), "cargo was not found. Install Rust from https://rustup.rs");
+    desk.install("cargo", "exit 101");
+    assert_has(desk.addon("build").failure(), "Install it with: cargo install --locked cargo-component");
+    desk.install("cargo", "true");
+    desk.install("rustc", "echo /no/such/target");
+    assert_has(desk.addon("build").failure(), "Add one with: rustup target add wasm32-wasip1");
+}
+
+#[test]
+fn the_wit_goes_into_any_project_and_keeps_what_its_manifest_has() {
+    let desk = Desk::new();
+    let (manifest, wit) = (desk.0.path().join("Cargo.toml"), desk.0.path().join("wit"));
+    fs::write(&manifest, format!("{COMPONENT_MANIFEST}target = \"wasi:http/proxy@0.2.0\"\n")).unwrap();
+    assert_has(desk.addon("wit").failure(), "names a registry's world");
+    assert!(!wit.exists());
+
+    let own = "[package.metadata.component.target.dependencies]\n\"wasi:io\" = \"0.2.3\"\n";
+    fs::write(&manifest, format!("{COMPONENT_MANIFEST}{own}")).unwrap();
+    for _ in 0..2 {
+        desk.addon("wit").ok();
+        assert_eq!(
+            fs::read_to_string(&manifest).unwrap(),
+            format!("{COMPONENT_MANIFEST}{own}\"alice:addon\" = {{ path = \"wit/deps/alice-addon\" }}\n")
+        );
+    }
+    let world = "package a:b; world w { include alice:addon/pack@1.1.0; include wasi:http/proxy@0.2.12; }";
+    fs::write(wit.join("world.wit"), world).unwrap();
+    wit_parser::Resolve::default().push_dir(wit).unwrap();
+
+    desk.addon("new tides --lang c").ok();
+    assert_has(desk.addon("wit tides").failure(), "has this WIT already");
 }

@@ -11,6 +11,7 @@ macro_rules! rows {
     )*};
 }
 
+mod cargo_component;
 mod conformance;
 mod javascript;
 mod project;

@@ -11,13 +11,13 @@ pub struct Project {
     pub dir: PathBuf,
     lang: &'static str,
     home: PathBuf,
-    is_program: bool,
+    needs_wasi: bool,
 }
 
 /// A command with this machine's environment, and the toolchains that `make test-languages` installs.
 pub fn with_toolchains(program: &str, home: &Path) -> Command {
-    let installed =
-        ["guest-rust/bin", "python-sdk/python/bin", "go/bin"].map(|folder| test_cache().join(folder));
+    let installed = ["guest-rust/bin", "python-sdk/python/bin", "go/bin", "cargo-component/bin"]
+        .map(|folder| test_cache().join(folder));
     let ours = installed.into_iter().chain(Path::new(BINARY).parent().map(Path::to_owned));
     let path = std::env::var_os("PATH").unwrap();
     let mut command = Command::new(program);
@@ -44,7 +44,20 @@ impl Project {
             assert!(packages.exists(), "run scripts/test-javascript --install first");
             std::os::unix::fs::symlink(packages, dir.join("node_modules")).unwrap();
         }
-        Self { dir, name, lang, home: alice.home(), is_program: kind == "program" }
+        Self { dir, name, lang, home: alice.home(), needs_wasi: kind == "program" }
+    }
+
+    /// The folder beside the home, where a command can start a project in Rust for WASI.
+    pub fn outside(alice: &Alice) -> Self {
+        let (dir, home) = (alice.folder.path().to_owned(), alice.home());
+        Self { dir, name: String::new(), lang: "rust", home, needs_wasi: true }
+    }
+
+    /// One from `cargo component new`, with these flags.
+    pub fn of_cargo_component(alice: &Alice, name: &str, flags: &str) -> Self {
+        let outside = Self::outside(alice);
+        outside.sh(&format!("cargo component new {flags} {name}")).ok();
+        Self { dir: outside.dir.join(name), name: name.into(), ..outside }
     }
 
     /// Puts the files of a folder of the repository in place of the project's.
@@ -65,7 +78,7 @@ impl Project {
     pub fn command(&self, line: &str) -> Command {
         let mut command = with_toolchains("bash", &self.home);
         // Only this Rust has a standard library for WASI.
-        let first = if self.is_program {
+        let first = if self.needs_wasi {
             format!("PATH={:?}:$PATH; ", test_cache().join("wasi-rust/bin"))
         } else {
             String::new()

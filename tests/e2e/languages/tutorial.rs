@@ -19,6 +19,20 @@ fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
     page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap())
 }
 
+/// A script that writes a page's files and runs its commands, and the output that the page shows.
+pub fn script_of(page: &str) -> (String, Vec<&str>) {
+    let (mut script, mut shown) = (String::new(), Vec::new());
+    for (label, text) in blocks(page) {
+        match label.split_once(" title=") {
+            Some((_, path)) => script += &format!("cat >{path} <<'END'\n{text}END\n"),
+            None if label == "sh" => script += text,
+            None if label == "text" => shown.push(text),
+            None => panic!("a block of {label:?} would go untested"),
+        }
+    }
+    (script, shown)
+}
+
 fn follow() {
     let repository_of = |headers: HeaderMap| async move {
         let is_known = headers.get("authorization").is_some_and(|value| *value == format!("Bearer {TOKEN}"));
@@ -34,15 +48,7 @@ fn follow() {
     let page = std::fs::read_to_string(repository().join("docs/tutorial.md")).unwrap();
     let page = page.replace("https://api.github.com", &github);
 
-    let (mut script, mut shown) = (String::new(), Vec::new());
-    for (label, text) in blocks(&page) {
-        match label.split_once(" title=") {
-            Some((_, path)) => script += &format!("cat >{path} <<'END'\n{text}END\n"),
-            None if label == "sh" => script += text,
-            None if label == "text" => shown.push(text),
-            None => panic!("a block of {label:?} would go untested"),
-        }
-    }
+    let (script, shown) = script_of(&page);
     assert!(!script.contains("github.com"), "{script}");
 
     let alice = Alice::new();

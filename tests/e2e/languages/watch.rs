@@ -12,13 +12,13 @@ rows! {
     it_reloads_within_the_grants_given_and_survives_a_failed_build: watch(),
 }
 
-struct Watcher<'a> {
+pub struct Watcher<'a> {
     child: Child,
     project: &'a Project,
 }
 
 impl<'a> Watcher<'a> {
-    fn start(project: &'a Project) -> Self {
+    pub fn start(project: &'a Project) -> Self {
         fs::write(project.dir.join("printed.txt"), "").unwrap();
         Self {
             child: project.command("exec alice addon build --watch >>printed.txt 2>&1").spawn().unwrap(),
@@ -27,7 +27,7 @@ impl<'a> Watcher<'a> {
     }
 
     /// What it has printed for one round, once it waits for the next.
-    fn round(&self) -> String {
+    pub fn round(&self) -> String {
         let log = self.project.dir.join("printed.txt");
         let printed = eventually("it has built", || {
             fs::read_to_string(&log).ok().filter(|printed| printed.ends_with("Ctrl-C stops.\n"))
@@ -37,7 +37,11 @@ impl<'a> Watcher<'a> {
     }
 
     fn edit(&self, old: &str, new: &str) -> String {
-        let source = self.project.dir.join("src/addon.c");
+        self.edit_file("src/addon.c", old, new)
+    }
+
+    pub fn edit_file(&self, file: &str, old: &str, new: &str) -> String {
+        let source = self.project.dir.join(file);
         let text = fs::read_to_string(&source).unwrap();
         assert_has(&text, old);
         fs::write(source, text.replace(old, new)).unwrap();

@@ -1,3 +1,3 @@
-module my-addon
+module example.com/my-addon
 
 go 1.21

@@ -2,6 +2,7 @@
 
 mod build;
 mod c;
+mod cargo_component;
 mod language;
 mod new;
 mod programs;
@@ -23,6 +24,7 @@ use language::{Kind, Language};
 /// `build` takes the first that detects a project.
 #[rustfmt::skip]
 static LANGUAGES: &[&dyn Language] = &[
+    &cargo_component::CargoComponent,
     &programs::RUST,
     &rust::Rust,
     &python::Python,
@@ -35,7 +37,10 @@ static LANGUAGES: &[&dyn Language] = &[
 ];
 
 fn language_names() -> Vec<&'static str> {
-    let mut names: Vec<_> = LANGUAGES.iter().map(|language| language.name()).collect();
+    let has_template = |language: &&&dyn Language| {
+        language.template(Kind::Tool).or(language.template(Kind::Program)).is_some()
+    };
+    let mut names: Vec<_> = LANGUAGES.iter().filter(has_template).map(|language| language.name()).collect();
     names.dedup();
     names
 }
@@ -64,6 +69,13 @@ pub enum Command {
         #[arg(long)]
         watch: bool,
     },
+    /// Put Alice's WIT and WASI's in wit/deps of a project that another tool started, such as cargo-component
+    #[command(after_help = "Example: cargo component new --lib weather && alice addon wit weather")]
+    Wit {
+        /// The project's folder
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+    },
 }
 
 pub async fn run(home: Option<PathBuf>, command: Command) -> anyhow::Result<ExitCode> {
@@ -71,6 +83,7 @@ pub async fn run(home: Option<PathBuf>, command: Command) -> anyhow::Result<Exit
         Command::New { name, lang, kind } => new::new(&name, &lang, kind, crate::home::locate(home).ok())?,
         Command::Build { dir, watch: true } => watch::watch(home, &dir).await?,
         Command::Build { dir, watch: false } => say!("{}", build::build(&dir).await?.display()),
+        Command::Wit { dir } => wit::add_to(&dir)?,
     }
     Ok(ExitCode::SUCCESS)
 }

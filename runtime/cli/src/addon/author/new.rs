@@ -9,6 +9,7 @@ use anyhow::{Result, anyhow, bail};
 
 use super::language::{Folder, Kind, Language};
 use super::{LANGUAGES, wit};
+use crate::addon::install::is_shell_word;
 use crate::home::shell_word;
 use crate::terminal::{STRONG, paint};
 
@@ -21,6 +22,9 @@ pub fn new(dir: &Path, lang: &str, kind: Kind, home: Option<Home>) -> Result<()>
     let (language, template) = template(lang, kind)?;
     if language.taken_names().contains(&&*name) {
         bail!("a project in {lang} depends on something named {name}; choose another name");
+    }
+    if kind == Kind::Program && is_shell_word(&name) {
+        bail!("her shell has a `{name}` of its own; choose another name");
     }
     write(dir, &files(language, template, &name)?)?;
 

@@ -12,7 +12,7 @@ use super::toolchain;
 
 const INSTALL: &str = "Install Rust from https://rustup.rs, then run: rustup target add wasm32-wasip2";
 const WASI_TARGET: &str = "wasm32-wasip2";
-const PROGRAM_TARGET: &str = "wasm32-wasip1";
+pub const PROGRAM_TARGET: &str = "wasm32-wasip1";
 const BARE_TARGET: &str = "wasm32-unknown-unknown";
 
 const WORKSPACE: &str = include_str!("../../../../../guests/Cargo.toml");
@@ -47,6 +47,7 @@ const SDK: Folder = folder!("guests/sdk/" => "vendor/alice-sdk/":
     "src/lib.rs",
     "src/programs.rs",
     "src/random.rs",
+    "src/repository.rs",
     "src/runtime.rs",
     "src/schema.rs",
     "src/time.rs",
@@ -140,7 +141,7 @@ fn cargo_build(project: &Project) -> Command {
 }
 
 /// Runs cargo, and copies what it built. `wanted` ends the error for a build that made no `.wasm`.
-fn copy_built(cargo: &mut Command, out: &Path, wanted: &str) -> Result<()> {
+pub fn copy_built(cargo: &mut Command, out: &Path, wanted: &str) -> Result<()> {
     let built =
         component_in(&toolchain::read(cargo, INSTALL)?).ok_or_else(|| anyhow!("cargo made no {wanted}"))?;
     std::fs::copy(&built, out).map_err(|error| anyhow!("{} cannot be copied: {error}", built.display()))?;
@@ -148,7 +149,7 @@ fn copy_built(cargo: &mut Command, out: &Path, wanted: &str) -> Result<()> {
 }
 
 /// Asked in the project, which may choose its own toolchain.
-fn has_target(project: &Project, target: &str) -> Result<bool> {
+pub fn has_target(project: &Project, target: &str) -> Result<bool> {
     let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()));
     rustc.current_dir(&project.dir).args(["--print", "target-libdir", "--target", target]);
     Ok(Path::new(&toolchain::read(&mut rustc, INSTALL)?).is_dir())

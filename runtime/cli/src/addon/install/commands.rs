@@ -14,8 +14,12 @@ const SHELL_WORDS: &str = "alias bash bg bind break builtin caller case cd comma
     return select set sh shift shopt sleep source test then time times trap true type typeset ulimit umask \
     unalias unset until wait while";
 
+pub fn is_shell_word(name: &str) -> bool {
+    SHELL_WORDS.split(' ').any(|word| word == name)
+}
+
 pub fn check_name(name: &str) -> Result<()> {
-    if SHELL_WORDS.split(' ').any(|word| word == name) {
+    if is_shell_word(name) {
         bail!("her shell has a `{name}` of its own; give this program another name with --name");
     }
     Ok(())

@@ -24,6 +24,7 @@ use alice_agent::Home;
 use anyhow::{Result, bail};
 
 use choices::Choices;
+pub use commands::is_shell_word;
 pub use pinning::repin;
 
 use crate::operator::Start;
