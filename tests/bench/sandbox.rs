@@ -108,6 +108,7 @@ impl Rig {
             authority: Arc::new(authority),
             limits: Limits { fuel: u64::MAX, ..Limits::default() },
             settings: Arc::new(json!({})),
+            variables: Arc::default(),
             context: Default::default(),
             mounts: vec![Mount {
                 name: "workspace".into(),

@@ -82,6 +82,7 @@ mod secrets;
 mod shell;
 mod skills;
 mod slow_store;
+mod standard_imports;
 mod strangers;
 mod telegram;
 mod telegram_messages;

@@ -51,7 +51,7 @@ pub enum LoadError {
          program for the target wasm32-wasip1, or a component for wasm32-wasip2"
     )]
     CoreModule,
-    #[error("it does not compile ({0}); if the file is damaged or cut short, download or build it again")]
+    #[error("it does not compile ({}); {}", .0, invalid_advice(.0))]
     Invalid(String),
     #[error("compiling it took more than {0:?} and was stopped; the component is too complex")]
     CompileTimeout(Duration),
@@ -59,15 +59,12 @@ pub enum LoadError {
     Compiler(String),
     #[error("it needs more than an instance may have: {0}")]
     Unsupported(String),
-    #[error(
-        "it imports {0}, which Alice does not provide; she has WASI 0.1 and 0.2, and alice:addon 1.1, so rebuild it \
-         against those, or update Alice"
-    )]
+    #[error("it imports {0}")]
     MissingImport(String),
     #[error("its export `{name}` does not fit the WIT ({cause}); rebuild it against alice:addon 1.1")]
     BadExport { name: String, cause: String },
     #[error(
-        "it uses alice:addon, but does not export alice:addon/manifest 1.x; add that export, or update Alice \
+        "it exports part of alice:addon, but does not export alice:addon/manifest 1.x; add that export, or update Alice \
          if it was built for a later one"
     )]
     NoManifest,
@@ -155,6 +152,15 @@ impl CallError {
 
     pub fn is_crash(&self) -> bool {
         matches!(self, Self::Trap { .. } | Self::BadOutput { .. })
+    }
+}
+
+/// Tells a feature that the engine leaves out from a damaged file, by the validator's words.
+fn invalid_advice(cause: &str) -> &'static str {
+    if ["feature", "proposal", "enabled"].iter().any(|word| cause.contains(word)) {
+        "Alice runs no component that uses async, threads, exceptions or garbage collection, so build it without"
+    } else {
+        "if the file is damaged or cut short, download or build it again"
     }
 }
 

@@ -1,8 +1,9 @@
 //! A component bound to its config: its settings are filled in, its secrets bound and its authority decided.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use alice_documents::{Manifest, Secret as SecretSpec};
+use alice_documents::Secret as SecretSpec;
 use alice_sandbox::{Addon, Authority, Grants, Invocation, Overlay, Secret, rule_marks};
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
@@ -12,6 +13,9 @@ use super::schema::Offered;
 use crate::config::AddonConfig;
 use crate::env::Env;
 use crate::text::suggestion;
+
+/// What a component that knows nothing of Alice finds in place of a secret.
+const PLACEHOLDER: &str = "added-by-alice";
 
 pub struct Component {
     pub addon: Arc<Addon>,
@@ -23,13 +27,14 @@ pub struct Component {
     pub connector_requests: Grants,
     pub connector_authority: Arc<Authority>,
     settings: Arc<Value>,
+    variables: Arc<BTreeMap<String, String>>,
     secret_names: Vec<String>,
 }
 
 impl Component {
     pub(super) fn bind(addon: Arc<Addon>, config: &AddonConfig) -> Result<Self, AddonError> {
         let manifest = &addon.manifest;
-        let settings = settings(manifest, config)?;
+        let settings = settings(&addon, config)?;
         let secrets = secrets(&secret_specs(&addon, config), config, &settings)?;
         let secret_names: Vec<_> = secrets.iter().map(|secret| secret.name.clone()).collect();
         let granted = with_settings(&config.grants, &settings);
@@ -56,6 +61,7 @@ impl Component {
             connector_authority: authority(&connector_requests)?,
             connector_requests,
             settings: Arc::new(settings.into()),
+            variables: Arc::new(variables(&addon, config, &secret_names)?),
             secret_names,
             addon,
         })
@@ -77,6 +83,7 @@ impl Component {
             authority: self.authority.clone(),
             limits: config.limits.clone(),
             settings: self.settings.clone(),
+            variables: self.variables.clone(),
             context: alice_documents::Context { instance, time_zone, secrets, mounts: Vec::new() },
             mounts: Vec::new(),
             read_only: false,
@@ -89,19 +96,35 @@ impl Component {
     }
 }
 
-fn settings(manifest: &Manifest, config: &AddonConfig) -> Result<Map<String, Value>, AddonError> {
+/// Each secret is a variable too, so that a component that insists on its API key goes on to send the request.
+fn variables(
+    addon: &Addon,
+    config: &AddonConfig,
+    secrets: &[String],
+) -> Result<BTreeMap<String, String>, AddonError> {
+    if !addon.takes_variables() && !config.env.is_empty() {
+        return Err(AddonError::NoVariables { addon: config.name.clone() });
+    }
+    let secrets = secrets.iter().filter(|_| addon.ordinary.is_some());
+    Ok(secrets.map(|name| (name.clone(), PLACEHOLDER.into())).chain(config.env.clone()).collect())
+}
+
+fn settings(addon: &Addon, config: &AddonConfig) -> Result<Map<String, Value>, AddonError> {
     let table = match &config.connector {
         Some((channel, _)) => format!("\"{channel}\" in connectors.json"),
         None => format!("[addons.{}.settings] in alice.toml", config.name),
     };
-    if let Some((_, mistake)) = config.unknown_setting(manifest) {
+    if let Some((_, mistake)) = config.unknown_setting(addon) {
         return Err(AddonError::UnknownSetting(mistake));
+    }
+    if addon.takes_any_setting() {
+        return Ok(config.settings.clone());
     }
     // A connector that must join its chats can ask for the list that the host admits.
     let chat_ids =
         config.connector.as_ref().map(|(_, entry)| entry.chat_ids.iter().map(|id| json!(id.0)).collect());
     let mut settings = Map::new();
-    for spec in &manifest.settings {
+    for spec in &addon.manifest.settings {
         let from_host: Option<&Value> = chat_ids.as_ref().filter(|_| spec.name == "chatIds");
         match from_host.or(config.settings.get(&spec.name)).or(spec.default.as_ref()) {
             Some(value) => drop(settings.insert(spec.name.clone(), value.clone())),

@@ -31,6 +31,8 @@ pub enum AddonError {
     Schema { tool: String, cause: SchemaError },
     #[error("{0}")]
     UnknownSetting(String),
+    #[error("it has a manifest, so it takes settings and no variables; take `env` out of [addons.{addon}]")]
+    NoVariables { addon: String },
     #[error("set `{name}` under {table}: {description}")]
     MissingSetting { name: String, table: String, description: String },
     #[error("it asks for no secret `{name}`.{hint}")]

@@ -117,7 +117,7 @@ impl Registry {
             AddonSource::Mcp(_) | AddonSource::Native => return entry.mcp.iter().for_each(Server::load),
         };
         let component = addon.and_then(|addon| -> Result<_, AddonError> {
-            self.env.config().check_settings(config, &addon.manifest)?;
+            self.env.config().check_settings(config, &addon)?;
             Component::bind(addon, config)
         });
         match component {

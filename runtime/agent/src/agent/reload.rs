@@ -134,7 +134,7 @@ impl Reloader {
                 addon.enabled && addon.name == entry.name() && addon.source == entry.config.source
             };
             if let (Some(addon), Some(running)) = (config.addons.iter().find(is_same), entry.component()) {
-                config.check_settings(addon, &running.addon.manifest)?;
+                config.check_settings(addon, &running.addon)?;
             }
         }
         Ok(())

@@ -1,10 +1,10 @@
-//! `[addons.NAME]`: one addon's source, grants, secrets, limits and settings.
+//! `[addons.NAME]`: one addon's source, grants, secrets, limits, settings and variables.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use alice_documents::{Manifest, Place};
-use alice_sandbox::{Grants, Limits};
+use alice_documents::Place;
+use alice_sandbox::{Addon, Grants, Limits};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
@@ -44,6 +44,7 @@ pub(super) struct AddonFile {
     secrets: BTreeMap<String, SecretEntry>,
     limits: LimitsFile,
     settings: Map<String, Value>,
+    env: BTreeMap<String, String>,
 }
 
 struct SecretEntry(SecretFile);
@@ -125,13 +126,19 @@ pub struct AddonConfig {
     /// The most that one of its key-value stores may hold.
     pub store_quota: u64,
     pub settings: Map<String, Value>,
+    /// The environment variables of an ordinary component or a program.
+    pub env: BTreeMap<String, String>,
     /// Its channel and that channel's entry in `connectors.json`.
     pub connector: Option<(String, ConnectorConfig)>,
 }
 
 impl AddonConfig {
     /// A setting that the addon does not know, and what to say about it.
-    pub(crate) fn unknown_setting(&self, manifest: &Manifest) -> Option<(&str, String)> {
+    pub(crate) fn unknown_setting(&self, addon: &Addon) -> Option<(&str, String)> {
+        if addon.takes_any_setting() {
+            return None;
+        }
+        let (manifest, is_ordinary) = (&addon.manifest, addon.ordinary.is_some());
         let declared = manifest.settings.iter().map(|setting| setting.name.as_str());
         let key = self.settings.keys().find(|key| !declared.clone().any(|name| name == *key))?;
         let (addon, secrets) = (&self.name, manifest.secrets.iter().map(|secret| secret.name.as_str()));
@@ -139,6 +146,15 @@ impl AddonConfig {
             return Some((
                 key,
                 format!("`{key}` is a secret; pin it to a host under [addons.{addon}.secrets]"),
+            ));
+        }
+        if is_ordinary {
+            let advice = format!("if it reads a variable, set `env.{key}` instead");
+            return Some((
+                key,
+                format!(
+                    "`{addon}` does not import wasi:config, so it cannot read the setting `{key}`; {advice}"
+                ),
             ));
         }
         let host_keys = ConnectorConfig::KEYS.into_iter().filter(|_| self.connector.is_some());
@@ -165,6 +181,7 @@ impl AddonConfig {
         Grant::list(&self.grants).iter().any(|grant| !kept.contains(grant))
             || self.secrets.iter().any(|secret| !next.secrets.contains(secret))
             || self.settings.iter().any(|(key, value)| next.settings.get(key) != Some(value))
+            || self.env.iter().any(|(name, value)| next.env.get(name) != Some(value))
             // A new setting can replace the default that a grant stood for.
             || next.settings.keys().filter(|key| !self.settings.contains_key(*key)).any(|key| {
                 self.grants.http.iter().chain(&self.grants.websocket).any(|rule| rule.contains(&format!("{{{key}}}")))
@@ -192,6 +209,18 @@ impl AddonFile {
             let message =
                 format!("[{table}] is an MCP server, which has no `source` and which no `grants` can bind");
             return Err(toml.error_at_keys(&[&table], message));
+        }
+        if self.mcp.is_some() && !self.env.is_empty() {
+            let message = format!("[{table}] is an MCP server, whose variables are `mcp.env`");
+            return Err(toml.error_at_keys(&[&table, "env"], message));
+        }
+        for (name, value) in &self.env {
+            if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+                let message = format!(
+                    "{name:?} cannot be a variable: it needs a name without `=`, and can hold no NUL"
+                );
+                return Err(toml.error_at_keys(&[&table, "env"], message));
+            }
         }
         // An MCP server's secrets go to its address, or into its environment.
         let (is_mcp, mcp_url) = (self.mcp.is_some(), self.mcp.as_ref().and_then(|mcp| mcp.url.clone()));
@@ -281,6 +310,7 @@ impl AddonFile {
             limits,
             store_quota: bytes(set.store, 8 << 20),
             settings: self.settings,
+            env: self.env,
             connector,
         })
     }

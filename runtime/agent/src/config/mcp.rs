@@ -61,6 +61,7 @@ impl OwnServers {
             network: Default::default(),
             store_quota: 0,
             settings: Map::new(),
+            env: BTreeMap::new(),
             connector: Some((MCP_ASK.into(), entry)),
         };
         Ok(Self { mcp_is_owner, ask: Some(ask) })

@@ -21,7 +21,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use alice_documents::Manifest;
 use alice_sandbox::{Excludes, Mount, Protected};
 use alice_store::{Conversation, file_name};
 use toml::Spanned;
@@ -275,8 +274,12 @@ impl Config {
     }
 
     /// Refuses an unknown setting at the line where it is written.
-    pub(crate) fn check_settings(&self, addon: &AddonConfig, manifest: &Manifest) -> Result<(), ConfigError> {
-        let Some((key, message)) = addon.unknown_setting(manifest) else { return Ok(()) };
+    pub(crate) fn check_settings(
+        &self,
+        addon: &AddonConfig,
+        loaded: &alice_sandbox::Addon,
+    ) -> Result<(), ConfigError> {
+        let Some((key, message)) = addon.unknown_setting(loaded) else { return Ok(()) };
         let [toml, json] = &self.sources;
         Err(match addon.connector.as_ref().and_then(|(channel, _)| json.find_keys(&[channel, key])) {
             Some(offset) => json.error(Some(offset), message),

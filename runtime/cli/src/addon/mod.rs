@@ -13,13 +13,13 @@ pub enum Command {
     #[command(flatten)]
     Author(author::Command),
     #[command(flatten)]
-    Install(install::Command),
+    Install(Box<install::Command>),
 }
 
 /// `home` is as the user gave it, because a command that needs no instance must not make one.
 pub async fn run(home: Option<PathBuf>, command: Command, start: Start) -> anyhow::Result<ExitCode> {
     match command {
         Command::Author(command) => author::run(home, command).await,
-        Command::Install(command) => install::run(home, command, start).await,
+        Command::Install(command) => install::run(home, *command, start).await,
     }
 }

@@ -1,5 +1,6 @@
 //! What goes into a call, and what comes out.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -34,6 +35,8 @@ pub struct Invocation {
     pub authority: Arc<Authority>,
     pub limits: Limits,
     pub settings: Arc<Value>,
+    /// Its environment variables. A guest never gets those of this process.
+    pub variables: Arc<BTreeMap<String, String>>,
     /// The sandbox fills in its `mounts`.
     pub context: Context,
     /// What the chat may use. The authority narrows it, and a connector gets none.
@@ -99,6 +102,12 @@ impl Invocation {
     /// Set if this is the run of a program.
     pub(crate) fn launch(&self) -> Option<&Launch> {
         self.nested.as_ref()?.launch.as_ref()
+    }
+
+    /// Its variables as a guest may see them, without any secret that was put in one.
+    pub(crate) fn environment(&self) -> Vec<(String, String)> {
+        let clean = |value: &str| self.scrubber.scrub(value).into_owned();
+        self.variables.iter().map(|(name, value)| (name.clone(), clean(value))).collect()
     }
 
     pub(crate) fn check_size(&self, text: &str) -> Result<(), CallError> {

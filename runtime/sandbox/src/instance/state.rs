@@ -93,7 +93,7 @@ impl State {
             wasi.args(&launch.command.arguments).envs(&launch.command.environment);
             wasi.stdin(launch.stdin()).stdout(launch.stdout()).stderr(launch.stderr(&log));
         } else {
-            wasi.stdout(log.clone()).stderr(log);
+            wasi.envs(&call.environment()).stdout(log.clone()).stderr(log);
         }
         let mut http = WasiHttpCtx::new();
         http.set_field_size_limit(MAX_HEADER_BYTES);

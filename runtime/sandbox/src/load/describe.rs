@@ -70,6 +70,7 @@ fn without_capabilities(memory: u64) -> Invocation {
         ),
         limits: Limits { fuel: 1_000_000_000, memory, timeout, output: MIB, ..Limits::default() },
         settings: Arc::new(json!({})),
+        variables: Arc::default(),
         context: Context { time_zone: "UTC".into(), ..Context::default() },
         mounts: Vec::new(),
         read_only: true,

@@ -4,6 +4,7 @@ mod adapter;
 mod cache;
 mod compile;
 mod describe;
+mod missing;
 mod prune;
 
 use std::borrow::Cow;
@@ -25,7 +26,7 @@ use self::compile::Compiler;
 pub use self::compile::compile_child;
 use self::describe::describe;
 use crate::engine::Layout;
-use crate::error::{LoadError, shorten};
+use crate::error::LoadError;
 use crate::instance::{
     ExportedFuncs, Exports, Invocation, Program, Runner, Start, State, ToolServices, linker, preview1,
 };
@@ -45,7 +46,7 @@ pub struct Addon {
     pub exports: Exports,
     /// The interfaces that it imports, with their versions.
     pub imports: Vec<String>,
-    /// Set for a component that knows nothing of Alice. Its manifest then has no name and requests nothing.
+    /// Set for a component that exports nothing of Alice's. Its manifest then has no name and requests nothing.
     pub ordinary: Option<Ordinary>,
     pub(crate) functions: ExportedFuncs,
 }
@@ -65,6 +66,18 @@ impl Addon {
     /// and an addon that runs programs cannot know which they need.
     pub fn takes_any_secret(&self) -> bool {
         self.ordinary.is_some() || !self.manifest.capabilities.programs.is_empty()
+    }
+
+    /// Whether it takes whichever settings the operator gives it. An ordinary component cannot declare its own.
+    pub fn takes_any_setting(&self) -> bool {
+        let is_config =
+            |import: &String| import.starts_with("wasi:config/") || import.starts_with("alice:addon/config@");
+        self.ordinary.is_some() && self.imports.iter().any(is_config)
+    }
+
+    /// Whether the operator may give it variables. An addon with a manifest has settings instead.
+    pub fn takes_variables(&self) -> bool {
+        self.ordinary.is_some() || self.exports.program
     }
 
     /// The most that a grant can allow its tools.
@@ -131,7 +144,7 @@ impl Loader {
         }
         // This refuses what is no component before a compiler is started.
         let sections = Sections::read(&bytes)?;
-        let code = self.code(&bytes, &digest).await?;
+        let code = self.code(&bytes, &digest).await.map_err(|error| missing::from_compiler(error, &bytes))?;
         self.link(code, &sections, digest).await
     }
 
@@ -168,7 +181,8 @@ impl Loader {
             Code::Component(component) => component,
             Code::Module(module) => return self.link_module(&module, digest).map(Arc::new),
         };
-        let instance_pre = self.linker.instantiate_pre(&component).map_err(|cause| missing_import(&cause))?;
+        let instance_pre =
+            self.linker.instantiate_pre(&component).map_err(|cause| missing::from_linker(&cause))?;
         let functions = ExportedFuncs::bind(Some(&instance_pre))?;
         let (world, engine) = (component.component_type(), &self.runner.engine);
         let is_interface = |item: &ComponentItem| !matches!(item, ComponentItem::Type(_));
@@ -177,12 +191,9 @@ impl Loader {
             .filter(|(_, import)| is_interface(&import.ty))
             .map(|(name, _)| name.into())
             .collect();
-        let knows_alice = world
-            .imports(engine)
-            .chain(world.exports(engine))
-            .any(|(name, _)| name.starts_with("alice:addon/"));
+        let is_addon = world.exports(engine).any(|(name, _)| name.starts_with("alice:addon/"));
         let program = functions.exports().program;
-        if !knows_alice || program && !functions.describe.exists() {
+        if !is_addon || program && !functions.describe.exists() {
             let (manifest, tools, ordinary) = ordinary::survey(&instance_pre, sections, &imports, program)?;
             let (exports, ordinary) =
                 (Exports { tools: !tools.is_empty(), program, ..Exports::default() }, Some(ordinary));
@@ -206,7 +217,8 @@ impl Loader {
     fn link_module(&self, module: &Module, digest: String) -> Result<Addon, LoadError> {
         let linker =
             preview1::linker(&self.runner.engine).map_err(|cause| LoadError::Engine(format!("{cause:#}")))?;
-        let start = Start::Module(linker.instantiate_pre(module).map_err(|cause| missing_import(&cause))?);
+        let start =
+            Start::Module(linker.instantiate_pre(module).map_err(|cause| missing::from_linker(&cause))?);
         let functions = ExportedFuncs { start, ..ExportedFuncs::bind(None)? };
         Ok(Addon {
             digest,
@@ -226,18 +238,6 @@ fn decompress(bytes: &[u8]) -> Result<Vec<u8>, LoadError> {
     let decoder = ruzstd::decoding::StreamingDecoder::new(bytes).map_err(std::io::Error::other);
     let read = decoder.and_then(|mut decoder| decoder.read_to_end(&mut plain));
     read.map(|_| plain).map_err(|cause| LoadError::Invalid(cause.to_string()))
-}
-
-/// Reads the linker's error, which names in backticks the import and then its missing or mismatched item.
-fn missing_import(cause: &wasmtime::Error) -> LoadError {
-    let cause = format!("{cause:#}");
-    let names: Vec<_> = cause.split('`').skip(1).step_by(2).map(|name| shorten(name, 200)).collect();
-    LoadError::MissingImport(match &names[..] {
-        [import] => format!("`{import}`"),
-        [import, item, ..] if cause.contains("is missing") => format!("`{item}` from `{import}`"),
-        [import, item, ..] => format!("a kind of `{item}` from `{import}`"),
-        [] => format!("something ({})", shorten(&cause, 500)),
-    })
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, LoadError> {

@@ -10,7 +10,7 @@ use wasmtime::component::{ComponentExportIndex, InstancePre};
 use super::docs::{Docs, TypeDocs};
 use super::schema::Schemas;
 use super::skip::Skip;
-use super::{Function, Ordinary};
+use super::{Function, Ordinary, server};
 use crate::error::{LoadError, shorten};
 use crate::instance::{ExportedFunc, State};
 use crate::manifest::check_name;
@@ -117,8 +117,16 @@ pub(crate) fn survey(
         let more = skipped.drain(MAX_REASONS..).len();
         skipped.push(format!("and {more} more"));
     }
-    let Found { tools, functions, .. } = found;
-    if tools.is_empty() && is_program {
+    let Found { mut tools, functions, .. } = found;
+    // Every component that jco makes exports a handler, used or not, so it counts only where it stands alone.
+    let handler =
+        component.get_export_index(None, server::INTERFACE).filter(|_| tools.is_empty() && !is_program);
+    let handler = handler.and_then(|interface| component.get_export_index(Some(&interface), "handle"));
+    let server = handler.map(|index| ExportedFunc::dynamic(instance_pre, index));
+    if server.is_some() {
+        tools.push(server::tool());
+        skipped.retain(|reason| !reason.starts_with("wasi:http/incoming-handler@"));
+    } else if tools.is_empty() && is_program {
         skipped.clear();
     } else if tools.is_empty() {
         return Err(LoadError::NothingToOffer { skipped });
@@ -134,7 +142,7 @@ pub(crate) fn survey(
         description: docs.of_component().unwrap_or_else(|| "An ordinary WebAssembly component.".to_owned()),
         ..Manifest::new("", "", "")
     };
-    Ok((manifest, tools, Ordinary { skipped, grantable: grantable(imports), functions }))
+    Ok((manifest, tools, Ordinary { skipped, grantable: grantable(imports), functions, server }))
 }
 
 struct Found<'a> {
@@ -176,15 +184,20 @@ impl Found<'_> {
 }
 
 fn grantable(imports: &[String]) -> Capabilities {
-    let any_with = |interface: &str| {
-        let is_imported = imports.iter().any(|import| import.starts_with(interface));
-        Vec::from_iter(is_imported.then(|| "*".to_owned()))
-    };
+    let has = |interface: &str| imports.iter().any(|import| import.starts_with(interface));
+    let any_with = |interface: &str| Vec::from_iter(has(interface).then(|| "*".to_owned()));
     let mounts = any_with("wasi:filesystem/preopens@");
     Capabilities {
         read: mounts.clone(),
         write: mounts,
         http: any_with("wasi:http/outgoing-handler@"),
+        websocket: any_with("alice:addon/websocket@"),
+        store: has("wasi:keyvalue/store@") || has("alice:addon/store@"),
+        memory: has("alice:addon/memory@"),
+        sessions: has("alice:addon/memory@"),
+        schedule: has("alice:addon/schedule@"),
+        notify: has("alice:addon/notify@"),
+        skills: has("alice:addon/skills@"),
         tools: any_with("alice:addon/catalog@"),
         programs: any_with("alice:addon/programs@"),
         ..Capabilities::default()

@@ -1,10 +1,11 @@
-//! Components that know nothing of Alice. Their exported functions are offered as tools.
+//! Components that export nothing of Alice's. Their exported functions are offered as tools.
 
 mod docs;
 mod functions;
 #[cfg(test)]
 mod fuzz;
 mod schema;
+mod server;
 mod skip;
 mod values;
 
@@ -18,6 +19,7 @@ use wasmtime::component::types::Type;
 use wasmtime::component::{ComponentExportIndex, Instance, Val};
 
 pub(crate) use self::functions::survey;
+use self::server::Exchange;
 use crate::error::{CallError, Failure};
 use crate::instance::{ExportCall, ExportedFunc, Invocation, Parameters, Runner, Running, Services, State};
 
@@ -28,6 +30,8 @@ pub struct Ordinary {
     /// The capabilities that its imports could use. It requests none of them, so the grants alone decide.
     pub grantable: Capabilities,
     functions: HashMap<String, Function>,
+    /// Its HTTP handler, if that is its one tool.
+    server: Option<ExportedFunc<Exchange, Option<Val>>>,
 }
 
 struct Function {
@@ -62,35 +66,58 @@ impl Ordinary {
     pub(crate) fn of_module() -> Self {
         let any = vec!["*".to_owned()];
         let grantable = Capabilities { read: any.clone(), write: any, ..Capabilities::default() };
-        Self { skipped: Vec::new(), grantable, functions: HashMap::new() }
+        Self { skipped: Vec::new(), grantable, functions: HashMap::new(), server: None }
     }
 
     pub(crate) fn start(
         &self,
         runner: &Arc<Runner>,
-        call: Invocation,
+        mut call: Invocation,
         services: Services,
         name: &str,
         arguments: &Value,
     ) -> Result<Running<ToolOutput>, CallError> {
         let refuse = |code, message: String| CallError::Failed(Failure::new(code, message));
+        let wrong =
+            |mistake: String| refuse("invalid", format!("The arguments of `{name}` are wrong: {mistake}."));
+        set_home(&mut call);
+        if let Some(server) = self.server.as_ref().filter(|_| name == server::TOOL) {
+            let exchange =
+                Exchange::new(arguments, call.limits.output).map_err(|cause| wrong(cause.to_string()))?;
+            return Ok(runner.start(export_call(server, name, services, exchange), call));
+        }
         let Function { export, parameters, returns } = self
             .functions
             .get(name)
             .ok_or_else(|| refuse("not-found", format!("There is no tool `{name}`.")))?;
-        let values = values::arguments(parameters, arguments).map_err(|mistake| {
-            refuse("invalid", format!("The arguments of `{name}` are wrong: {mistake}."))
-        })?;
-        let arguments = Dynamic { values, returns: *returns };
-        let export = ExportCall {
-            export,
-            what: name,
-            services,
-            long_lived: false,
-            arguments: Box::new(|_| Ok(arguments)),
-            read: output,
-        };
-        Ok(runner.start(export, call))
+        let values =
+            values::arguments(parameters, arguments).map_err(|mistake| wrong(mistake.to_string()))?;
+        Ok(runner.start(export_call(export, name, services, Dynamic { values, returns: *returns }), call))
+    }
+}
+
+fn export_call<'a, P: Parameters<Option<Val>>>(
+    export: &'a ExportedFunc<P, Option<Val>>,
+    what: &'a str,
+    services: Services,
+    arguments: P,
+) -> ExportCall<'a, ExportedFunc<P, Option<Val>>, ToolOutput> {
+    ExportCall {
+        export,
+        what,
+        services,
+        long_lived: false,
+        arguments: Box::new(|_| Ok(arguments)),
+        read: output,
+    }
+}
+
+/// Makes the working mount its home too, since components expand `~` with `HOME`, and Go reads `PWD`.
+fn set_home(call: &mut Invocation) {
+    let mut candidates = call.mounts.iter().filter(|mount| mount.granted_with.is_none());
+    let Some(mount) = candidates.find(|mount| call.authority.may_read(mount)) else { return };
+    for name in ["HOME", "PWD"] {
+        Arc::make_mut(&mut call.variables).entry(name.into()).or_insert_with(|| format!("/{}", mount.name));
     }
 }
 

@@ -49,7 +49,7 @@ impl Change<'_> {
         self.drop_what_it_no_longer_takes();
         let elsewhere = self.connector_settings()?;
         self.choose_grants(choices).await?;
-        choices.settings(&mut self.pin, &addon.manifest, &elsewhere).await?;
+        choices.settings(&mut self.pin, addon, &elsewhere).await?;
         let known = self.old.map_or(&[][..], |old| &old.manifest.secrets);
         let typed = choices.secrets(&mut self.pin, addon, known).await?;
         self.keep_addresses()?;
@@ -93,12 +93,9 @@ impl Change<'_> {
         addon.ok_or_else(|| anyhow!("`{}` cannot be written into alice.toml as it is laid out", self.name))
     }
 
-    /// Removes the settings and secrets that its manifest does not declare, which would keep it from loading.
+    /// Removes the settings, variables and secrets that it does not take, which would keep it from loading.
     fn drop_what_it_no_longer_takes(&mut self) {
-        if self.candidate.is_ordinary() {
-            return;
-        }
-        let manifest = &self.candidate.addon.manifest;
+        let (addon, manifest) = (&self.candidate.addon, &self.candidate.addon.manifest);
         let is_kept = |kind: &str, key: &str, is_declared: bool| {
             if !is_declared {
                 note(&format!("This version has no {kind} `{key}`, so that is taken out of alice.toml."));
@@ -106,10 +103,15 @@ impl Change<'_> {
             is_declared
         };
         let (settings, secrets) = (&manifest.settings, &manifest.secrets);
-        let takes_any = self.candidate.addon.takes_any_secret();
-        self.pin
-            .settings
-            .retain(|key, _| is_kept("setting", key, settings.iter().any(|spec| spec.name == *key)));
+        let takes_any = addon.takes_any_secret();
+        self.pin.env.retain(|name, _| is_kept("variable", name, addon.takes_variables()));
+        self.pin.settings.retain(|key, _| {
+            is_kept(
+                "setting",
+                key,
+                addon.takes_any_setting() || settings.iter().any(|spec| spec.name == *key),
+            )
+        });
         self.pin.secrets.retain(|key, _| {
             is_kept("secret", key, takes_any || secrets.iter().any(|spec| spec.name == *key))
         });

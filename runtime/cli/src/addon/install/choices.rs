@@ -4,7 +4,7 @@ use std::path::Path;
 
 use alice_agent::config::{Grant, SecretValue};
 use alice_agent::text::suggestion;
-use alice_documents::{Manifest, Place, Secret as SecretSpec, Setting as SettingSpec};
+use alice_documents::{Place, Secret as SecretSpec, Setting as SettingSpec};
 use alice_sandbox::Addon;
 use anyhow::{Result, anyhow, bail};
 use serde::Deserialize;
@@ -29,6 +29,9 @@ pub struct Choices {
     /// Give a setting a value, which is text unless it is JSON
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
     set: Vec<(String, String)>,
+    /// Give an ordinary component or a program an environment variable. For a key or password, use --secret-env
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    env: Vec<(String, String)>,
     /// Have a secret read from an environment variable
     #[arg(long, value_name = "NAME=VARIABLE", value_parser = pair)]
     secret_env: Vec<(String, String)>,
@@ -77,9 +80,9 @@ impl Choices {
         Self { yes: true, ..Self::default() }
     }
 
-    /// Whether any flag sets a grant, a setting or a secret.
+    /// Whether any flag sets a grant, a setting, a variable or a secret.
     pub fn has_any(&self) -> bool {
-        let pairs = [&self.set, &self.secret_env, &self.secret_file, &self.secret_place];
+        let pairs = [&self.set, &self.env, &self.secret_env, &self.secret_file, &self.secret_place];
         !self.grant.is_empty() || !self.deny.is_empty() || pairs.iter().any(|pairs| !pairs.is_empty())
     }
 
@@ -140,16 +143,29 @@ impl Choices {
     }
 
     /// `elsewhere` has the settings that `connectors.json` gives it.
-    pub async fn settings(
-        &self,
-        pin: &mut Pin,
-        manifest: &Manifest,
-        elsewhere: &Map<String, Value>,
-    ) -> Result<()> {
+    pub async fn settings(&self, pin: &mut Pin, addon: &Addon, elsewhere: &Map<String, Value>) -> Result<()> {
+        let manifest = &addon.manifest;
+        for (name, value) in &self.env {
+            if !addon.takes_variables() {
+                bail!("it has a manifest, so it takes settings and no variables; pass --set {name}=VALUE");
+            }
+            pin.env.insert(name.clone(), json!(value));
+        }
         for (key, typed) in &self.set {
-            if manifest.secrets.iter().any(|secret| secret.name == *key) {
+            let is_bound =
+                pin.secrets.contains_key(key) || self.secret_place.iter().any(|(name, _)| name == key);
+            if is_bound || manifest.secrets.iter().any(|secret| secret.name == *key) {
                 bail!(
                     "`{key}` is a secret, which does not belong in the config; pass --secret-env {key}=VARIABLE"
+                );
+            }
+            if addon.takes_any_setting() {
+                pin.settings.insert(key.clone(), json!(typed));
+                continue;
+            }
+            if addon.ordinary.is_some() {
+                bail!(
+                    "it does not import wasi:config, so it has no setting `{key}`; if it reads a variable, pass --env {key}=VALUE"
                 );
             }
             let spec = declared("setting", key, &manifest.settings, |spec| &spec.name)?;

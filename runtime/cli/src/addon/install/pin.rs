@@ -24,6 +24,7 @@ pub struct Pin {
     pub prefixed: Vec<String>,
     pub grants: Grants,
     pub settings: Map<String, Value>,
+    pub env: Map<String, Value>,
     /// Where each comes from and where it may go, never its value.
     pub secrets: Map<String, Value>,
 }

@@ -242,7 +242,8 @@ pub async fn rollback(home: &Home, name: &str) -> Result<()> {
     settings.extend(change.pin.settings);
     secrets.extend(change.pin.secrets);
     let (grants, channel, prefixed) = (Grant::gather(&then)?, change.pin.channel, change.pin.prefixed);
-    change.pin = Pin { grants, channel, prefixed, settings, secrets, ..previous };
+    let env = previous.env.clone().into_iter().chain(change.pin.env).collect();
+    change.pin = Pin { grants, channel, prefixed, settings, env, secrets, ..previous };
     change.apply(&Choices::unasked()).await?;
     tell!("`{name}` is back at {}.", &candidate.addon.digest[..12]);
     Ok(())

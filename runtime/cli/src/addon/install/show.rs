@@ -83,7 +83,9 @@ pub fn summary(candidate: &Candidate) -> String {
         keys.dedup();
         let usable = (!keys.is_empty())
             .then(|| format!("It could use these, given with --grant: {}.", keys.join(", ")));
-        section("It asks for nothing", [note.to_owned()].into_iter().chain(usable))
+        let configurable =
+            addon.takes_any_setting().then(|| "It reads settings, given with --set.".to_owned());
+        section("It asks for nothing", [note.to_owned()].into_iter().chain(usable).chain(configurable))
     } else if asked.is_empty() {
         section("It asks for nothing", ["It can only compute.".to_owned()])
     } else {

@@ -1,4 +1,5 @@
 //! The imports of `alice:addon`. Each module implements the trait that `bindgen!` makes of one interface.
+//! The `wasi_*` modules serve the standard interfaces that wasmtime-wasi lacks.
 //!
 //! Every import links, and checks its grant when it is called. An error that is a [`Failure`] goes to the
 //! guest as the WIT's `failure`, and any other error traps.
@@ -16,6 +17,9 @@ mod schedule;
 mod skills;
 mod sockets;
 mod store;
+mod wasi_config;
+mod wasi_keyvalue;
+mod wasi_logging;
 mod websocket;
 
 use wasmtime::component::{HasSelf, Linker};
@@ -51,6 +55,9 @@ pub(crate) fn linker(engine: &Engine) -> Result<Linker<State>> {
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     Imports::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
+    wasi_config::add_to_linker(&mut linker)?;
+    wasi_keyvalue::add_to_linker(&mut linker)?;
+    wasi_logging::add_to_linker(&mut linker)?;
 
     linker.allow_shadowing(true);
     files::add_to_linker(&mut linker, State::files)?;

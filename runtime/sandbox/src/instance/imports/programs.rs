@@ -48,8 +48,11 @@ impl wit::programs::Host for State {
         drop(pause);
 
         let directory = directory.unwrap_or_else(|| self.directory.clone());
-        // Go takes its working folder from this variable. The bundled programs ask for theirs.
+        // The operator's variables take the place of the caller's. Go takes its working folder from `PWD`,
+        // and the bundled programs ask for theirs.
         if is_added {
+            environment.retain(|(name, _)| !program.invocation.variables.contains_key(name));
+            environment.extend(program.invocation.environment());
             environment.retain(|(name, _)| name != "PWD");
             environment.push(("PWD".into(), directory.clone()));
         }

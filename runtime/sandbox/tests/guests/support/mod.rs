@@ -148,6 +148,7 @@ impl Rig {
             authority: Arc::new(authority.unwrap()),
             limits: self.limits.clone(),
             settings: Arc::new(self.settings.clone()),
+            variables: Arc::default(),
             context: Default::default(),
             mounts: vec![Mount {
                 name: "workspace".to_owned(),
