@@ -21,6 +21,8 @@ pub struct Step<'a> {
     pub input: &'a Value,
     pub result: &'a str,
     pub failed: bool,
+    /// Its changes are in the draft, and not applied yet.
+    pub is_staged: bool,
 }
 
 pub struct Conversation<'a> {
@@ -43,16 +45,25 @@ impl<'a> Conversation<'a> {
                         asked = true;
                         let finished =
                             std::mem::replace(&mut current, Turn { question: text, ..Turn::default() });
-                        past.extend((!finished.question.is_empty()).then_some(finished));
+                        let is_turn = !finished.question.is_empty() && !finished.question.starts_with(DRAFT);
+                        past.extend(is_turn.then_some(finished));
                     }
                     Block::Image { .. } => current.extras.push_str("\n\n[an image that you cannot see]"),
                     Block::ToolUse { id, name, input, .. } => {
-                        current.steps.push(Step { id, tool: name, input, result: "", failed: true });
+                        current.steps.push(Step {
+                            id,
+                            tool: name,
+                            input,
+                            result: "",
+                            failed: true,
+                            is_staged: false,
+                        });
                     }
                     Block::ToolResult { tool_use_id, content, is_error } => {
                         if let Some(step) = current.steps.iter_mut().rfind(|step| step.id == tool_use_id) {
                             let result = content.split_once(STAGED).map_or(&**content, |(result, _)| result);
-                            (step.result, step.failed) = (result, *is_error);
+                            (step.result, step.failed, step.is_staged) =
+                                (result, *is_error, result != content);
                         }
                     }
                     Block::Reasoning { .. } => {}
@@ -70,7 +81,7 @@ impl<'a> Turn<'a> {
         Some(prompt.rsplit_once("\n(").map_or(prompt, |(prompt, _time)| prompt))
     }
 
-    /// The host's account of a call that was approved or denied after the chat had moved on.
+    /// The host's account of a draft that was not applied, or of a call that was answered after the chat had moved on.
     pub fn late_result(&self) -> Option<String> {
         if let Some(fate) = self.question.strip_prefix(DRAFT) {
             let fate = fate.split_once(" It is kept").map_or(fate, |(fate, _advice)| fate);

@@ -42,7 +42,8 @@ impl<'a> Reply<'a> {
             let changes = !task.only_reads(step.tool);
             has_changed |= changes && !step.failed;
             if changes || (has_failed && step.failed && at + 1 == steps.len()) {
-                self.paragraph(&outcome(step));
+                let place = if step.is_staged { "In my draft: " } else { "" };
+                self.paragraph(&format!("{place}{}", outcome(step)));
             }
         }
         for answer in answers {
