@@ -366,3 +366,31 @@ fn a_tools_store_goes_with_the_changes_that_it_was_written_for() {
         assert_eq!(get().contains("staged"), is_approved);
     }
 }
+
+#[test]
+fn each_workspace_has_its_own_draft_also_in_one_session_and_with_no_daemon() {
+    let alice = Alice::new();
+    let folders = ["one", "two"].map(|name| alice.folder.path().join(name));
+    for folder in &folders {
+        std::fs::create_dir(folder).unwrap();
+        alice.model.push(write("a.txt", "x"));
+        assert_eq!(alice.run(&["ask", "Do it", "--workspace", folder.to_str().unwrap()]).code, Some(3));
+    }
+    let pending = alice.run(&["approvals", "--json"]).json();
+    for (approval, folder) in pending.as_array().unwrap().iter().zip(&folders) {
+        assert!(!folder.join("a.txt").exists());
+        alice.run(&["approve", approval["id"].as_str().unwrap()]).ok();
+    }
+    assert!(folders.iter().all(|folder| folder.join("a.txt").exists()));
+}
+
+#[test]
+fn a_command_whose_draft_is_sent_back_shelves_it_since_no_model_would_mend_it() {
+    let alice = Alice::new();
+    let daemon = alice.start();
+    let waiting = daemon.chat(r#"/tool delete_file {"path": "notes.txt"}"#);
+    alice.run(&["deny", id(&waiting), "--reason", "keep it"]).ok();
+    assert_has(ended(&daemon, &waiting), "is shelved");
+    work(&alice, &daemon, [write("b.txt", "b")]);
+    assert_eq!(offered_files(&daemon), ["workspace/b.txt"]);
+}

@@ -12,7 +12,7 @@ use super::pass::{Ending, Halt, Pass};
 use super::{HealthBoard, Inbox};
 use crate::addons::skills::MAX_LISTED;
 use crate::addons::{Catalog, Skills};
-use crate::calls::drafts::Shelf;
+use crate::calls::drafts::{STAGED, Shelf};
 use crate::calls::{Answer, CallState, Calls, Undo, UndoRequest, describe_undone, rows};
 use crate::channels::{Channels, TERMINAL};
 use crate::chats::TypedUrls;
@@ -347,7 +347,10 @@ impl Commands {
         };
         pass.transcript.turn.reply.attachments = outcome.attachments;
         let heading = if outcome.error.is_some() { "That failed:\n" } else { "" };
-        Ok(format!("{heading}{}", fenced("", &outcome.text)))
+        // The request that follows the answer says what is staged.
+        let notices = outcome.notices.iter().filter(|notice| *notice != STAGED);
+        let text = notices.fold(outcome.text, |text, notice| format!("{text}\n{notice}"));
+        Ok(format!("{heading}{}", fenced("", &text)))
     }
 
     async fn answer(&self, turn: &Turn, approve: bool, rest: &str) -> Said {

@@ -126,9 +126,15 @@ impl Turn {
         &self.conversation.id
     }
 
-    /// Names the draft that it goes on in. A chat's turns share one, and each scheduled run has its own.
+    /// Names the draft that it goes on in. A chat's turns in one workspace share one, and each scheduled run has its own.
     pub fn draft_key(&self) -> String {
-        if self.kind == TurnKind::Chat { self.chat().to_string() } else { self.id.clone() }
+        match self.kind {
+            TurnKind::Chat => {
+                let workspace = self.conversation.workspace.as_deref().map(std::path::Path::to_string_lossy);
+                serde_json::json!([self.chat().to_string(), workspace]).to_string()
+            }
+            _ => self.id.clone(),
+        }
     }
 }
 

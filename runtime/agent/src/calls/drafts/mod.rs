@@ -23,7 +23,7 @@ use crate::error::{AgentError, Result};
 use crate::text::{random_code, visible_line};
 
 /// What the model reads after the result of a call that changed the draft.
-const STAGED: &str =
+pub const STAGED: &str =
     "[Staged in your draft. Your later calls see it, and it is not applied before you answer.]";
 /// The most changes to notes, skills, jobs and notifications in a stranger's draft.
 const MAX_STRANGERS_CHANGES: usize = 64;
@@ -221,13 +221,17 @@ impl Drafts {
             // Whoever stopped the turn deals with its draft.
             Err(_) if cancel.is_cancelled() => Ok(Offered::Nothing),
             Err(error) => {
-                let (key, cause) = (turn.draft_key(), self.env.scrub(&error.to_string()));
-                let cause = format!("{}.", cause.trim_end_matches('.'));
-                let shelved = self.env.store.write(move |tx| rows::shelve(tx, &key, &cause));
-                Ok(shelved.await?.map_or(Offered::Nothing, Offered::Shelved))
+                let cause = format!("{}.", error.to_string().trim_end_matches('.'));
+                Ok(self.shelve(turn, &cause).await?.map_or(Offered::Nothing, Offered::Shelved))
             }
             offered => offered,
         }
+    }
+
+    /// Sets a turn's draft aside, if it has one. Returns `cause`, with how to take it up again.
+    pub async fn shelve(&self, turn: &Turn, cause: &str) -> Result<Option<String>> {
+        let (key, cause) = (turn.draft_key(), self.env.scrub(cause));
+        Ok(self.env.store.write(move |tx| rows::shelve(tx, &key, &cause)).await?)
     }
 
     /// Takes out of a turn's draft what no longer fits, and says so. If that fails, the next call says why.

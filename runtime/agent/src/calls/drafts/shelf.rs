@@ -46,6 +46,14 @@ impl Shelf {
     /// Makes a draft this turn's, so that it is offered as the turn ends.
     pub async fn take_up(&self, turn: &Turn, id: &str) -> Result<Draft> {
         let found = self.find(turn, id)?;
+        if found.conversation.owner && found.conversation.workspace != turn.conversation.workspace {
+            let made = found.conversation.workspace.map_or("without --workspace".into(), |folder| {
+                format!("with --workspace {}", folder.display())
+            });
+            return Err(AgentError::Conflict(format!(
+                "That draft was made {made}, so take it up in the same way."
+            )));
+        }
         let (env, id) = (self.env.clone(), found.id.clone());
         let mut effects = blocking(move || read(&env, &id)).await??;
         // The owner reviews it afresh, so it is bound to the addons as they are now.

@@ -114,8 +114,10 @@ pub(super) fn settle(
 }
 
 fn applied(approval: &Approval) -> String {
-    let left_out = left_out(approval).map(|text| format!(" {text}")).unwrap_or_default();
-    format!("Applied: {}.{left_out}", approval.title)
+    match left_out(approval) {
+        Some(left_out) => format!("Applied in part: {}. {left_out}", approval.title),
+        None => format!("Applied: {}.", approval.title),
+    }
 }
 
 /// `told` completes "Your draft …" for the model, and `said` is for people.

@@ -61,7 +61,11 @@ impl Offers {
         }
         let outcome = pass.outcome_of(&self.calls, &call).await?;
         match Verdict::of(&outcome) {
-            Some(Verdict { goes_on: true, .. }) if !is_command(&pass.turn().message.text) => {
+            Some(Verdict { goes_on: true, .. }) if is_command(&pass.turn().message.text) => {
+                let shelved = self.calls.drafts.shelve(pass.turn(), &outcome.text).await?;
+                settled(shelved.or(Some(outcome.text)), false)
+            }
+            Some(Verdict { goes_on: true, .. }) => {
                 let notice = self.calls.drafts.refresh(pass.turn()).await;
                 self.go_on(pass, notice).await
             }
