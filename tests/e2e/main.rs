@@ -74,6 +74,7 @@ mod real_model;
 mod reason;
 mod registry;
 mod replies;
+mod research;
 mod rooms;
 mod saved_files;
 mod schedule;

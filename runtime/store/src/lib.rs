@@ -35,7 +35,7 @@ pub use backup::back_up;
 pub use clock::{Clock, SystemClock};
 pub use data_dir::{DataDir, create_private_dir, write_private};
 pub use db::approvals::{Approval, ChangedFile, FileAction};
-pub use db::calls::{Call, Outcome};
+pub use db::calls::{Call, ModelUse, Outcome};
 pub use db::changes::{AppliedChange, ChangeState, Retention, StrayCopies, copies_path, write_copies};
 pub use db::chats::{ChatId, ChatSummary, Conversation};
 pub use db::drafts::Draft;

@@ -2,7 +2,7 @@
 //!
 //! When two addons have a tool of the same name, the first in `alice.toml` keeps it, and the other's is
 //! offered as `ADDON__TOOL`. An MCP server's tools always are, and so are those that the config lists as
-//! `prefixed`.
+//! `prefixed`. Alice's own tools come last, under the same rule.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::coerce::coerce;
 use super::schema::Offered;
-use super::{AddonState, AddonStatus, Component, Entry, Provider, Registry};
+use super::{AddonState, AddonStatus, Component, Entry, HostTool, Provider, Registry};
 use crate::env::Env;
 use crate::error::{AgentError, Result};
 use crate::home::Home;
@@ -63,11 +63,23 @@ impl Tool {
         matches!(&self.provider, Provider::Component(component) if component.authority.allows_program(program))
     }
 
+    /// The same tool with nothing of the owner's, if it can read the web that way.
+    pub(super) fn confined(&self) -> Option<Self> {
+        let Provider::Component(component) = &self.provider else { return None };
+        let confined = component.confined.get(&self.spec().name)?.clone();
+        Some(Self { provider: Provider::Component(confined), ..self.clone() })
+    }
+
+    /// Whether it runs with nothing of the owner's, so that its requests come from a public context.
+    pub(crate) fn is_confined(&self) -> bool {
+        matches!(&self.provider, Provider::Component(component) if component.is_confined)
+    }
+
     /// Whether it may use the network, by itself or through the tools that it calls.
     pub fn may_reach_outside(&self) -> bool {
         let grants = &self.entry.config.grants;
         let ways = [&grants.http, &grants.websocket, &grants.tools, &grants.programs];
-        matches!(self.provider, Provider::Mcp(_))
+        matches!(self.provider, Provider::Mcp(_) | Provider::Host(_))
             || grants.ask_hosts
             || ways.iter().any(|way| !way.is_empty())
     }
@@ -138,11 +150,23 @@ impl Catalog {
     pub async fn tools(&self, conversation: &Conversation) -> Vec<Tool> {
         self.registry.load_all().await;
         let (mut tools, config) = (self.tools_until(None).await, self.env.config());
+        let own = HostTool::ALL.map(|tool| (tool, self.host_tool(tool, &tools)));
         tools.retain(|tool| {
             config.allows_addon(conversation, tool.entry.name())
                 && self.env.switch.cause(tool.entry.name()).is_none()
         });
+        let usable = own.into_iter().filter(|(tool, _)| tool.is_usable(&config, &tools));
+        let usable: Vec<_> = usable.map(|(_, tool)| tool).collect();
+        tools.extend(usable);
         tools
+    }
+
+    fn host_tool(&self, tool: HostTool, of_addons: &[Tool]) -> Tool {
+        let (entry, offered) = (self.registry.host(), tool.offered());
+        let own = &offered.spec.name;
+        let is_taken = of_addons.iter().any(|other| other.name == *own);
+        let name = if is_taken { format!("{}__{own}", entry.name()) } else { own.clone() };
+        Tool { name, entry, provider: Provider::Host(tool), offered }
     }
 
     /// Stops at the addon that has `wanted`, without waiting for later ones to load.
@@ -174,7 +198,11 @@ impl Catalog {
                 tool.entry.name(),
                 conversation.id
             ))),
-            None => Err(AgentError::NotFound(self.explain_missing(conversation, name, reader).await)),
+            // Alice's own tools depend on which others the chat has.
+            None => match self.tools(conversation).await.into_iter().find(|tool| tool.name == name) {
+                Some(tool) => Ok(tool),
+                None => Err(AgentError::NotFound(self.explain_missing(conversation, name, reader).await)),
+            },
         }
     }
 

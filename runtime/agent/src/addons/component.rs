@@ -1,6 +1,6 @@
 //! A component bound to its config: its settings are filled in, its secrets bound and its authority decided.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use alice_documents::Secret as SecretSpec;
@@ -17,6 +17,7 @@ use crate::text::suggestion;
 /// What a component that knows nothing of Alice finds in place of a secret.
 const PLACEHOLDER: &str = "added-by-alice";
 
+#[derive(Clone)]
 pub struct Component {
     pub addon: Arc<Addon>,
     /// The tools whose settings are there.
@@ -29,6 +30,10 @@ pub struct Component {
     settings: Arc<Value>,
     variables: Arc<BTreeMap<String, String>>,
     secret_names: Vec<String>,
+    /// For each of its tools that can read the web with nothing of the owner's, the copy that runs it so.
+    pub(super) confined: HashMap<String, Arc<Component>>,
+    /// Whether this is such a copy.
+    pub(super) is_confined: bool,
 }
 
 impl Component {
@@ -55,7 +60,7 @@ impl Component {
             .tools
             .iter()
             .filter(|tool| tool.offered_with.is_empty() || tool.offered_with.iter().any(is_set));
-        Ok(Self {
+        let mut component = Self {
             tools: tools.cloned().map(Offered::new).collect(),
             authority: authority(addon.grantable())?,
             connector_authority: authority(&connector_requests)?,
@@ -64,7 +69,63 @@ impl Component {
             variables: Arc::new(variables(&addon, config, &secret_names)?),
             secret_names,
             addon,
-        })
+            confined: HashMap::new(),
+            is_confined: false,
+        };
+        component.confined = component.confine(config, &granted, &secrets)?;
+        Ok(component)
+    }
+
+    /// The web tools are the read-only ones of an addon that is made for any site, is granted some, and needs
+    /// no account. Each keeps only its grants for HTTP. One that is offered with a setting or a key, as a
+    /// search is, also keeps the settings and that key. Any other gets the default settings and no secret.
+    fn confine(
+        &self,
+        config: &AddonConfig,
+        granted: &Grants,
+        secrets: &[Secret],
+    ) -> Result<HashMap<String, Arc<Self>>, AddonError> {
+        let (manifest, requested) = (&self.addon.manifest, self.addon.grantable());
+        let needs_account = secret_specs(&self.addon, config).iter().any(|secret| secret.required)
+            || manifest.settings.iter().any(|setting| setting.required);
+        let is_granted = granted.ask_hosts || !granted.http.is_empty();
+        if !requested.http.iter().any(|rule| rule.rsplit(' ').next() == Some("*"))
+            || !is_granted
+            || needs_account
+        {
+            return Ok(HashMap::new());
+        }
+        let requested = Grants { http: requested.http.clone(), ..Grants::default() };
+        let requested = with_settings(&requested, self.settings.as_object().unwrap_or(&Map::new()));
+        let granted =
+            Grants { http: granted.http.clone(), ask_hosts: granted.ask_hosts, ..Grants::default() };
+        let defaults =
+            manifest.settings.iter().filter_map(|spec| Some((spec.name.clone(), spec.default.clone()?)));
+        let defaults = Arc::new(Value::Object(defaults.collect()));
+        let confine = |tool: &alice_documents::Tool| {
+            let secrets: Vec<_> =
+                secrets.iter().filter(|secret| tool.offered_with.contains(&secret.name)).cloned().collect();
+            let secret_names = secrets.iter().map(|secret| secret.name.clone()).collect();
+            let authority = Authority::with_egress(
+                &config.name,
+                &requested,
+                &granted,
+                secrets,
+                config.network.egress(),
+                &[],
+            )?;
+            let settings = if tool.offered_with.is_empty() { &defaults } else { &self.settings }.clone();
+            let copy = Self {
+                authority: Arc::new(authority),
+                settings,
+                secret_names,
+                variables: Arc::default(),
+                is_confined: true,
+                ..self.clone()
+            };
+            Ok((tool.name.clone(), Arc::new(copy)))
+        };
+        self.tools.iter().map(|tool| &tool.spec).filter(|tool| tool.read_only).map(confine).collect()
     }
 
     /// What an instance of it is given, with no mounts. Callers fill in what differs.

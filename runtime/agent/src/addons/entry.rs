@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use super::Component;
 use super::mcp::{Offer, Server};
 use super::problem::Problem;
 use super::schema::Offered;
+use super::{Component, HostTool};
 use crate::advice::Advice;
 use crate::config::{AddonConfig, AddonSource, ApprovalRule};
 use crate::error::{AgentError, Result};
@@ -39,6 +39,7 @@ pub struct Entry {
 pub enum Provider {
     Component(Arc<Component>),
     Mcp(Arc<Offer>),
+    Host(HostTool),
 }
 
 impl Provider {
@@ -46,14 +47,16 @@ impl Provider {
         match self {
             Self::Component(component) => &component.tools,
             Self::Mcp(offer) => &offer.tools,
+            Self::Host(_) => &[],
         }
     }
 
-    /// The digest of the component, or of the server's accepted list of tools.
+    /// The digest of the component, or of the server's accepted list of tools. The host has none.
     pub(super) fn digest(&self) -> &str {
         match self {
             Self::Component(component) => &component.addon.digest,
             Self::Mcp(offer) => &offer.digest,
+            Self::Host(_) => "",
         }
     }
 }

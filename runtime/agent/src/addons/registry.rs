@@ -1,7 +1,7 @@
 //! The entry of each addon in the config. One that fails to load leaves the rest alone.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::future::join_all;
 use parking_lot::RwLock;
@@ -25,12 +25,18 @@ pub struct Registry {
     notifier: Arc<Notifier>,
     loader: Loader,
     entries: RwLock<Arc<[Arc<Entry>]>>,
+    host: OnceLock<Arc<Entry>>,
 }
 
 impl Registry {
     pub(crate) fn new(env: &Arc<Env>, notifier: &Arc<Notifier>, loader: Loader) -> Arc<Self> {
         let (env, notifier) = (env.clone(), notifier.clone());
-        Arc::new(Self { env, notifier, loader, entries: RwLock::default() })
+        Arc::new(Self { env, notifier, loader, entries: RwLock::default(), host: OnceLock::new() })
+    }
+
+    /// The entry of Alice's own tools, which is not among [`Self::entries`].
+    pub(super) fn host(&self) -> Arc<Entry> {
+        self.host.get_or_init(|| self.new_entry(&AddonConfig::of_host(), None)).clone()
     }
 
     /// In the order of the config.

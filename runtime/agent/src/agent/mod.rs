@@ -37,7 +37,8 @@ use crate::scheduler::{Heartbeat, JobStarter, Scheduler};
 use crate::supervisor::{ConnectorRuntime, Supervisor};
 use crate::turns::asking::Asker;
 use crate::turns::{
-    Budget, Commands, HealthBoard, Inbox, Intake, Offers, Prompts, Queue, Replies, TurnRunner,
+    Budget, Commands, HealthBoard, Inbox, Intake, Offers, OwnTools, Prompts, Queue, Replies, SubTurns,
+    TurnRunner,
 };
 
 const TICK: Duration = Duration::from_millis(200);
@@ -171,13 +172,17 @@ impl Agent {
         let undo = Arc::new(part!(Undo { env, committer }));
         let changes = Arc::new(part!(Changes { env, channels, approvals, committer }));
         let drafts = Drafts::new(&env, &changes);
-        let runner = Arc::new(part!(ToolRunner { env, sandbox, registry, catalog, programs, skills, jobs }));
+        // Alice's own tools ask the model, so they are built from parts of `turns` and handed down.
+        let budget = Budget::new(&env, &notifier);
+        let sub_turns = part!(SubTurns { env, models, feeds; asker: Asker::new(&env, &notifier, &budget) });
+        let runner = Arc::new(part!(ToolRunner { env, sandbox, registry, catalog, programs, skills, jobs;
+            host_tools: Arc::new(OwnTools { sub_turns })
+        }));
         let calls =
             part!(Calls { env, media, approvals, runner, changes, drafts; changed: Default::default() });
         let calls = env.store.subscribe(calls);
 
         let inbox = Inbox::new(&env, &reports);
-        let budget = Budget::new(&env, &notifier);
         let prompts = Arc::new(part!(Prompts { env, catalog, programs, skills }));
         let runner = part!(TurnRunner { env, models, feeds, channels, jobs, calls, inbox, budget, prompts;
             offers: part!(Offers { env, calls }),

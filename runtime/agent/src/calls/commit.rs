@@ -80,6 +80,7 @@ impl Committer {
         let outcome = Outcome {
             call: staged.call.clone(),
             notices: staged.notices.clone(),
+            model_use: staged.model_use,
             ..Outcome::failure(code, self.env.scrub(&text))
         };
         self.finish(call, outcome, Effects::default()).await

@@ -18,10 +18,14 @@ use super::drafts::{Ahead, CallDraft};
 use super::policy::{Decision, Effect, Reason, decide, denied_by_rule};
 use super::reasons::{Doubt, Reasons};
 use super::{CallState, logging, rows};
-use crate::chats::TypedUrls;
+use crate::addons::{Provider, Tool};
+use crate::chats::{TypedUrls, records};
 use crate::env::{Env, LogEvent};
 use crate::error::{AgentError, Result};
 use crate::text::{head, sha256, visible_line};
+
+/// Among a call's approved hosts, this stands for every host that its confined tools may reach.
+const ANY_HOST: &str = "*";
 
 /// Why something could leak the owner's data, and the edit of the config that would let it go.
 struct Warning {
@@ -145,6 +149,7 @@ impl Gate {
         let key = format!("host/{addon}/{}/{origin}/{}", chain.tool.digest(), self.call.conversation.scope());
         let host_title = format!("reach {origin}");
         let is_new_host = request.is_new_host
+            && !(chain.tool.is_confined() && approved_hosts.contains(ANY_HOST))
             && self.must_ask(
                 chain,
                 Effect::NewHost { is_approved: self.is_host_approved(&key)? },
@@ -185,6 +190,34 @@ impl Gate {
         }
         self.apply_draft(chain, ahead, approved).await?;
         if *is_write { self.record_sent(chain, &title).await } else { self.check_may_send(chain) }
+    }
+
+    /// Returns once `text` may be given to these confined tools. The owner's approval also covers the hosts that
+    /// are new to them. A public context needs none, and so is asked about new hosts as usual.
+    pub async fn hold_disclosure(&self, chain: &Chain, text: &str, tools: &[Tool]) -> Result<()> {
+        let (effect, title) =
+            (Effect::Read { reason: self.reasons.public(chain) }, "read the web about a question");
+        let mut is_held = false;
+        for tool in tools {
+            is_held |= self.must_ask(&chain.calling(tool.clone()), effect, title)?;
+        }
+        if !is_held {
+            return Ok(());
+        }
+        let mut approved_hosts = self.enter(chain).await?;
+        let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+        let preview = format!(
+            "Any public site may see this question. She will read pages about it without asking again, using {}, \
+             and nothing else of yours.\n\n{text}\n",
+            names.join(", ")
+        );
+        let effect = json!({"text": text, "tools": names}).to_string();
+        self.ask(chain, Proposal { kind: ApprovalKind::Request, title: title.into(), preview, effect }, None)
+            .await?;
+        approved_hosts.insert(ANY_HOST.into());
+        // The reading may take minutes, during which the turn is at work and not waiting.
+        let turn = self.call.turn.clone();
+        Ok(self.env.store.write(move |tx| turn.map_or(Ok(()), |turn| records::wake_turn(tx, &turn))).await?)
     }
 
     /// Whether the owner has let this addon reach a host before this call.
@@ -305,8 +338,9 @@ impl Gate {
 
     fn check_may_send(&self, chain: &Chain) -> Result<()> {
         let config = self.env.config();
+        let mut of_addons = chain.tools().filter(|tool| !matches!(tool.provider, Provider::Host(_)));
         if self.cancel.is_cancelled()
-            || !chain.tools().all(|tool| config.allows_addon(&self.call.conversation, tool.entry.name()))
+            || !of_addons.all(|tool| config.allows_addon(&self.call.conversation, tool.entry.name()))
         {
             return Err(AgentError::Denied(
                 "It was not sent, because this call may no longer send it.".into(),

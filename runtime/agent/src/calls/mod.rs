@@ -8,6 +8,7 @@ pub mod drafts;
 mod effects;
 mod gate;
 mod host;
+mod host_tool;
 pub mod key_value;
 pub mod logging;
 mod mcp;
@@ -41,6 +42,7 @@ pub use commit::Committer;
 use commit::NOT_APPLIED;
 use drafts::Drafts;
 use effects::Effects;
+pub use host_tool::{HostCall, HostTools};
 use logging::with_denials;
 pub use run::CallRequest;
 use run::Run;
@@ -179,7 +181,8 @@ impl Calls {
         let facts = logging::call(&self.env, &run.call, tool, &arguments, &report, titles);
         drop(arguments);
         let notices = run.draft.as_ref().map(|draft| draft.take_notices()).unwrap_or_default();
-        let outcome = Outcome { call: Some(facts), notices, ..outcome };
+        let model_use = Some(*run.model_use.lock().await).filter(|used| used.tokens > 0);
+        let outcome = Outcome { call: Some(facts), notices, model_use, ..outcome };
         match &report.result {
             // Only the owner's calls count, or a stranger could crash an addon to switch it off.
             Err(error) if error.is_crash() && run.call.conversation.owner => {

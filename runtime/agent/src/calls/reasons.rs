@@ -40,8 +40,9 @@ impl Reasons {
     }
 
     /// Set if the chain's tool runs in a context that has nothing of the owner's.
-    pub fn public(&self, _chain: &Chain) -> Option<Reason> {
-        self.env.config().is_public(&self.call.conversation).then_some(Reason::Public)
+    pub fn public(&self, chain: &Chain) -> Option<Reason> {
+        (chain.tool.is_confined() || self.env.config().is_public(&self.call.conversation))
+            .then_some(Reason::Public)
     }
 
     pub fn of_request(&self, chain: &Chain, request: &Request) -> Result<Reason, Doubt> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use alice_documents::OutputFile;
 use alice_sandbox::{Mount, Overlay};
-use alice_store::{Call, Conversation, Sender, new_id};
+use alice_store::{Call, Conversation, ModelUse, Sender, new_id};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::oneshot;
@@ -69,6 +69,8 @@ pub(super) struct Run {
     pub reader: Home,
     /// The files that came with an MCP server's error, such as a screenshot of it.
     pub error_files: Mutex<Vec<OutputFile>>,
+    /// What Alice's own tools have asked of the model.
+    pub model_use: tokio::sync::Mutex<ModelUse>,
 }
 
 impl Run {
@@ -124,6 +126,7 @@ impl Run {
                 gate,
                 reader,
                 error_files,
+                model_use: Default::default(),
             }),
             first_state,
         ))

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use alice_documents::ToolOutput;
-use alice_sandbox::{Addon, Failure, Invocation, Nested, Program, Report, Sandbox};
+use alice_sandbox::{Addon, Failure, Invocation, Nested, Overlay, Program, Report, Sandbox};
 use serde_json::Value;
 
 use super::chain::Chain;
 use super::host::ToolHost;
+use super::host_tool::{self, HostTools};
 use super::logging::{self, with_denials};
 use super::mcp;
 use super::run::{CallRequest, Run};
@@ -25,6 +26,7 @@ pub struct ToolRunner {
     pub programs: Arc<Programs>,
     pub skills: Arc<Skills>,
     pub jobs: Arc<Jobs>,
+    pub host_tools: Arc<dyn HostTools>,
 }
 
 impl ToolRunner {
@@ -60,8 +62,12 @@ impl ToolRunner {
         nested: Option<Nested>,
     ) -> Report<ToolOutput> {
         let tool = &chain.tool;
-        let Provider::Component(component) = &tool.provider else {
-            return Box::pin(mcp::call(&self.env, run, chain, arguments, nested)).await;
+        let component = match &tool.provider {
+            Provider::Component(component) => component,
+            Provider::Mcp(_) => return Box::pin(mcp::call(&self.env, run, chain, arguments, nested)).await,
+            Provider::Host(own) => {
+                return Box::pin(host_tool::call(self, run, chain, *own, arguments, nested)).await;
+            }
         };
         let host = Arc::new(ToolHost { runner: self.clone(), run: run.clone(), chain: chain.clone() });
         let invocation = Invocation { nested, ..self.invocation(run, tool, component) };
@@ -75,11 +81,16 @@ impl ToolRunner {
     }
 
     fn invocation(&self, run: &Run, tool: &Tool, component: &Component) -> Invocation {
+        // A confined tool shares no file with its callers, not even in `/tmp`.
+        let (mounts, overlay) = match tool.is_confined() {
+            true => (Vec::new(), Overlay::new(0, 0).with_tmp_bytes(tool.entry.config.limits.tmp_bytes)),
+            false => (run.mounts.clone(), run.overlay.clone()),
+        };
         Invocation {
-            mounts: run.mounts.clone(),
+            mounts,
             read_only: tool.spec().read_only,
             owner: run.call.conversation.owner,
-            overlay: run.overlay.clone(),
+            overlay,
             ..component.invocation(&self.env, &tool.entry.config, run.cancel.clone())
         }
     }

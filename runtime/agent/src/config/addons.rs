@@ -133,6 +133,27 @@ pub struct AddonConfig {
 }
 
 impl AddonConfig {
+    /// What stands for an addon's table behind Alice's own tools. It grants nothing, and its rule for approval
+    /// leaves the decision to the addons that such a tool calls.
+    pub(crate) fn of_host() -> Self {
+        Self {
+            name: "alice".into(),
+            source: AddonSource::Native,
+            origin: None,
+            prefixed: Vec::new(),
+            enabled: true,
+            approval: ApprovalRule::Allow,
+            grants: Grants::default(),
+            secrets: Vec::new(),
+            network: Default::default(),
+            limits: Limits::default(),
+            store_quota: 0,
+            settings: Map::new(),
+            env: BTreeMap::new(),
+            connector: None,
+        }
+    }
+
     /// A setting that the addon does not know, and what to say about it.
     pub(crate) fn unknown_setting(&self, addon: &Addon) -> Option<(&str, String)> {
         if addon.takes_any_setting() {

@@ -22,7 +22,7 @@ pub use health::{Health, HealthBoard, HealthSummary};
 pub use inbox::Inbox;
 pub use intake::{Intake, MAX_ATTACHMENTS, Origin};
 pub use queue::Queue;
-pub use runner::{Offers, Prompts, Replies, TurnRunner};
+pub use runner::{Offers, OwnTools, Prompts, Replies, SubTurns, TurnRunner};
 
 #[cfg(test)]
 mod tests {

@@ -31,6 +31,16 @@ pub struct Outcome {
     /// `None` if no guest ran.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<CallReport>,
+    /// Set if the call asked the model. It counts for the call's turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model_use: Option<ModelUse>,
+}
+
+/// Requests to the model, and the tokens that they used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelUse {
+    pub steps: u32,
+    pub tokens: u64,
 }
 
 impl Outcome {

@@ -66,6 +66,9 @@ impl Marks {
     }
 
     fn load(env: &Env, transcript: &Transcript) -> Result<Self> {
+        if !transcript.is_stored {
+            return Ok(Self::default());
+        }
         Ok(env.store.read(|db| db.meta(&key(transcript)))?.unwrap_or_default())
     }
 
@@ -76,6 +79,9 @@ impl Marks {
             self.unsigned = transcript.records.last().map(|record| record.uuid.clone());
         }
         self.apply(transcript);
+        if !transcript.is_stored {
+            return Ok(());
+        }
         let key = key(transcript);
         env.store.write(move |tx| tx.set_meta(&key, &self)).await
     }

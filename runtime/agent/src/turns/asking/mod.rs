@@ -202,7 +202,9 @@ impl Asker {
             }
             let is_cut = sizes::squeeze(&mut request.messages, room);
             let size = sizes::of_messages(&request.messages);
-            let error = match self.requester.send(pass, choice, request, preamble + size, true).await {
+            // What a sub-turn writes is for its caller, not for the chat.
+            let is_shown = pass.transcript.is_stored;
+            let error = match self.requester.send(pass, choice, request, preamble + size, is_shown).await {
                 Ok(answer) => return Ok(Answer { notices: Vec::from_iter(is_cut.then_some(CUT)), ..answer }),
                 Err(AskError::Model(error)) => error,
                 Err(halt) => return Err(halt),

@@ -165,10 +165,14 @@ impl Budget {
     /// The failure of a turn that has met a limit. Each chat hears of a limit once a day, and so does the
     /// owner, but the owner's own messages are always answered.
     fn refuse(&self, pass: &mut Pass, limit: Limit) -> Result<Halt> {
-        let (turn, today) = (&mut pass.transcript.turn, self.today());
+        let (is_stored, turn, today) = (pass.transcript.is_stored, &mut pass.transcript.turn, self.today());
         let account = account_of(turn);
         let (limit, is_owner) =
             (describe(limit, &account, &pass.config.budget), account.spender == Spender::Owner);
+        // The turn that called a sub-turn meets the limit next, and tells the chat.
+        if !is_stored {
+            return Ok(Halt::failed(limit));
+        }
         let in_chat = format!("{}: {limit}", turn.chat());
         turn.over_budget = true;
         if self.env.store.read(|db| Told::on(db, today))?.told.contains(&in_chat) {

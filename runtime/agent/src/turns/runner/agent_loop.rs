@@ -10,7 +10,6 @@ use alice_store::{Record, RecordKind, new_id};
 use serde_json::json;
 
 use super::masks;
-use super::tool_step::ToolStep;
 use crate::env::Env;
 use crate::turns::asking::{Answer, Asker, Marks, Question};
 use crate::turns::pass::{Ending, Halt, Pass};
@@ -20,19 +19,27 @@ use crate::turns::transcript::history::{self, blocks, text_of};
 /// The same calls with the same results this often in a row will not lead anywhere.
 const MAX_REPEATS: usize = 3;
 
-pub(super) struct AgentLoop<'a> {
+/// What runs the model's calls, for a turn or for a sub-turn.
+pub(super) trait Tools {
+    fn only_reads(&self, name: &str) -> bool;
+
+    /// Does the next thing that the model's calls need. Returns false when it is the model's turn.
+    async fn advance(&mut self, pass: &mut Pass) -> Result<bool, Halt>;
+}
+
+pub(super) struct AgentLoop<'a, T> {
     env: &'a Env,
     asker: &'a Asker,
     question: Question,
-    tools: ToolStep,
+    tools: T,
     /// Whether the last reply was of no use. Two of those in a row end the turn.
     has_failed: bool,
     /// These are added to the answer.
     notices: BTreeSet<&'static str>,
 }
 
-impl<'a> AgentLoop<'a> {
-    pub fn new(env: &'a Env, asker: &'a Asker, question: Question, tools: ToolStep) -> Self {
+impl<'a, T: Tools> AgentLoop<'a, T> {
+    pub fn new(env: &'a Env, asker: &'a Asker, question: Question, tools: T) -> Self {
         Self { env, asker, question, tools, has_failed: false, notices: BTreeSet::new() }
     }
 

@@ -1,10 +1,12 @@
 //! The stages that answer a stored turn.
 
 mod agent_loop;
+mod host_tools;
 mod masks;
 mod offer;
 mod prompt;
 pub(super) mod reply;
+mod sub_turn;
 mod tool_step;
 
 use std::collections::HashSet;
@@ -15,9 +17,11 @@ use alice_sandbox::Mount;
 use alice_store::{Delivery, Record, RecordKind, Turn, TurnKind, new_id};
 
 use agent_loop::AgentLoop;
+pub use host_tools::OwnTools;
 pub use offer::Offers;
 pub use prompt::Prompts;
 pub use reply::Replies;
+pub use sub_turn::SubTurns;
 use tool_step::ToolStep;
 
 use super::asking::{Asker, Question};

@@ -24,6 +24,12 @@ const STRANGERS: &str = "This chat is not your owner's own, and several people m
 const JOB_RULES: &str = "A message that starts with [Due] is a task that was scheduled earlier. Do the \
     latest one now, and do not schedule it again. Your answer is sent to whoever asked for it.";
 
+/// A tool as the model is told of it.
+pub(super) fn offer(tool: &Tool) -> alice_model::Tool {
+    let alice_documents::Tool { description, input_schema, read_only, .. } = tool.spec().clone();
+    alice_model::Tool { name: tool.name.clone(), description, input_schema, read_only }
+}
+
 pub struct Prompts {
     pub(crate) env: Arc<Env>,
     pub(crate) catalog: Arc<Catalog>,
@@ -77,10 +83,6 @@ impl Prompts {
         }
         parts.extend(self.skills.prompt(conversation, tools).await?);
         parts.retain(|part| !part.is_empty());
-        let offer = |tool: &Tool| {
-            let alice_documents::Tool { description, input_schema, read_only, .. } = tool.spec().clone();
-            alice_model::Tool { name: tool.name.clone(), description, input_schema, read_only }
-        };
         let system = self.env.scrub(&parts.join("\n\n"));
         Ok(Request { system, tools: tools.iter().map(offer).collect(), ..Request::default() })
     }

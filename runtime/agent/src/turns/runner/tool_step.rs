@@ -8,6 +8,7 @@ use alice_store::{Call, Outcome, Record, RecordKind, Tx};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
+use super::agent_loop::Tools;
 use crate::addons::{Catalog, Tool};
 use crate::calls::{CallState, Calls};
 use crate::env::Env;
@@ -16,21 +17,21 @@ use crate::turns::pass::{Ending, Halt, Pass};
 use crate::turns::transcript::Transcript;
 use crate::turns::transcript::history::{self, TOOL_FILES, blocks};
 
-const MAX_PARALLEL_CALLS: usize = 8;
+pub(super) const MAX_PARALLEL_CALLS: usize = 8;
 const MAX_RESULT_BYTES: usize = 48 * 1024;
 /// The key of a result's record that says which addon ran, and what it used.
 const FACTS: &str = "call";
 const STILL_WAITING: &str =
     "This waits for the owner's approval and has not happened yet. You will be told the outcome.";
 
-struct OpenCall {
-    id: String,
-    name: String,
-    input: Value,
+pub(super) struct OpenCall {
+    pub id: String,
+    pub name: String,
+    pub input: Value,
 }
 
 /// The turn that made the model's last message, and the calls in it that have no result yet.
-fn open_calls(records: &[Record]) -> (Option<String>, Vec<OpenCall>) {
+pub(super) fn open_calls(records: &[Record]) -> (Option<String>, Vec<OpenCall>) {
     let Some(last) = records.iter().rposition(|record| record.kind == RecordKind::Assistant) else {
         return (None, Vec::new());
     };
@@ -53,7 +54,7 @@ fn is_placeholder(record: &Record) -> bool {
 }
 
 /// An outcome as the model reads it. The host's notices follow the cut, so that they are never lost.
-fn shortened(Outcome { text, notices, .. }: &Outcome) -> String {
+pub(super) fn shortened(Outcome { text, notices, .. }: &Outcome) -> String {
     let text = match text.len() {
         0 => "(no output)".into(),
         1..=MAX_RESULT_BYTES => text.to_owned(),
@@ -90,10 +91,6 @@ impl ToolStep {
     pub fn new(env: &Arc<Env>, calls: &Arc<Calls>, catalog: &Arc<Catalog>, is_first_pass: bool) -> Self {
         let (env, calls, catalog) = (env.clone(), calls.clone(), catalog.clone());
         Self { env, calls, catalog, offered: Vec::new(), may_have_stored_calls: !is_first_pass }
-    }
-
-    pub fn only_reads(&self, name: &str) -> bool {
-        self.offered.iter().any(|tool| tool.name == name && tool.spec().read_only)
     }
 
     /// Gives other turns' calls the results that are true of them now, before this turn speaks.
@@ -137,39 +134,6 @@ impl ToolStep {
             .read(|db| Ok((db.calls_of_turn(turn)?, db.turn(turn)?.is_some_and(|turn| turn.state.is_open()))))
     }
 
-    /// Does the next thing that the model's calls need. Returns false when it is the model's turn.
-    pub async fn advance(&mut self, pass: &mut Pass) -> Result<bool, Halt> {
-        let mut calls = Vec::new();
-        // A turn that is tried again also waits here, so that a failing store costs one request at most.
-        if self.may_have_stored_calls {
-            pass.transcript.saved().await?;
-            calls = self.env.store.read(|db| db.calls_of_turn(&pass.turn().id))?;
-        }
-        let (caller, mut open) = open_calls(&pass.transcript.records);
-        // A call that another program left open in an imported session is not ours to run.
-        open.retain(|_| caller.as_ref() == Some(&pass.turn().id));
-        let ended = untold(&calls).map(|(call, outcome)| {
-            let id = call.tool_use_id.clone();
-            let is_open = open.iter().any(|open| open.id == id);
-            let record = if is_open { self.result(&id, outcome) } else { self.late_result(call, outcome) };
-            (id, record, outcome.clone())
-        });
-        let ended: Vec<_> = ended.collect();
-
-        if !ended.is_empty() {
-            self.report(&mut pass.transcript, ended).await?;
-        } else if pass.cancel.turn.is_cancelled() || pass.cancel.shutdown.is_cancelled() {
-            return Err(Halt::Ended(Ending::Cancelled));
-        } else if let Some(unfinished) = calls.iter().find(|call| call.outcome.is_none()) {
-            pass.outcome_of(&self.calls, &unfinished.id).await?;
-        } else if open.is_empty() {
-            return Ok(false);
-        } else {
-            self.run(pass, open).await?;
-        }
-        Ok(true)
-    }
-
     /// Read-only calls run side by side. One that may change something runs alone, in its place.
     async fn run(&mut self, pass: &mut Pass, mut open: Vec<OpenCall>) -> alice_store::Result<()> {
         let readers = open.iter().take_while(|call| self.only_reads(&call.name)).count();
@@ -200,6 +164,9 @@ impl ToolStep {
         for (id, mut record, outcome) in results {
             self.env.scrubber().scrub_json(&mut record.message.content);
             transcript.turn.reply.attachments.extend(outcome.attachments);
+            let used = outcome.model_use.unwrap_or_default();
+            transcript.turn.steps += used.steps;
+            transcript.turn.tokens += used.tokens;
             ids.push(id);
             records.push(record);
         }
@@ -233,5 +200,43 @@ impl ToolStep {
             }
         }
         record
+    }
+}
+
+impl Tools for ToolStep {
+    fn only_reads(&self, name: &str) -> bool {
+        self.offered.iter().any(|tool| tool.name == name && tool.spec().read_only)
+    }
+
+    async fn advance(&mut self, pass: &mut Pass) -> Result<bool, Halt> {
+        let mut calls = Vec::new();
+        // A turn that is tried again also waits here, so that a failing store costs one request at most.
+        if self.may_have_stored_calls {
+            pass.transcript.saved().await?;
+            calls = self.env.store.read(|db| db.calls_of_turn(&pass.turn().id))?;
+        }
+        let (caller, mut open) = open_calls(&pass.transcript.records);
+        // A call that another program left open in an imported session is not ours to run.
+        open.retain(|_| caller.as_ref() == Some(&pass.turn().id));
+        let ended = untold(&calls).map(|(call, outcome)| {
+            let id = call.tool_use_id.clone();
+            let is_open = open.iter().any(|open| open.id == id);
+            let record = if is_open { self.result(&id, outcome) } else { self.late_result(call, outcome) };
+            (id, record, outcome.clone())
+        });
+        let ended: Vec<_> = ended.collect();
+
+        if !ended.is_empty() {
+            self.report(&mut pass.transcript, ended).await?;
+        } else if pass.cancel.turn.is_cancelled() || pass.cancel.shutdown.is_cancelled() {
+            return Err(Halt::Ended(Ending::Cancelled));
+        } else if let Some(unfinished) = calls.iter().find(|call| call.outcome.is_none()) {
+            pass.outcome_of(&self.calls, &unfinished.id).await?;
+        } else if open.is_empty() {
+            return Ok(false);
+        } else {
+            self.run(pass, open).await?;
+        }
+        Ok(true)
     }
 }

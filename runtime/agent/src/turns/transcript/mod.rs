@@ -16,13 +16,20 @@ pub struct Transcript {
     env: Arc<Env>,
     pub turn: Turn,
     pub records: Vec<Record>,
+    /// False for a sub-turn, whose records are kept only in memory.
+    pub is_stored: bool,
     /// A write that is queued, and that nobody has waited for yet.
     saving: Option<Pin<Box<dyn Future<Output = Result<()>> + Send + Sync>>>,
 }
 
 impl Transcript {
     pub fn new(env: &Arc<Env>, turn: Turn) -> Self {
-        Self { env: env.clone(), turn, records: Vec::new(), saving: None }
+        Self { env: env.clone(), turn, records: Vec::new(), is_stored: true, saving: None }
+    }
+
+    /// The transcript of a sub-turn, which neither reads nor writes its chat's session.
+    pub fn in_memory(env: &Arc<Env>, turn: Turn) -> Self {
+        Self { is_stored: false, ..Self::new(env, turn) }
     }
 
     pub fn is_own(&self, record: &Record) -> bool {
@@ -48,6 +55,9 @@ impl Transcript {
             record.turn.get_or_insert_with(|| self.turn.id.clone());
         }
         self.records.extend_from_slice(&added);
+        if !self.is_stored {
+            return Ok(());
+        }
         let mut turn = self.turn.clone();
         self.saving = Some(Box::pin(self.env.store.write(move |tx| {
             tx.save_turn(&mut turn)?;

@@ -1,0 +1,66 @@
+//! The tools that Alice provides herself, because they need more than an addon may have, such as the model.
+//!
+//! The catalog offers them after the addons' tools, and `turns` runs them. To add one, give it a variant here.
+
+use std::sync::{Arc, LazyLock};
+
+use alice_model::Provider;
+use serde_json::json;
+
+use super::Tool;
+use super::schema::Offered;
+use crate::config::Config;
+
+/// The owner must be able to read a question whole, in any chat.
+const MAX_QUESTION_CHARS: usize = 2000;
+
+static RESEARCH: LazyLock<Arc<Offered>> = LazyLock::new(|| {
+    Offered::new(alice_documents::Tool {
+        name: "research".into(),
+        description: "Has an assistant search and read the public web, and answer a question with its sources.\n\
+            Use it when you would need several pages, or addresses that the owner did not give: the owner approves \
+            the question once, and not each page. The assistant knows only the question, and any site may see \
+            it, so make it complete and leave out what is private."
+            .into(),
+        input_schema: json!({
+            "type": "object",
+            "properties": {"question": {"type": "string", "maxLength": MAX_QUESTION_CHARS}},
+            "required": ["question"],
+        }),
+        // It spends the turn's steps and tokens, so it must not run beside another call.
+        read_only: false,
+        offered_with: Vec::new(),
+    })
+});
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HostTool {
+    Research,
+}
+
+impl HostTool {
+    pub(super) const ALL: [Self; 1] = [Self::Research];
+
+    pub(super) fn offered(self) -> Arc<Offered> {
+        match self {
+            Self::Research => RESEARCH.clone(),
+        }
+    }
+
+    /// A tool of the chat as this one may call it, if it may.
+    pub(crate) fn borrow(self, tool: &Tool) -> Option<Tool> {
+        match self {
+            Self::Research => tool.confined(),
+        }
+    }
+
+    /// Whether it is of any use in a chat that has these tools.
+    pub(super) fn is_usable(self, config: &Config, tools: &[Tool]) -> bool {
+        match self {
+            Self::Research => {
+                config.model.options.provider != Provider::None
+                    && tools.iter().any(|tool| self.borrow(tool).is_some())
+            }
+        }
+    }
+}
