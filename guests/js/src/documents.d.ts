@@ -99,6 +99,21 @@ export interface NewJob {
   timeZone?: string;
   /** The connector that gets the result. */
   to?: string;
+  /** The files and folders that its runs may change without asking. The owner approves them with the job. */
+  write?: string[];
+  /** The exact URLs that its runs may fetch without asking. */
+  fetch?: string[];
+}
+
+export interface JobRun {
+  job: string;
+  at: string;
+  state: "running" | "waiting" | "said" | "quiet" | "failed" | "denied" | "expired" | "skipped" | "stopped";
+  /** Her answer, or why there is none. */
+  text: string;
+  changed?: string[];
+  turn?: string;
+  approvalId?: string;
 }
 
 export interface Job {
@@ -109,6 +124,11 @@ export interface Job {
   to?: string;
   /** Its next runs, as local times. */
   next?: string[];
+  write?: string[];
+  fetch?: string[];
+  /** Why its runs ask in spite of `write` and `fetch`. */
+  warning?: string;
+  lastRun?: JobRun;
 }
 
 export interface Notification {

@@ -110,6 +110,22 @@ class NewJob(TypedDict, total=False):
     timeZone: str
     #: The connector that gets the result.
     to: str
+    #: The files and folders that its runs may change without asking. The owner approves them with the job.
+    write: list[str]
+    #: The exact URLs that its runs may fetch without asking.
+    fetch: list[str]
+
+
+class JobRun(TypedDict):
+    job: str
+    at: str
+    #: running, waiting, said, quiet, failed, denied, expired, skipped or stopped.
+    state: str
+    #: Her answer, or why there is none.
+    text: str
+    changed: NotRequired[list[str]]
+    turn: NotRequired[str]
+    approvalId: NotRequired[str]
 
 
 class Job(TypedDict):
@@ -119,6 +135,11 @@ class Job(TypedDict):
     timeZone: str
     to: NotRequired[str]
     next: NotRequired[list[str]]
+    write: NotRequired[list[str]]
+    fetch: NotRequired[list[str]]
+    #: Why its runs ask in spite of `write` and `fetch`.
+    warning: NotRequired[str]
+    lastRun: NotRequired[JobRun]
 
 
 class Notification(TypedDict):

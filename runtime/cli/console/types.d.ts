@@ -36,6 +36,10 @@ export type Job = {
   next: string[];
   stranger: string | null;
   lastError: string | null;
+  write: string[];
+  fetch: string[];
+  warning?: string;
+  lastRun?: { at: string; state: string; text: string };
 };
 
 export type Status = {

@@ -47,6 +47,12 @@ pub struct NewJob {
     /// The connector that gets the result.
     #[serde(default, skip_serializing_if = "is_default")]
     pub to: Option<String>,
+    /// The files and folders that its runs may change without asking. The owner approves them with the job.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub write: Vec<String>,
+    /// The exact URLs that its runs may fetch without asking. The owner approves them with the job.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fetch: Vec<String>,
 }
 
 /// A scheduled prompt.
@@ -65,6 +71,18 @@ pub struct Job {
     /// Its next runs, as local times.
     #[serde(default)]
     pub next: Vec<String>,
+    /// The files and folders that its runs may change without asking, as `/MOUNT/PATH`.
+    #[serde(default)]
+    pub write: Vec<String>,
+    /// The exact URLs that its runs may fetch without asking.
+    #[serde(default)]
+    pub fetch: Vec<String>,
+    /// Why its runs ask in spite of `write` and `fetch`, and what to edit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warning: Option<String>,
+    /// Its latest run, with only the start of a long text.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_run: Option<JobRun>,
     /// The chat that made it, unless that is the owner's.
     #[cfg(feature = "host")]
     #[serde(default)]
@@ -80,6 +98,61 @@ pub struct Job {
     #[serde(default)]
     #[cfg_attr(feature = "schemars", schemars(skip))]
     pub last_error: Option<String>,
+}
+
+/// One run of a job.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct JobRun {
+    /// The job's id.
+    pub job: String,
+    /// When it began.
+    pub at: String,
+    pub state: RunState,
+    /// Her answer, or why there is none.
+    pub text: String,
+    /// What it changed or sent, such as `change workspace/report.md`.
+    #[serde(default)]
+    pub changed: Vec<String>,
+    /// Its turn's id, unless it could not start.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub turn: Option<String>,
+    /// The approval that it waits for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approval_id: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub enum RunState {
+    Running,
+    /// It waits for the owner's approval.
+    Waiting,
+    /// It ended with a report.
+    Said,
+    /// It ended with nothing to report.
+    Quiet,
+    Failed,
+    /// The owner denied what it last asked.
+    Denied,
+    /// The owner did not answer in time.
+    Expired,
+    /// The budget was used up, or a later run took its place while it waited.
+    Skipped,
+    /// The owner or the kill switch stopped it.
+    Stopped,
+    #[default]
+    #[serde(other)]
+    #[cfg_attr(feature = "schemars", schemars(skip))]
+    Unknown,
+}
+
+impl std::fmt::Display for RunState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// A message to the owner.

@@ -51,7 +51,7 @@ pub use kill::{KillSwitch, Stopped};
 pub use limits::Limits;
 pub use load::{Addon, MAX_COMPONENT_BYTES, compile_child};
 pub use nested::Nested;
-pub use net::{Egress, Proxies, Request, RuleError, check_rule, rule_marks, rules_cover};
+pub use net::{Egress, Proxies, Request, RuleError, check_rule, exact_url, rule_marks, rules_cover};
 pub use ordinary::Ordinary;
 pub use response::ResponseBody;
 pub use sandbox::{Sandbox, SandboxOptions};

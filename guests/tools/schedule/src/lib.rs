@@ -5,6 +5,7 @@ use alice_sdk::{Capability, Failure, Result, ToolOutput, export, json, manifest,
 
 /// Schedules a reminder or task. Give exactly one of at, every and cron.
 #[tool]
+#[allow(clippy::too_many_arguments, reason = "they are the tool's schema")]
 fn cron_add(
     /// What you should do when it is time.
     prompt: String,
@@ -18,6 +19,10 @@ fn cron_add(
     time_zone: Option<String>,
     /// The connector that gets the result.
     to: Option<String>,
+    /// The files and folders that the task must change. Its runs then do so without waiting for approval.
+    write: Option<Vec<String>>,
+    /// The exact URLs that the task must fetch. Its runs then do so without waiting for approval.
+    fetch: Option<Vec<String>>,
 ) -> Result<ToolOutput> {
     // Small models fill every field, and leave the ones that they do not mean blank.
     let [at, every, cron, time_zone, to] =
@@ -25,11 +30,13 @@ fn cron_add(
     if [&at, &every, &cron].into_iter().flatten().count() != 1 {
         return Err(Failure::invalid("Give exactly one of at, every and cron."));
     }
-    let job = schedule::add(&NewJob { prompt, at, every, cron, time_zone, to })?;
+    let [write, fetch] = [write, fetch]
+        .map(|list| list.into_iter().flatten().filter(|text| !text.trim().is_empty()).collect());
+    let job = schedule::add(&NewJob { prompt, at, every, cron, time_zone, to, write, fetch })?;
     Ok(ToolOutput::new(format!("Scheduled. {}", describe(&job))).with_data(json!(job)))
 }
 
-/// Lists this chat's scheduled jobs.
+/// Lists this chat's scheduled jobs, each with how its last run went.
 #[tool(read_only)]
 fn cron_list() -> Result<ToolOutput> {
     let jobs = schedule::jobs()?;
@@ -50,7 +57,23 @@ fn cron_remove(
 fn describe(job: &Job) -> String {
     let to = job.to.as_ref().map(|to| format!(", to {to}")).unwrap_or_default();
     let next = if job.next.is_empty() { "never".into() } else { job.next.join("; ") };
-    format!("Job {}: {:?}, {} ({}){to}. Next: {next}", job.id, job.prompt, job.schedule, job.time_zone)
+    let mut line =
+        format!("Job {}: {:?}, {} ({}){to}. Next: {next}", job.id, job.prompt, job.schedule, job.time_zone);
+    for (verb, list) in [("write", &job.write), ("fetch", &job.fetch)] {
+        if !list.is_empty() {
+            line += &format!(". May {verb}: {list:?}");
+        }
+    }
+    if let Some(run) = &job.last_run {
+        line += &format!(". Last run: {} at {}, {:?}", run.state, run.at, run.text);
+        if !run.changed.is_empty() {
+            line += &format!(", and it did: {:?}", run.changed);
+        }
+    }
+    if let Some(warning) = &job.warning {
+        line += &format!(". {warning}");
+    }
+    line
 }
 
 export! {

@@ -14,7 +14,7 @@ use serde_json::json;
 use super::monitor::{Finding, Monitor};
 use crate::addons::{AddonState, AddonStatus, Component, Entry, Registry};
 use crate::channels::{Channels, owner_chats};
-use crate::config::{AddonConfig, AddonSource, SecretConfig};
+use crate::config::{AddonConfig, AddonSource, ApprovalRule, SecretConfig};
 use crate::env::Env;
 use crate::error::Result;
 use crate::home::Home;
@@ -85,6 +85,7 @@ impl Doctor {
         let (changes, bytes) = store.read(|db| db.undo_usage())?;
         let size = bytesize::ByteSize(bytes);
         found.push(Finding::ok("undo", format!("the reverses of {changes} changes take {size}")));
+        found.extend(self.check_standing_approvals()?);
         for (part, detail) in ALL_IS_WELL {
             if !found.iter().any(|finding| finding.part == part) {
                 found.push(Finding::ok(part, detail));
@@ -183,6 +184,33 @@ impl Doctor {
                 Err(_) => failed(format!("{name} did not answer in {} s", MODEL_TIMEOUT.as_secs())),
             },
         }
+    }
+
+    /// Names each `approval = "allow"` and each job's scope that the config overrides.
+    fn check_standing_approvals(&self) -> Result<Vec<Finding>> {
+        let (config, mut found) = (self.env.config(), Vec::new());
+        let is_overridden = |addon: &&AddonConfig| {
+            config.policy.always_ask && addon.enabled && addon.approval == ApprovalRule::Allow
+        };
+        for AddonConfig { name, .. } in config.addons.iter().filter(is_overridden) {
+            found.push(Finding::warning(
+                "approvals",
+                format!("{name} has approval = \"allow\", which always_ask overrides"),
+                format!(
+                    "Remove `always_ask = true` under [policy] in alice.toml, or set approval = \"ask\" under [addons.{name}]."
+                ),
+            ));
+        }
+        for job in self.jobs.list()? {
+            let by = if config.policy.always_ask {
+                "always_ask overrides"
+            } else {
+                "its chat's table does not allow"
+            };
+            let detail = format!("the job {} has a scope, which {by}", job.id);
+            found.extend(job.warning.map(|remedy| Finding::warning("approvals", detail, remedy)));
+        }
+        Ok(found)
     }
 
     fn check_schedule(&self, reader: &Home) -> Result<Vec<Finding>> {

@@ -15,6 +15,7 @@ use super::rows::{self, StandingApproval};
 use crate::channels::Notifier;
 use crate::env::{Env, blocking};
 use crate::error::{AgentError, Result};
+use crate::jobs;
 use crate::text::{head, random_code, sha256, visible, visible_line};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -184,8 +185,13 @@ impl Approvals {
 
     /// Strangers can fill only half the queue, so that the owner's own requests get in.
     fn check_room(&self, pending: &[ChatId], call: &Call) -> Result<()> {
+        // The owner's jobs have limits of their own, so they neither fail here nor keep the owner out.
+        if call.conversation.id.connector == jobs::CHANNEL {
+            return Ok(());
+        }
+        let pending: Vec<_> = pending.iter().filter(|chat| chat.connector != jobs::CHANNEL).collect();
         let policy = &self.env.config().policy;
-        let in_chat = pending.iter().filter(|chat| **chat == call.conversation.id).count();
+        let in_chat = pending.iter().filter(|chat| ***chat == call.conversation.id).count();
         let max = if call.conversation.owner { policy.max_pending } else { policy.max_pending.div_ceil(2) };
         let key = match (in_chat >= policy.max_pending_per_chat, pending.len() >= max) {
             (true, _) => "max_pending_per_chat",

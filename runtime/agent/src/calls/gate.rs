@@ -152,11 +152,14 @@ impl Gate {
             && !(chain.tool.is_confined() && approved_hosts.contains(ANY_HOST))
             && self.must_ask(
                 chain,
-                Effect::NewHost { is_approved: self.is_host_approved(&key)? },
+                Effect::NewHost {
+                    is_approved: self.is_host_approved(&key)? || self.reasons.is_in_scope(request),
+                },
                 &host_title,
             )?
             && !approved_hosts.contains(&key);
-        let span = if config.policy.always_ask { "during this call" } else { "from now on" };
+        let always_asks = config.always_asks(&self.call.conversation);
+        let span = if always_asks { "during this call" } else { "from now on" };
 
         let mut approved = None;
         if is_held {
@@ -184,7 +187,7 @@ impl Gate {
         }
         if is_new_host {
             approved_hosts.insert(key.clone());
-            if !config.policy.always_ask {
+            if !always_asks {
                 self.env.store.write(move |tx| tx.set_meta(&key, &true)).await?;
             }
         }
@@ -279,7 +282,7 @@ impl Gate {
     }
 
     fn decide<'a>(&self, chain: &'a Chain, effect: Effect) -> Decision<'a> {
-        decide(chain.rules(), effect, self.env.config().policy.always_ask)
+        decide(chain.rules(), effect, self.env.config().always_asks(&self.call.conversation))
     }
 
     /// Whether the owner must be asked first. An effect that is denied is logged, and is an error.

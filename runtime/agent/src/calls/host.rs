@@ -135,19 +135,22 @@ impl ToolServices for ToolHost {
 
     async fn add_job(&self, job: NewJob) -> Result<Job, Failure> {
         let job = self.runner.jobs.prepare(job, self.conversation(), self.run.call.turn.as_deref())?;
-        let added = jobs::view(&job);
-        self.stage(Change::AddJob { shown: jobs::describe(&job), job: Box::new(job) })?;
+        let added = jobs::view(&self.runner.env.config(), &job);
+        self.stage(Change::AddJob { shown: jobs::describe(added.clone()), job: Box::new(job) })?;
         Ok(added)
     }
 
     async fn jobs(&self) -> Result<Vec<Job>, Failure> {
-        Ok(self.runner.jobs.of_chat(self.conversation())?.iter().map(jobs::view).collect())
+        Ok(self.runner.jobs.with_last_runs(&self.runner.jobs.of_chat(self.conversation())?)?)
     }
 
     async fn remove_job(&self, id: String) -> Result<(), Failure> {
         let job = self.runner.jobs.of_chat(self.conversation())?.into_iter().find(|job| job.id == id.trim());
         let job = job.ok_or_else(|| jobs::no_such_job(&id))?;
-        self.stage(Change::RemoveJob { shown: jobs::describe(&job), id: job.id })
+        self.stage(Change::RemoveJob {
+            shown: jobs::describe(jobs::view(&self.runner.env.config(), &job)),
+            id: job.id,
+        })
     }
 
     async fn notify(&self, Notification { text, all }: Notification) -> Result<(), Failure> {

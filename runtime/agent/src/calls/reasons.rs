@@ -103,7 +103,22 @@ impl Reasons {
     /// If the store cannot be read, nothing in the chat counts as typed, and the owner is asked.
     fn is_typed(&self, matches: impl Fn(&TypedUrls) -> bool) -> bool {
         let of_chat = || self.env.store.read(|db| TypedUrls::of_chat(db, &self.call.conversation.id));
-        matches(&self.typed) || of_chat().is_ok_and(|typed| matches(&typed))
+        matches(&self.typed)
+            || of_chat().is_ok_and(|typed| matches(&typed))
+            || matches(&self.scoped().into_iter().collect())
+    }
+
+    /// Whether a request is a read that a job's scope covers, so that its host needs no question either.
+    pub fn is_in_scope(&self, request: &Request) -> bool {
+        !request.is_write && !self.scoped().is_empty() && self.of_typed(request).is_ok()
+    }
+
+    /// The URLs in the scope of the job that makes this call, where that scope counts.
+    fn scoped(&self) -> Vec<String> {
+        let turn =
+            self.call.turn.as_ref().filter(|_| !self.env.config().always_asks(&self.call.conversation));
+        let job = turn.and_then(|turn| self.env.store.read(|db| db.job_of_turn(turn)).ok()?);
+        job.map(|job| job.scope.fetch).unwrap_or_default()
     }
 }
 

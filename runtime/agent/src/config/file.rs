@@ -174,4 +174,5 @@ impl Default for SandboxConfig {
 pub struct Reach {
     pub addons: Vec<String>,
     pub mounts: Vec<String>,
+    pub standing_approvals: bool,
 }

@@ -194,6 +194,12 @@ impl Config {
         !conversation.owner && reach.mounts.is_empty() && !addons.any(AddonConfig::has_owners_data)
     }
 
+    /// Whether no standing approval counts in a chat: neither `approval = "allow"`, nor an approved folder or
+    /// host, nor a job's scope.
+    pub(crate) fn always_asks(&self, conversation: &Conversation) -> bool {
+        self.policy.always_ask || !conversation.owner && !self.reach(conversation).standing_approvals
+    }
+
     /// The folders that a chat's tools can be granted, the working one first.
     pub(crate) fn mounts_for(&self, conversation: &Conversation) -> Result<Vec<Mount>, MountError> {
         let shared = if conversation.owner { &[][..] } else { &self.reach(conversation).mounts };

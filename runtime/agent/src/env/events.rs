@@ -1,6 +1,6 @@
 //! The types of the event log. A variant's fields are its payload.
 
-use alice_documents::CallReport;
+use alice_documents::{CallReport, RunState};
 use alice_store::{Approval, ChatId, DeliveryKind, Sender, TurnState, Tx};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -35,7 +35,7 @@ pub enum LogEvent {
     #[serde(rename = "config.loaded")] ConfigLoaded {},
     #[serde(rename = "config.rejected")] ConfigRejected { cause: String },
     #[serde(rename = "cron.added")] CronAdded { job: String, origin: String, next: Option<Timestamp> },
-    #[serde(rename = "cron.done")] CronDone { #[serde(flatten)] run: RunEvent, to: String },
+    #[serde(rename = "cron.done")] CronDone { #[serde(flatten)] run: RunEvent, to: Option<String>, state: RunState },
     #[serde(rename = "cron.error")] CronError { #[serde(flatten)] run: RunEvent, cause: String },
     #[serde(rename = "cron.fire")] CronFire(Firing),
     #[serde(rename = "cron.moved")] CronMoved { job: String, next: Option<Timestamp> },

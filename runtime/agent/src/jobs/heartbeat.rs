@@ -4,6 +4,7 @@ use alice_store::{Db, Tx};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::quiet::{gist, is_quiet};
 use crate::config::{ConfigError, read_text};
 use crate::home::Home;
 
@@ -64,11 +65,6 @@ pub fn checklist(home: &Home) -> Result<Option<String>, ChecklistError> {
     Ok(has_items(&text).then_some(text))
 }
 
-/// A text's letters and digits, for telling whether two say the same.
-fn gist(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-}
-
 /// Headings, comments and empty bullets ask for nothing.
 fn has_items(checklist: &str) -> bool {
     let mut parts = checklist.split("<!--");
@@ -82,6 +78,5 @@ fn has_items(checklist: &str) -> bool {
 pub(super) fn alert_in(answer: &str) -> Option<String> {
     let rest = answer.replace(ALL_IS_WELL, "");
     let is_remark = answer.contains(ALL_IS_WELL) && rest.trim().len() <= MAX_REMARK_BYTES;
-    let is_quiet = is_remark || ["", "heartbeatok", "nothingtoreport"].contains(&gist(answer).as_str());
-    (!is_quiet).then(|| rest.trim().to_owned())
+    (!is_remark && !is_quiet(answer) && !gist(answer).is_empty()).then(|| rest.trim().to_owned())
 }

@@ -3,29 +3,39 @@
 #[cfg(test)]
 mod fuzz;
 pub mod heartbeat;
+mod quiet;
 mod reports;
+pub mod runs;
+pub mod scope;
 pub mod times;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use alice_documents::{self as documents, NewJob};
+use alice_documents::{self as documents, JobRun, NewJob};
 use alice_store::{Conversation, Job, Schedule, Tx};
 use jiff::tz::TimeZone;
 
-pub use reports::{Address, Reports};
+pub use quiet::NOTHING_TO_REPORT;
+pub use reports::{Address, DISPLACED, Reports};
 
 use crate::channels::{Channels, Role, source_of};
-use crate::config::{MCP, calendar};
+use crate::config::{Config, MCP, calendar};
 use crate::env::{Env, LogEvent};
 use crate::error::{AgentError, Result};
 use crate::text::{head, random_code, suggestion};
 
+/// The channel in whose one chat all the owner's jobs run.
+pub const CHANNEL: &str = "cron";
 const MAX_PROMPT_BYTES: usize = 16 * 1024;
 const MAX_JOBS_OF_OWNER: usize = 200;
 const MAX_JOBS_OF_STRANGER: usize = 10;
+const MAX_RUNS_LISTED: u32 = 200;
+/// How much of its last run's text comes with a job.
+const MAX_SUMMARY_BYTES: usize = 500;
 
-pub fn view(job: &Job) -> documents::Job {
+/// A job without its last run.
+pub fn view(config: &Config, job: &Job) -> documents::Job {
     let zone = times::zone_of(job);
     let runs = std::iter::successors(job.due_at, |last| times::next_run(job, *last));
     documents::Job {
@@ -39,6 +49,10 @@ pub fn view(job: &Job) -> documents::Job {
         time_zone: job.time_zone.clone(),
         to: job.to.clone(),
         next: runs.take(3).map(|at| times::local(at, &zone)).collect(),
+        write: job.scope.write.clone(),
+        fetch: job.scope.fetch.clone(),
+        warning: scope::warning(config, job),
+        last_run: None,
         stranger: (!job.origin.owner).then(|| job.origin.id.to_string()),
         failures: job.failures,
         last_error: job.last_error.clone(),
@@ -46,10 +60,14 @@ pub fn view(job: &Job) -> documents::Job {
 }
 
 /// What the person who approves a job reads.
-pub fn describe(job: &Job) -> String {
-    let documents::Job { schedule, time_zone, next, stranger, to, prompt, .. } = view(job);
+pub fn describe(job: documents::Job) -> String {
+    let documents::Job { schedule, time_zone, next, stranger, to, prompt, write, fetch, warning, .. } = job;
     let (next, to) = (next.join("; "), stranger.or(to).unwrap_or_else(|| "where you last spoke".into()));
-    format!("When: {schedule} ({time_zone})\nNext: {next}\nReports to: {to}\nTask: {prompt}")
+    let write = write.iter().map(|path| format!("May write without asking: {path}\n"));
+    let fetch = fetch.iter().map(|url| format!("May fetch without asking: {url}\n"));
+    let scope: String = write.chain(fetch).chain(warning.map(|warning| warning + "\n")).collect();
+    // The prompt comes last, so that no line of it can pass for a part of the scope.
+    format!("When: {schedule} ({time_zone})\nNext: {next}\nReports to: {to}\n{scope}Task: {prompt}")
 }
 
 pub fn insert(tx: &mut Tx, mut job: Job) -> alice_store::Result<()> {
@@ -81,7 +99,31 @@ pub struct Jobs {
 impl Jobs {
     /// Every chat's jobs, the soonest first.
     pub fn list(&self) -> Result<Vec<documents::Job>> {
-        Ok(self.env.store.read(|db| db.jobs())?.iter().map(view).collect())
+        self.with_last_runs(&self.env.store.read(|db| db.jobs())?)
+    }
+
+    pub(crate) fn with_last_runs(&self, jobs: &[Job]) -> Result<Vec<documents::Job>> {
+        let config = self.env.config();
+        Ok(self.env.store.read(|db| {
+            let open = db.all_open_turns()?;
+            let with_last_run = |job: &Job| {
+                let last = runs::latest(db, &open, Some(&job.id), 1)?.pop();
+                let summary =
+                    |run: JobRun| JobRun { text: runs::shortened(&run.text, MAX_SUMMARY_BYTES), ..run };
+                Ok(documents::Job { last_run: last.map(summary), ..view(&config, job) })
+            };
+            jobs.iter().map(with_last_run).collect()
+        })?)
+    }
+
+    /// The runs of one job or of all, the latest first. The job may have been removed since.
+    pub fn runs(&self, id: Option<&str>) -> Result<Vec<JobRun>> {
+        let store = &self.env.store;
+        let runs = store.read(|db| runs::latest(db, &db.all_open_turns()?, id, MAX_RUNS_LISTED))?;
+        match id {
+            Some(id) if runs.is_empty() && store.read(|db| db.job(id))?.is_none() => Err(no_such_job(id)),
+            _ => Ok(runs),
+        }
     }
 
     /// Adds a job for the operator, who needs no approval.
@@ -90,7 +132,7 @@ impl Jobs {
             self.channels.started(None).await;
         }
         let job = self.prepare(new, origin, None)?;
-        let added = view(&job);
+        let added = view(&self.env.config(), &job);
         self.env.store.write_synced(move |tx| insert(tx, job)).await?;
         Ok(added)
     }
@@ -132,7 +174,7 @@ impl Jobs {
             _ => Err(times::ScheduleError::NotOne),
         }?;
         let turn = turn.map(|id| store.read(|db| db.turn(id))).transpose()?.flatten();
-        let (maker, asked) = match turn.as_ref().and_then(|turn| turn.kind.job()) {
+        let (mut maker, asked) = match turn.as_ref().and_then(|turn| turn.kind.job()) {
             // A job that a run makes belongs to the chat behind that run, and has only that chat's authority.
             Some(id) => {
                 let parent = store.read(|db| db.job(id))?.ok_or_else(|| no_such_job(id))?;
@@ -140,6 +182,15 @@ impl Jobs {
             }
             None => (origin.clone(), turn.map(|turn| source_of(&turn.message))),
         };
+        if !new.write.is_empty() {
+            // Its paths are approved for the folder that is the workspace now.
+            maker.workspace = maker.workspace.or_else(|| self.env.workspace.clone());
+        }
+        if new.write.iter().chain(&new.fetch).any(|text| self.env.scrub(text) != *text) {
+            return Err(AgentError::Invalid("a job's scope cannot hold one of her secrets".into()));
+        }
+        let scope =
+            scope::parse(&new.write, &new.fetch, &self.env.config().mounts_for(&maker)?, maker.owner)?;
         let mut job = Job {
             id: random_code(6),
             prompt: self.env.scrub(new.prompt.trim()),
@@ -154,6 +205,7 @@ impl Jobs {
             last_error: None,
             at_as_written: new.at.map(|at| at.trim().to_owned()),
             clock_corrections: 0,
+            scope,
         };
         job.due_at = Some(times::next_run(&job, now).ok_or(times::ScheduleError::Never)?);
         Ok(job)

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use alice_store::{Delivery, DeliveryKind, Job, Result, Turn, TurnKind, TurnState, Tx};
+use alice_documents::{JobRun, RunState};
+use alice_store::{ChatId, Delivery, DeliveryKind, Job, Result, Turn, TurnKind, TurnState, Tx};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use super::heartbeat::{State, alert_in};
+use super::quiet::report_in;
 use super::times::{self, MAX_RETRY_WAIT};
+use super::{CHANNEL, runs};
 use crate::channels::{Channels, Notifier, deliveries, owner_chats};
 use crate::env::{Env, Firing, LogEvent, RunEvent};
 use crate::models::Models;
@@ -17,6 +20,8 @@ const FIRST_RETRY_WAIT: SignedDuration = SignedDuration::from_mins(1);
 const BUDGET_WAIT: SignedDuration = SignedDuration::from_hours(1);
 /// A failed run is tried this often in all. The owner hears of the first failure, and of every so many.
 const MAX_TRIES: u32 = 5;
+/// The answer of a waiting run that gave way to a later one.
+pub const DISPLACED: &str = "Too many runs were waiting for approval, so a later one took this one's place.";
 
 /// The reply address of a job's run.
 #[derive(Default, Serialize, Deserialize)]
@@ -59,9 +64,15 @@ impl Reports {
         let address = turn.message.reply_to.as_ref().and_then(|address| Address::deserialize(address).ok());
         let (Address { to, manual }, job) = (address.unwrap_or_default(), tx.job(id)?);
         let run = RunEvent { job: id.into(), key: turn.message.id.clone(), turn: Some(turn.id.clone()) };
+        let mut outcome = runs::of_turn(tx, id, turn)?;
+        if turn.state == TurnState::Cancelled && turn.reply.text == DISPLACED {
+            outcome.state = RunState::Skipped;
+        }
+        tx.add_job_run(turn.chat(), turn.created_at, &outcome)?;
         if turn.state == TurnState::Done {
-            let to = self.send(tx, turn, to.as_deref(), turn.reply.text.clone())?;
-            LogEvent::CronDone { run, to }.log(tx)?;
+            let report = runs::has_report(turn).then(|| report_in(&turn.reply.text));
+            let to = report.map(|text| self.send(tx, turn, to.as_deref(), text)).transpose()?;
+            LogEvent::CronDone { run, to, state: outcome.state }.log(tx)?;
             return job.map_or(Ok(()), |job| keep(tx, &Job { failures: 0, last_error: None, ..job }));
         }
         LogEvent::CronError { run, cause: cause.into() }.log(tx)?;
@@ -84,7 +95,17 @@ impl Reports {
 
     /// Reports a firing that got no turn.
     pub fn refuse_run(&self, tx: &mut Tx, firing: Firing, cause: &str) -> Result<()> {
-        let job = tx.job(&firing.job)?.filter(|_| !firing.manual);
+        let (job, now) = (tx.job(&firing.job)?, tx.now());
+        let strangers = job.as_ref().filter(|job| !job.origin.owner).map(|job| job.origin.id.clone());
+        let outcome = JobRun {
+            job: firing.job.clone(),
+            at: runs::time(now),
+            state: RunState::Failed,
+            text: cause.into(),
+            ..JobRun::default()
+        };
+        tx.add_job_run(&strangers.unwrap_or_else(|| ChatId::new(CHANNEL, "default")), now, &outcome)?;
+        let job = job.filter(|_| !firing.manual);
         let run = RunEvent { job: firing.job, key: Some(firing.key), turn: None };
         LogEvent::CronError { run, cause: cause.into() }.log(tx)?;
         job.map_or(Ok(()), |job| self.back_off(tx, job, cause, true))

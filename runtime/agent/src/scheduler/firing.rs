@@ -15,7 +15,7 @@ use crate::caller::Caller;
 use crate::channels::Channels;
 use crate::env::{Env, Firing, LogEvent};
 use crate::error::{AgentError, Result};
-use crate::jobs::{Address, Jobs, Reports, no_such_job, times};
+use crate::jobs::{Address, CHANNEL, Jobs, Reports, no_such_job, times};
 use crate::text::random_code;
 use crate::turns::{Intake, Origin};
 
@@ -46,15 +46,16 @@ fn fire(tx: &mut Tx, firing: Firing) -> alice_store::Result<()> {
     tx.set_meta(CURSOR, &Cursor { heard, fired: seq })
 }
 
+/// A run that waits for approval does not count.
 fn without_running(db: &Db, mut jobs: Vec<Job>) -> alice_store::Result<Vec<Job>> {
     if !jobs.is_empty() {
         let open = db.all_open_turns()?;
-        jobs.retain(|job| !open.iter().any(|turn| turn.kind.job() == Some(&job.id)));
+        jobs.retain(|job| !open.iter().any(|turn| turn.state.goes_on() && turn.kind.job() == Some(&job.id)));
     }
     Ok(jobs)
 }
 
-/// A job whose last run has not ended stays due, and so runs once for all the times that it missed.
+/// A job that is still running stays due, and so runs once for all the times that it missed.
 fn ready_jobs(db: &Db, now: Timestamp) -> alice_store::Result<Vec<Job>> {
     without_running(db, db.due_jobs(now)?)
 }
@@ -94,12 +95,7 @@ impl JobStarter {
     pub(super) async fn fire_now(&self, id: &str) -> Result<String> {
         let job = self.env.store.read(|db| db.job(id))?.ok_or_else(|| no_such_job(id))?;
         let Some(job) = self.env.store.read(|db| without_running(db, vec![job]))?.pop() else {
-            return Err(AgentError::advised(
-                "conflict",
-                "this job's last run has not ended; ",
-                "approvals",
-                " may say why",
-            ));
+            return Err(AgentError::Conflict("this job is running now; try again when it has ended".into()));
         };
         let firing = Firing {
             key: format!("{id}@{}", random_code(8)),
@@ -152,7 +148,7 @@ impl JobStarter {
         }
         let kind = TurnKind::Job(job.id.clone());
         let mut origin =
-            Origin { connector: "cron".into(), kind, ..Origin::terminal(job.origin.workspace.clone()) };
+            Origin { connector: CHANNEL.into(), kind, ..Origin::terminal(job.origin.workspace.clone()) };
         let mut message = Inbound {
             chat: "default".into(),
             id: Some(firing.key.clone()),

@@ -12,7 +12,7 @@ use crate::calls::rows::{cancel_approvals, drafts};
 use crate::chats::records;
 use crate::env::Env;
 use crate::error::Result;
-use crate::jobs::Reports;
+use crate::jobs::{DISPLACED, Reports, runs};
 
 /// An open turn that this process has taken up. The entry lasts while the turn waits.
 #[derive(Default)]
@@ -68,10 +68,19 @@ impl Inbox {
     pub(super) fn save(&self, tx: &mut Tx, turn: &mut Turn, cause: &str) -> alice_store::Result<()> {
         records::save_turn(tx, turn)?;
         if turn.state.is_open() {
-            return Ok(());
+            return self.limit_waiting_runs(tx, turn);
         }
         self.known.lock().remove(&turn.id);
         self.reports.end_run(tx, turn, cause)
+    }
+
+    /// A job goes on while its earlier runs wait, so one of those gives way when there are too many.
+    fn limit_waiting_runs(&self, tx: &mut Tx, turn: &Turn) -> alice_store::Result<()> {
+        let max_held = self.env.config().policy.max_pending_per_chat;
+        let Some(earlier) = runs::displaced_by(tx, turn, max_held)? else { return Ok(()) };
+        let id = Some(earlier.id.clone());
+        self.cancel_saying(tx, earlier, DISPLACED)?;
+        cancel_approvals(tx, |approval| approval.turn == id, "a later run took its place")
     }
 
     /// The ids of the open turns that this process has taken up.
@@ -102,7 +111,11 @@ impl Inbox {
     }
 
     /// A turn that is running ends itself. Any other ends here, and its message is kept in the session.
-    pub(crate) fn cancel_in(&self, tx: &mut Tx, mut turn: Turn) -> alice_store::Result<()> {
+    pub(crate) fn cancel_in(&self, tx: &mut Tx, turn: Turn) -> alice_store::Result<()> {
+        self.cancel_saying(tx, turn, self.stopped_text())
+    }
+
+    fn cancel_saying(&self, tx: &mut Tx, mut turn: Turn, text: &str) -> alice_store::Result<()> {
         if let Some(known) = self.known.lock().get(&turn.id) {
             known.cancel.cancel();
             if turn.state == TurnState::Running && known.pass.strong_count() > 0 {
@@ -112,7 +125,6 @@ impl Inbox {
         if !std::mem::replace(&mut turn.recorded, true) {
             records::append(tx, turn.chat(), records::of_message(&turn, RecordKind::User))?;
         }
-        let text = self.stopped_text();
         (turn.state, turn.reply) = (TurnState::Cancelled, Reply { text: text.into(), ..Reply::default() });
         records::append(tx, turn.chat(), history::unanswered(&turn.id, history::STOPPED, text))?;
         self.save(tx, &mut turn, text)?;

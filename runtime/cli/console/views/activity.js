@@ -45,6 +45,10 @@ function jobs(all) {
     "Next runs": job.next.join("\n") || "none",
     "Reports to": job.to,
     "Set up by": job.stranger,
+    "May write": job.write.join("\n") || null,
+    "May fetch": job.fetch.join("\n") || null,
+    Note: job.warning,
+    "Last run": job.lastRun && `${moment(job.lastRun.at)}, ${job.lastRun.state}: ${job.lastRun.text}`,
     "Last error": job.lastError,
     Id: job.id,
   })));

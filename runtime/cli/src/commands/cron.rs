@@ -4,9 +4,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use alice_agent::text::visible_line;
-use alice_documents::{Job, NewJob};
+use alice_documents::{Job, JobRun, NewJob, RunState};
 use alice_store::TurnState;
 use anyhow::{Result, bail};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::{Json, WAITS_FOR_APPROVAL, current_status, is_id};
 use crate::operator::{Client, chats, jobs};
@@ -14,7 +16,7 @@ use crate::terminal::{BAD, FAINT, STRONG, or_stdin, paint, say_json, write_forei
 
 #[derive(clap::Subcommand)]
 pub enum Cron {
-    /// List the jobs and their next runs
+    /// List the jobs, each with its scope, its next runs and its last
     #[command(after_help = "Example: alice cron list --json")]
     List(Json),
     /// Add a job
@@ -28,6 +30,13 @@ pub enum Cron {
     /// Run a job now, and print its report as well as sending it
     #[command(after_help = "Example: alice cron run k3v9xq")]
     Run { id: String },
+    /// Show how the runs of a job, or of all jobs, went; the latest first
+    #[command(after_help = "Example: alice cron runs k3v9xq")]
+    Runs {
+        id: Option<String>,
+        #[command(flatten)]
+        format: Json,
+    },
 }
 
 #[derive(clap::Args)]
@@ -48,6 +57,12 @@ pub struct Add {
     /// Report on this connector [default: where you last spoke]
     #[arg(long, value_name = "CONNECTOR")]
     to: Option<String>,
+    /// Let it change this file or folder without asking; relative to the workspace, and can be repeated
+    #[arg(long, value_name = "PATH")]
+    write: Vec<String>,
+    /// Let it fetch exactly this URL without asking; can be repeated
+    #[arg(long, value_name = "URL")]
+    fetch: Vec<String>,
     /// What she is to do; `-` reads it from standard input
     #[arg(required = true)]
     prompt: Vec<String>,
@@ -58,7 +73,7 @@ pub struct Add {
 pub async fn cron(client: &Client, command: Cron) -> Result<ExitCode> {
     let home = &client.home;
     match command {
-        Cron::Remove { id } | Cron::Run { id } if !is_id(&id) => {
+        Cron::Remove { id } | Cron::Run { id } | Cron::Runs { id: Some(id), .. } if !is_id(&id) => {
             bail!("there is no job `{id}`; {} shows their ids", home.command("cron list"))
         }
         Cron::List(format) => match client.send(jobs::LIST, &()).await? {
@@ -68,14 +83,16 @@ pub async fn cron(client: &Client, command: Cron) -> Result<ExitCode> {
             }
             jobs => jobs.iter().for_each(show),
         },
-        Cron::Add(Add { at, every, cron, tz, to, prompt, format }) => {
-            let job = NewJob { prompt: or_stdin(&prompt.join(" "))?, at, every, cron, time_zone: tz, to };
+        Cron::Add(Add { at, every, cron, tz, to, write, fetch, prompt, format }) => {
+            let prompt = or_stdin(&prompt.join(" "))?;
+            let job = NewJob { prompt, at, every, cron, time_zone: tz, to, write, fetch };
             let job = client.send(jobs::ADD, &job).await?;
             if format.json {
                 say_json(&job)?
             } else {
-                show(&job)
+                show(&Job { warning: None, ..job.clone() })
             }
+            job.warning.iter().for_each(|warning| tell!("{}", visible_line(warning)));
             if !current_status(client).await?.daemon {
                 tell!("Jobs run while {} does, and it is not running now.", home.command("run"));
             }
@@ -85,6 +102,17 @@ pub async fn cron(client: &Client, command: Cron) -> Result<ExitCode> {
             say!("Removed job {id}.");
         }
         Cron::Run { id } => return run(client, id).await,
+        Cron::Runs { id, format } => {
+            let runs = match id {
+                Some(id) => client.send(jobs::RUNS_OF, &id).await?,
+                None => client.send(jobs::RUNS, &()).await?,
+            };
+            match runs {
+                runs if format.json => say_json(&runs)?,
+                runs if runs.is_empty() => tell!("There has been no run yet."),
+                runs => runs.iter().for_each(show_run),
+            }
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -97,10 +125,32 @@ fn show(job: &Job) {
         visible_line(&format!("{} ({}){to}", job.schedule, job.time_zone))
     );
     say!("  {}", visible_line(&job.prompt));
-    job.next.iter().for_each(|next| say!("  {} {next}", paint(FAINT, "next")));
-    if let Some(error) = &job.last_error {
+    let show_line = |label: &str, text: &str| say!("  {} {}", paint(FAINT, label), visible_line(text));
+    job.write.iter().for_each(|path| show_line("write", path));
+    job.fetch.iter().for_each(|url| show_line("fetch", url));
+    job.warning.iter().for_each(|warning| show_line("note", warning));
+    job.next.iter().for_each(|next| show_line("next", next));
+    if let Some(run) = &job.last_run {
+        let text = run.text.split_whitespace().collect::<Vec<_>>().join(" ");
+        show_line("last", &format!("{} {}: {text}", local_time(run), run.state));
+    }
+    let is_told = job.last_run.as_ref().is_some_and(|run| run.state == RunState::Failed);
+    if let Some(error) = job.last_error.as_ref().filter(|_| !is_told) {
         say!("  {} {}", paint(BAD, "failed"), visible_line(error));
     }
+}
+
+fn local_time(run: &JobRun) -> String {
+    let local = |at: Timestamp| at.to_zoned(TimeZone::system()).strftime("%a %F %T %Z").to_string();
+    run.at.parse().map_or_else(|_| run.at.clone(), local)
+}
+
+fn show_run(run: &JobRun) {
+    let style = if run.state == RunState::Failed { BAD } else { STRONG };
+    let approval = run.approval_id.as_ref().map(|id| format!(" for approval {id}")).unwrap_or_default();
+    say!("{}  {}  {}{approval}", run.job, local_time(run), paint(style, run.state));
+    run.text.lines().for_each(|line| say!("  {}", visible_line(line)));
+    run.changed.iter().for_each(|change| say!("  {} {}", paint(FAINT, "did"), visible_line(change)));
 }
 
 async fn run(client: &Client, id: String) -> Result<ExitCode> {

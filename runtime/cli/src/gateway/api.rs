@@ -58,6 +58,8 @@ pub fn routes() -> Routes {
         .merge(json(jobs::ADD, jobs::add))
         .merge(json(jobs::REMOVE, jobs::remove))
         .merge(json(jobs::RUN, jobs::run))
+        .merge(json(jobs::RUNS, jobs::runs))
+        .merge(json(jobs::RUNS_OF, jobs::runs_of))
         .merge(json(notify::NOTIFY, notify::notify))
         .merge(json(notify::PAIR, notify::pair))
         .merge(json(settings::RELOAD, settings::reload))

@@ -16,6 +16,10 @@ use crate::embedded::ALPHA_CONFIG;
 
 /// Socket addresses hold about 104 bytes.
 const MAX_SOCKET_PATH_BYTES: usize = 100;
+/// alpha-Alice's line under `[policy]`, and what any other home has in its place.
+const ALWAYS_ASK: &str = "always_ask = true # every change waits for you: no standing approval counts";
+const ASKS_AT_FIRST: &str =
+    "# Every change waits for you, until you allow an addon, a folder or a job more: docs/project.md";
 
 fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
@@ -132,6 +136,7 @@ fn with_own_identity(name: &str, text: &str) -> String {
     match name {
         "alice.toml" => text
             .replace("\"alpha-alice\"", &format!("\"alice-{}\"", random_code(8)))
+            .replace(ALWAYS_ASK, ASKS_AT_FIRST)
             .replace("alpha-Alice", "Alice"),
         "connectors.json" => text.replace("\"a2a\": { \"enabled\": true", "\"a2a\": { \"enabled\": false"),
         _ => text.replace("alpha-Alice", "Alice"),

@@ -1,7 +1,7 @@
 //! Scheduled jobs.
 
 use alice_agent::{Result, TERMINAL};
-use alice_documents::{Job, NewJob};
+use alice_documents::{Job, JobRun, NewJob};
 use alice_store::{ChatId, Conversation};
 use axum::Json;
 use axum::extract::Path;
@@ -13,6 +13,16 @@ pub const LIST: Route<(), Vec<Job>> = Route::get("/api/jobs");
 pub const ADD: Route<Json<NewJob>, Job> = Route::post("/api/jobs");
 pub const REMOVE: Route<Path<String>, Done> = Route::post("/api/jobs/{id}/remove");
 pub const RUN: Route<Path<String>, Started> = Route::post("/api/jobs/{id}/run");
+pub const RUNS: Route<(), Vec<JobRun>> = Route::get("/api/jobs/runs");
+pub const RUNS_OF: Route<Path<String>, Vec<JobRun>> = Route::get("/api/jobs/{id}/runs");
+
+pub async fn runs(operator: Operator, (): ()) -> Result<Vec<JobRun>> {
+    operator.agent.jobs.runs(None)
+}
+
+pub async fn runs_of(operator: Operator, id: String) -> Result<Vec<JobRun>> {
+    operator.agent.jobs.runs(Some(&id))
+}
 
 pub async fn list(operator: Operator, (): ()) -> Result<Vec<Job>> {
     operator.agent.jobs.list()

@@ -31,6 +31,8 @@ pub struct ChangedPath {
     pub root: PathBuf,
     /// Relative to `root`.
     pub path: PathBuf,
+    /// Whether a folder is made where there was nothing.
+    pub is_new_folder: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -163,6 +165,7 @@ impl ChangeSet {
                 mount: mount.name.clone(),
                 root: mount.root.clone(),
                 path: PathBuf::from(&change.path),
+                is_new_folder: change.before.is_none() && change.after == Some(Entry::Folder),
             })
             .collect()
     }

@@ -28,3 +28,4 @@ pub(crate) use policy::NetPolicy;
 pub use rule::{RuleError, check_rule, rule_marks, rules_cover};
 pub(crate) use socket::Frame;
 pub use socket::Socket;
+pub use target::exact_url;

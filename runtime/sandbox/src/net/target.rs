@@ -124,6 +124,11 @@ impl Target {
     }
 }
 
+/// A URL in the one spelling in which a request for it is matched and sent.
+pub fn exact_url(url: &str) -> Result<String, impl std::error::Error + use<>> {
+    normalise(url).map(String::from)
+}
+
 /// Parsing settles case, dot segments, default ports and the many spellings of an IP address.
 pub(super) fn normalise(url: &str) -> Result<Url, TargetError> {
     if url.len() > MAX_URL_BYTES {

@@ -18,6 +18,21 @@ pub enum Schedule {
     Cron(String),
 }
 
+/// What a job's runs may do without asking.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct JobScope {
+    /// Files and folders, as `/MOUNT/PATH`.
+    pub write: Vec<String>,
+    /// URLs, in the spelling in which they are sent.
+    pub fetch: Vec<String>,
+}
+
+impl JobScope {
+    pub fn is_empty(&self) -> bool {
+        self.write.is_empty() && self.fetch.is_empty()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Job {
@@ -43,11 +58,18 @@ pub struct Job {
     /// How often its next run has been corrected.
     #[serde(default)]
     pub clock_corrections: u32,
+    #[serde(default, skip_serializing_if = "JobScope::is_empty")]
+    pub scope: JobScope,
 }
 
 impl Db<'_> {
     pub fn job(&self, id: &str) -> Result<Option<Job>> {
         self.doc("SELECT doc FROM jobs WHERE id = ?", [id])
+    }
+
+    /// The job that a turn is a run of, unless it has been removed.
+    pub fn job_of_turn(&self, turn: &str) -> Result<Option<Job>> {
+        self.doc("SELECT doc FROM jobs WHERE id = (SELECT doc ->> 'job' FROM inbox WHERE id = ?)", [turn])
     }
 
     /// The soonest first.

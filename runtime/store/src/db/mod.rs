@@ -8,6 +8,7 @@ pub(crate) mod checksums;
 pub(crate) mod drafts;
 pub(crate) mod events;
 pub(crate) mod inbox;
+mod job_runs;
 pub(crate) mod jobs;
 mod key_value;
 pub(crate) mod media;
@@ -144,6 +145,7 @@ impl Tx<'_> {
 
     /// Deletes finished turns, calls and approvals. They are still in the sessions and the event log.
     pub fn prune(&mut self, before: Timestamp) -> Result<()> {
+        self.prune_job_runs()?;
         let before = [before.as_millisecond()];
         self.run("DELETE FROM inbox WHERE NOT open AND updated_at < ?", before)?;
         self.run("DELETE FROM calls WHERE NOT open AND updated_at < ?", before)?;

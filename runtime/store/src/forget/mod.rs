@@ -23,12 +23,13 @@ use crate::jsonl;
 use crate::writer::Writer;
 
 /// Each table that has rows of a chat, with the condition that finds them.
-const ROWS: [(&str, &str); 5] = [
+const ROWS: [(&str, &str); 6] = [
     ("inbox", "connector = ?1 AND chat = ?2"),
     ("outbox", "connector = ?1 AND chat = ?2"),
     ("calls", "doc ->> '$.conversation.connector' = ?1 AND doc ->> '$.conversation.chat' = ?2"),
     ("approvals", "doc ->> 'connector' = ?1 AND doc ->> 'chat' = ?2"),
     ("drafts", "connector = ?1 AND chat = ?2"),
+    ("job_runs", "connector = ?1 AND chat = ?2"),
 ];
 const OWN_JOBS: &str =
     "doc ->> '$.origin.connector' = ?1 AND doc ->> '$.origin.chat' = ?2 AND NOT doc ->> '$.origin.owner'";

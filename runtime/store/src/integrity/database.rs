@@ -26,6 +26,7 @@ fn contents(table: &str) -> &str {
         "chats" => "list of chats",
         "inbox" => "turns",
         "outbox" => "undelivered messages",
+        "job_runs" => "outcomes of jobs",
         "key_value" => "addons' stores",
         "media" | "uploads" => "list of stored files",
         "transcript" => "searchable messages",

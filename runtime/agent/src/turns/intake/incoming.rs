@@ -165,7 +165,7 @@ impl Incoming {
 
     /// The inner error says that too many messages are waiting for their turn already.
     pub fn check_queues(&self, db: &Db) -> alice_store::Result<Result<()>> {
-        // The owner's jobs share a chat, and each has only one run at a time.
+        // The owner's jobs share a chat, and each has only a few open runs.
         let is_owners_job = self.is_owners && self.origin.kind.job().is_some();
         if self.unaddressed.is_some() || is_owners_job || skips_queue(&self.message.text) {
             return Ok(Ok(()));

@@ -6,11 +6,12 @@
 use std::collections::{BTreeSet, HashSet};
 
 use alice_model::{Block, ModelError};
-use alice_store::{Record, RecordKind, new_id};
+use alice_store::{Record, RecordKind, TurnKind, new_id};
 use serde_json::json;
 
 use super::masks;
 use crate::env::Env;
+use crate::jobs::NOTHING_TO_REPORT;
 use crate::turns::asking::{Answer, Asker, Marks, Question};
 use crate::turns::pass::{Ending, Halt, Pass};
 use crate::turns::transcript::Transcript;
@@ -73,6 +74,12 @@ impl<'a, T: Tools> AgentLoop<'a, T> {
         transcript.turn.steps += 1;
         self.notices.extend(notices);
         let has_calls = content.iter().any(|block| matches!(block, Block::ToolUse { .. }));
+        let is_empty = !has_calls && !response.truncated && text_of(&content).is_empty();
+        if is_empty && transcript.turn.kind != TurnKind::Chat {
+            // Nobody waits for this answer. It is put in words, because providers refuse an empty message in a history.
+            content.retain(|block| !matches!(block, Block::Text { .. }));
+            content.push(Block::Text { text: NOTHING_TO_REPORT.into() });
+        }
         // A call in a reply that was cut off may look whole and lack its end, so none of them runs.
         let is_useless = if has_calls { response.truncated } else { text_of(&content).is_empty() };
         let had_failed = std::mem::replace(&mut self.has_failed, is_useless);

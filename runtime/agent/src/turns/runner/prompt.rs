@@ -13,6 +13,7 @@ use crate::addons::{Catalog, Programs, Skills, Tool};
 use crate::channels::TERMINAL;
 use crate::env::Env;
 use crate::error::Result;
+use crate::jobs::NOTHING_TO_REPORT;
 use crate::turns::pass::{Halt, Pass};
 
 const TOOL_RULES: &str = "Your tools run in a sandbox. What they change is staged in one draft, which your later \
@@ -22,7 +23,9 @@ const TOOL_RULES: &str = "Your tools run in a sandbox. What they change is stage
 const STRANGERS: &str = "This chat is not your owner's own, and several people may speak in it. Each message starts \
     with its speaker's name. Answer the latest one that is addressed to you.";
 const JOB_RULES: &str = "A message that starts with [Due] is a task that was scheduled earlier. Do the \
-    latest one now, and do not schedule it again. Your answer is sent to whoever asked for it.";
+    latest one now, and do not schedule it again. Your answer is sent to whoever asked for it. A reminder \
+    must always be passed on. If any other task leaves nothing that they need to hear, nothing is sent if you \
+    answer only:";
 
 /// A tool as the model is told of it.
 pub(super) fn offer(tool: &Tool) -> alice_model::Tool {
@@ -59,7 +62,7 @@ impl Prompts {
         let tools = pass.cancel.run(loaded).await?;
         let mut request = self.build(conversation, &tools, mounts).await?;
         if pass.turn().kind.job().is_some() {
-            request.system += &format!("\n\n{JOB_RULES}");
+            request.system += &format!("\n\n{JOB_RULES} {NOTHING_TO_REPORT}");
         }
         Ok((request, tools))
     }

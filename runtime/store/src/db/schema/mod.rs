@@ -18,6 +18,7 @@ const STEPS: &[Step] = &[
     (include_str!("6-uploads.sql"), Some(uploads::add_earlier)),
     (include_str!("7-drafts.sql"), None),
     (include_str!("8-changes.sql"), None),
+    (include_str!("9-job-runs.sql"), None),
 ];
 
 pub(crate) const LATEST: u32 = STEPS.len() as u32;
