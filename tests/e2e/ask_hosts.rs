@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// A listener on loopback, under a name that does not give that away and needs no DNS.
-fn listen_under_a_plain_name() -> (TcpListener, String) {
+pub fn listen_under_a_plain_name() -> (TcpListener, String) {
     let hosts = std::fs::read_to_string("/etc/hosts").unwrap();
     let found = hosts.lines().find_map(|line| {
         let mut words = line.split('#').next()?.split_whitespace();

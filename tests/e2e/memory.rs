@@ -12,7 +12,7 @@ fn search(alice: &Alice, query: &str) -> String {
 }
 
 fn note_id(saved: &str) -> &str {
-    saved.trim_end().trim_end_matches('.').rsplit(' ').next().unwrap()
+    saved.lines().next().unwrap().trim_end_matches('.').rsplit(' ').next().unwrap()
 }
 
 #[test]

@@ -241,7 +241,7 @@ fn a_strangers_job_keeps_that_chats_authority_and_reports_there() {
 fn a_jobs_approval_is_pushed_to_the_owner_and_holds_up_no_other_job() {
     let she = Simulation::start(&format!("{FILES}[policy]\napproval_timeout = \"1d\""));
     she.say("telegram/42", "hello");
-    she.add_job(json!({"prompt": "write", "every": "1h"}));
+    she.add_job(json!({"prompt": "write", "at": "1h"}));
     she.add_job(json!({"prompt": "other", "at": "150m"}));
     she.sent();
     she.alice.model.push(Reply::call("write_file", json!({"path": "log.txt", "content": "x\n"})));
@@ -252,7 +252,7 @@ fn a_jobs_approval_is_pushed_to_the_owner_and_holds_up_no_other_job() {
     assert_has(she.only_sent("telegram/42"), "other");
     she.answer(true);
     assert_eq!(she.alice.read("workspace/log.txt"), "x\n");
-    assert_has(&she.sent()[0].text, "was approved and is done");
+    assert_has(she.only_sent("telegram/42"), "log.txt");
 }
 
 #[test]
@@ -278,7 +278,8 @@ fn the_commands_add_list_run_and_remove() {
     let listed = alice.run(&["cron", "list", "--json"]).json();
     let id = listed[0]["id"].as_str().unwrap();
     assert_has(alice.run(&["cron", "run", id]).ok(), "echo: [Due] /new plants");
-    assert_eq!(alice.run(&["cron", "list", "--json"]).json(), listed);
+    let (before, listed) = (&listed, alice.run(&["cron", "list", "--json"]).json());
+    assert_eq!((&listed[0]["next"], &listed[0]["lastRun"]["state"]), (&before[0]["next"], &json!("said")));
 
     let daemon = alice.start();
     assert_eq!(daemon.get("/api/jobs").ok(), listed);
@@ -303,11 +304,10 @@ fn a_job_that_waits_holds_up_no_other_and_comes_back_to_its_own_task() {
     alice.model.push(Reply::call("write_file", json!({"path": "plan.txt", "content": "dig"})));
     run(0);
     let approval = daemon.await_approval();
-    assert_has(run(0).failure(), "has not ended");
     alice.model.push(Reply::text("Sent."));
     assert_has(run(1).ok(), "Sent.");
 
-    daemon.answer(&approval["id"], true);
+    alice.run(&["deny", approval["id"].as_str().unwrap(), "--reason", "dig deeper"]).ok();
     daemon.await_turn(approval["turn"].as_str().unwrap(), "done");
     let last = alice.model.requests().pop().unwrap().body.to_string();
     assert!(last.rsplit("[Due] ").next().unwrap().starts_with("write the plan"), "{last}");
@@ -320,6 +320,8 @@ fn the_owner_hears_of_a_one_off_job_that_the_kill_switch_ended() {
     alice.model.push(Reply::hang());
     alice.run(&["cron", "add", "--at", "1s", "call the plumber"]).ok();
     wait_until("it runs", || alice.model.open_streams() == 1);
+    let job = daemon.get("/api/jobs").ok()[0]["id"].clone();
+    assert_has(alice.run(&["cron", "run", job.as_str().unwrap()]).failure(), "is running now");
     alice.run(&["kill"]).ok();
     alice.run(&["resume"]).ok();
     wait_until("the owner is told", || {

@@ -190,6 +190,7 @@ fn what_a_stranger_saves_stays_in_that_chat_even_when_nothing_is_asked() {
     let_strangers_use(&alice, &["skills", "shell"]);
     alice.replace("alice.toml", "always_ask = true", "always_ask = false");
     alice.set("addons.skills", "approval = \"allow\"");
+    alice.set("strangers", "standing_approvals = true");
     let rooms = Rooms::open(&alice);
     rooms.ok("one", "skill_save", times(2));
     for (chat, sees) in [("one", true), ("two", false), (OWNER, false)] {

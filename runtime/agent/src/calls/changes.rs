@@ -4,17 +4,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use alice_sandbox::Scrubber;
-use alice_store::{Approval, ApprovalKind, ApprovalState, Call, Draft, Outcome};
+use alice_store::{Approval, ApprovalKind, ApprovalState, Call, Draft, Outcome, TurnKind};
 use tokio_util::sync::CancellationToken;
 
 use super::approvals::{Approvals, Proposal};
 use super::chain::Chain;
-use super::effects::{Effects, file_list};
+use super::effects::{Change, Effects, file_list};
 use super::policy::{Decision, Effect, decide, denied_by_rule};
 use super::{CallState, Committer, logging, rows};
 use crate::channels::Channels;
 use crate::env::Env;
 use crate::error::{AgentError, Result};
+use crate::jobs::scope;
 
 /// A longer preview is made again for each reader, because the row and its events would hold many copies.
 const MAX_STORED_PREVIEW_BYTES: usize = 64 << 10;
@@ -56,7 +57,7 @@ impl Changes {
     /// `draft` is the one that the effects make up, if they are not one call's.
     pub(super) fn terms(&self, call: &Call, effects: &Effects, draft: Option<&Draft>) -> Result<Terms> {
         let config = self.env.config();
-        let always_ask = config.policy.always_ask;
+        let always_ask = config.always_asks(&call.conversation);
         let folder =
             effects.folder().filter(|_| call.turn.is_some() && self.channels.is_attended(&call.conversation));
         let standing = self.env.store.read(|db| rows::standing_approvals(db, &call.conversation.id))?;
@@ -70,7 +71,12 @@ impl Changes {
         let now = config.addons.iter().filter(|addon| effects.authors.contains_key(&addon.name));
         let rules = effects.rules().chain(now.map(|addon| (addon.name.as_str(), addon.approval)));
         let must_ask = always_ask || draft.is_some_and(|draft| draft.must_ask);
-        let allowed_by = match decide(rules, Effect::Change { is_in_approved_folder }, must_ask) {
+        let effect = match effects.changes.iter().any(Change::adds_scope) {
+            true => Effect::NewScope,
+            false if self.is_in_scope(call, effects)? => Effect::InScope,
+            false => Effect::Change { is_in_approved_folder },
+        };
+        let allowed_by = match decide(rules, effect, must_ask) {
             Decision::Allow { by } => Some(by.into()),
             Decision::Ask => None,
             Decision::Deny { addon } => {
@@ -78,6 +84,21 @@ impl Changes {
             }
         };
         Ok(Terms { allowed_by, folder: folder.filter(|_| !always_ask), except: Vec::new() })
+    }
+
+    /// Whether a run of a job or of the heartbeat has kept to its scope. One of the owner's may also notify them,
+    /// since its answer reaches them unasked anyway.
+    fn is_in_scope(&self, call: &Call, effects: &Effects) -> Result<bool> {
+        let only_notifies =
+            |change: &Change| call.conversation.owner && matches!(change, Change::Notify { .. });
+        let Some(id) = call.turn.as_ref().filter(|_| effects.changes.iter().all(only_notifies)) else {
+            return Ok(false);
+        };
+        let (turn, job) = self.env.store.read(|db| Ok((db.turn(id)?, db.job_of_turn(id)?)))?;
+        Ok(match job {
+            Some(job) => scope::covers(&self.env.config(), &job, &effects.files.paths()),
+            None => effects.files.is_empty() && turn.is_some_and(|turn| turn.kind != TurnKind::Chat),
+        })
     }
 
     /// Ends a call that staged something or had a request held, or leaves it waiting for the owner.

@@ -28,6 +28,10 @@ pub(crate) enum Change {
 }
 
 impl Change {
+    pub fn adds_scope(&self) -> bool {
+        matches!(self, Self::AddJob { job, .. } if !job.scope.is_empty())
+    }
+
     fn title(&self) -> &'static str {
         match self {
             Self::SaveNote { .. } => "save a note",

@@ -15,13 +15,11 @@ use super::chain::Chain;
 use super::effects::Change;
 use super::key_value::StagedStore;
 use super::run::Run;
-use super::{ToolRunner, skills};
+use super::{ToolRunner, skills, staged};
 use crate::addons::skills::Library;
 use crate::config::{MCP, MCP_ASK, SKILLS};
 use crate::env::blocking;
 use crate::error::{AgentError, Result};
-use crate::jobs;
-use crate::text::random_code;
 
 const MAX_CHANGES: usize = 64;
 const MAX_TEXT_BYTES: usize = 16 * 1024;
@@ -50,12 +48,17 @@ impl ToolHost {
         Ok(())
     }
 
-    /// Does `work` off the guest's thread, because it reads the disk.
+    /// Takes back the staged changes that match, and returns whether there were any.
+    pub fn unstage(&self, matches: impl Fn(&Change) -> bool) -> bool {
+        self.run.effects.lock().changes.extract_if(.., |change| matches(change)).count() > 0
+    }
+
+    /// The library has the draft's skills too. Does `work` off the guest's thread, because it reads the disk.
     pub async fn with_library<T: Send + 'static>(
         &self,
         work: impl FnOnce(Library) -> Result<T> + Send + 'static,
     ) -> Result<T, Failure> {
-        let library = self.runner.skills.library(self.conversation()).await?;
+        let library = self.run.skills.added_to(self.runner.skills.library(self.conversation()).await?);
         Ok(blocking(move || work(library)).await??)
     }
 
@@ -67,7 +70,7 @@ impl ToolHost {
     }
 
     /// `query` also gets the scope of the chat's memory and stores.
-    fn read<T>(&self, query: impl FnOnce(&Db, &str) -> alice_store::Result<T>) -> Result<T, Failure> {
+    pub fn read<T>(&self, query: impl FnOnce(&Db, &str) -> alice_store::Result<T>) -> Result<T, Failure> {
         Ok(self
             .runner
             .env
@@ -110,21 +113,15 @@ impl KeyValueStore for ToolHost {
 #[async_trait]
 impl ToolServices for ToolHost {
     async fn save_note(&self, text: String) -> Result<String, Failure> {
-        let (id, saved_at) = (random_code(8), self.runner.env.now().to_string());
-        self.stage(Change::SaveNote {
-            note: Note { id: id.clone(), text: self.checked_text(&text)?, saved_at },
-        })?;
-        Ok(id)
+        staged::save_note(self, self.checked_text(&text)?)
     }
 
     async fn search_notes(&self, query: String, limit: u32) -> Result<Vec<Note>, Failure> {
-        self.read(|db, scope| db.search_notes(scope, &query, limit.min(MAX_RESULTS)))
+        staged::search_notes(self, &query, limit.min(MAX_RESULTS))
     }
 
     async fn forget_note(&self, id: String) -> Result<(), Failure> {
-        let missing = || AgentError::NotFound("there is no note with that id; search for it first".into());
-        let note = self.read(|db, scope| db.note(scope, &id))?.ok_or_else(missing)?;
-        self.stage(Change::ForgetNote { note })
+        staged::forget_note(self, &id)
     }
 
     async fn search_sessions(&self, query: String, limit: u32) -> Result<Vec<Excerpt>, Failure> {
@@ -134,27 +131,19 @@ impl ToolServices for ToolHost {
     }
 
     async fn add_job(&self, job: NewJob) -> Result<Job, Failure> {
-        let job = self.runner.jobs.prepare(job, self.conversation(), self.run.call.turn.as_deref())?;
-        let added = jobs::view(&self.runner.env.config(), &job);
-        self.stage(Change::AddJob { shown: jobs::describe(added.clone()), job: Box::new(job) })?;
-        Ok(added)
+        staged::add_job(self, job)
     }
 
     async fn jobs(&self) -> Result<Vec<Job>, Failure> {
-        Ok(self.runner.jobs.with_last_runs(&self.runner.jobs.of_chat(self.conversation())?)?)
+        staged::list_jobs(self)
     }
 
     async fn remove_job(&self, id: String) -> Result<(), Failure> {
-        let job = self.runner.jobs.of_chat(self.conversation())?.into_iter().find(|job| job.id == id.trim());
-        let job = job.ok_or_else(|| jobs::no_such_job(&id))?;
-        self.stage(Change::RemoveJob {
-            shown: jobs::describe(jobs::view(&self.runner.env.config(), &job)),
-            id: job.id,
-        })
+        staged::remove_job(self, id.trim())
     }
 
     async fn notify(&self, Notification { text, all }: Notification) -> Result<(), Failure> {
-        self.stage(Change::Notify { text: self.checked_text(&text)?, all })
+        staged::notify(self, self.checked_text(&text)?, all)
     }
 
     async fn search_skills(&self, query: String, limit: u32) -> Result<Vec<SkillSummary>, Failure> {

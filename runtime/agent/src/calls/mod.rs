@@ -20,6 +20,7 @@ pub mod rows;
 mod run;
 mod runner;
 mod skills;
+mod staged;
 mod state;
 mod undo;
 
@@ -86,12 +87,12 @@ impl Calls {
         let reader = request.reader.clone().unwrap_or_else(|| self.env.home.clone());
         let prepared = async {
             let tool = self.runner.prepare(&request, &mut arguments, &reader).await?;
-            let built_in =
-                mounts::built_in(&self.env, &self.runner.skills, &request.conversation, &tool).await?;
             let draft = match request.draft.take() {
                 Some(key) => Some(Arc::new(self.drafts.for_call(key).await?)),
                 None => None,
             };
+            let (skills, chat) = (&self.runner.skills, &request.conversation);
+            let built_in = mounts::built_in(&self.env, skills, chat, &tool, draft.as_deref()).await?;
             let (run, first_state) =
                 Run::new(&self.env, &self.approvals, &tool, request, built_in, draft, reader.clone()).await?;
             Ok::<_, AgentError>((Chain::new(tool), run, first_state))

@@ -19,6 +19,10 @@ pub(super) enum Reason {
 pub(super) enum Effect {
     /// Staged changes to files, notes, skills or jobs, or a notification.
     Change { is_in_approved_folder: bool },
+    /// Staged changes that the scope of the job which makes them covers.
+    InScope,
+    /// Staged changes that add a job with a scope.
+    NewScope,
     /// An HTTP read, or a call to a read-only MCP tool. It changes nothing, but can carry data.
     Read { reason: Option<Reason> },
     /// An HTTP write, a WebSocket handshake or frame, or a call to an MCP tool that is not read-only.
@@ -51,6 +55,9 @@ pub(super) fn decide<'a>(
         (_, Effect::Read { reason: Some(_) }) => Decision::Allow { by: "its destination" },
         (Some((addon, ApprovalRule::Deny)), _) => Decision::Deny { addon },
         _ if always_ask => Decision::Ask,
+        (_, Effect::InScope) => Decision::Allow { by: "the job's scope" },
+        // A scope is an approval itself, so only the owner can give one.
+        (_, Effect::NewScope) => Decision::Ask,
         (_, Effect::Change { is_in_approved_folder: true } | Effect::NewHost { is_approved: true }) => {
             Decision::Allow { by: "a standing approval" }
         }
@@ -76,7 +83,9 @@ mod tests {
 
     const NAMES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
     /// Each effect, whether the owner has approved it ahead, and whether `approval = "allow"` covers it.
-    const EFFECTS: [(Effect, bool, bool); 8] = [
+    const EFFECTS: [(Effect, bool, bool); 10] = [
+        (Effect::InScope, true, true),
+        (Effect::NewScope, false, false),
         (Effect::Change { is_in_approved_folder: false }, false, true),
         (Effect::Change { is_in_approved_folder: true }, true, true),
         (Effect::Send { reason: Some(Reason::Trusted) }, false, true),

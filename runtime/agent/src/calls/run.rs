@@ -13,8 +13,10 @@ use tokio_util::sync::CancellationToken;
 use super::drafts::CallDraft;
 use super::effects::Effects;
 use super::gate::Gate;
+use super::mounts::BuiltIn;
 use super::{Approvals, CallState};
 use crate::addons::Tool;
+use crate::addons::skills::StagedSkills;
 use crate::chats::TypedUrls;
 use crate::env::Env;
 use crate::error::Result;
@@ -57,6 +59,7 @@ pub(super) struct Run {
     /// The call as it started. Its stored row, once there is one, also has what has been sent.
     pub call: Arc<Call>,
     pub mounts: Vec<Mount>,
+    pub skills: StagedSkills,
     pub overlay: Overlay,
     pub cancel: CancellationToken,
     /// Everything that is staged, in the draft or by this call, apart from the files.
@@ -80,7 +83,7 @@ impl Run {
         approvals: &Arc<Approvals>,
         tool: &Tool,
         request: CallRequest,
-        built_in: Vec<Mount>,
+        built_in: BuiltIn,
         draft: Option<Arc<CallDraft>>,
         reader: Home,
     ) -> Result<(Arc<Self>, oneshot::Receiver<CallState>)> {
@@ -89,7 +92,7 @@ impl Run {
         let (config, limits) = (env.config(), &tool.entry.config.limits);
         let max_staged = if conversation.owner { u64::MAX } else { config.policy.max_stranger_change.0 };
         let (mut mounts, (turn, tool_use_id)) = (config.mounts_for(&conversation)?, turn.unzip());
-        mounts.extend(built_in);
+        mounts.extend(built_in.mounts);
         let call = Arc::new(Call {
             id: new_id(),
             conversation,
@@ -118,6 +121,7 @@ impl Run {
             Arc::new(Self {
                 call,
                 mounts,
+                skills: built_in.skills,
                 overlay,
                 cancel,
                 effects,

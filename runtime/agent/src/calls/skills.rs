@@ -26,7 +26,7 @@ pub(super) async fn run(
     interpret(host, command.await?, nested).await
 }
 
-/// Stages a skill if its check passes, and fails with a broken script. Returns the check's output.
+/// Stages a skill, in place of any staged one of its name, if its check passes, and fails with a broken script. Returns the check's output.
 pub(super) async fn save(host: &ToolHost, mut skill: NewSkill, nested: Nested) -> Result<String, Failure> {
     if nested.is_beside_programs() {
         let message = "A script cannot save a skill, since the check would take back the script's writes. Call the tool itself.";
@@ -39,16 +39,15 @@ pub(super) async fn save(host: &ToolHost, mut skill: NewSkill, nested: Nested) -
     }
     let (skill, folder) = (tidied(skill)?, learned_folder(&env.home, host.conversation()));
     let is_mounted = is_mounted(host).await;
+    // It is compared with the saved skill, whatever the draft has under its name.
+    let saved = host.runner.skills.library(host.conversation()).await?;
     let prepared = host.with_library(move |library| {
         let scripts = Scripts { library: &library, is_mounted };
         let check = |script: &str| scripts.check(&skill.name, script, &skill.check);
-        Ok((Learned::new(&skill, &folder, &library)?, check(&skill.script)?, check(BROKEN_SCRIPT)?))
+        Ok((Learned::new(&skill, &folder, &saved)?, check(&skill.script)?, check(BROKEN_SCRIPT)?))
     });
     let (learned, check, check_of_broken) = prepared.await?;
     let name = &learned.name;
-    if host.run.effects.lock().skills().any(|staged| staged.name == *name) {
-        return Err(AgentError::Conflict(format!("This call has saved `{name}` already.")).into());
-    }
     let output = dry_run(host, check, nested.clone()).await.map_err(|failure| {
         Failure::new(&failure.code, format!("`{name}` was not saved, because its check failed:\n{failure}"))
     })?;
@@ -59,6 +58,7 @@ pub(super) async fn save(host: &ToolHost, mut skill: NewSkill, nested: Nested) -
         );
         return Err(AgentError::Invalid(message).into());
     }
+    host.unstage(|change| matches!(change, Change::SaveSkill { skill } if skill.name == *name));
     if !learned.changes_nothing() {
         host.stage(Change::SaveSkill { skill: learned })?;
     }

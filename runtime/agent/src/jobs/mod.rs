@@ -87,6 +87,24 @@ pub fn delete(tx: &mut Tx, job: String) -> alice_store::Result<bool> {
     Ok(existed)
 }
 
+/// Fails if a chat that has `count` jobs can have no more.
+pub fn check_room(chat: &Conversation, count: usize) -> Result<()> {
+    let max = if chat.owner { MAX_JOBS_OF_OWNER } else { MAX_JOBS_OF_STRANGER };
+    if count >= max {
+        return Err(AgentError::Quota(format!("there are {max} jobs already; remove one first")));
+    }
+    Ok(())
+}
+
+/// Whether two jobs were asked for in the same words.
+pub fn is_same(one: &Job, other: &Job) -> bool {
+    let is_same_time = one.schedule == other.schedule
+        || one.at_as_written.is_some() && one.at_as_written == other.at_as_written;
+    is_same_time
+        && (&one.prompt, &one.time_zone, &one.to, &one.scope)
+            == (&other.prompt, &other.time_zone, &other.to, &other.scope)
+}
+
 pub fn no_such_job(id: &str) -> AgentError {
     AgentError::NotFound(format!("there is no job `{}`; list the jobs to see their ids", head(id, 40)))
 }
@@ -132,6 +150,7 @@ impl Jobs {
             self.channels.started(None).await;
         }
         let job = self.prepare(new, origin, None)?;
+        check_room(origin, self.of_chat(origin)?.len())?;
         let added = view(&self.env.config(), &job);
         self.env.store.write_synced(move |tx| insert(tx, job)).await?;
         Ok(added)
@@ -156,10 +175,6 @@ impl Jobs {
             return Err(AgentError::Invalid(format!(
                 "a job's prompt must have 1 to {MAX_PROMPT_BYTES} bytes"
             )));
-        }
-        let max = if origin.owner { MAX_JOBS_OF_OWNER } else { MAX_JOBS_OF_STRANGER };
-        if self.of_chat(origin)?.len() >= max {
-            return Err(AgentError::Quota(format!("there are {max} jobs already; remove one first")));
         }
         let (store, now) = (&self.env.store, self.env.now());
         let zone = calendar::zone(new.time_zone.as_deref())

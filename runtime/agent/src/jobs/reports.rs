@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use super::heartbeat::{State, alert_in};
-use super::quiet::report_in;
+use super::quiet::{is_quiet, report_in};
 use super::times::{self, MAX_RETRY_WAIT};
 use super::{CHANNEL, runs};
 use crate::channels::{Channels, Notifier, deliveries, owner_chats};
@@ -65,12 +65,15 @@ impl Reports {
         let (Address { to, manual }, job) = (address.unwrap_or_default(), tx.job(id)?);
         let run = RunEvent { job: id.into(), key: turn.message.id.clone(), turn: Some(turn.id.clone()) };
         let mut outcome = runs::of_turn(tx, id, turn)?;
-        if turn.state == TurnState::Cancelled && turn.reply.text == DISPLACED {
+        if turn.state == TurnState::Cancelled && turn.reply.text.starts_with(DISPLACED) {
             outcome.state = RunState::Skipped;
         }
         tx.add_job_run(turn.chat(), turn.created_at, &outcome)?;
         if turn.state == TurnState::Done {
-            let report = runs::has_report(turn).then(|| report_in(&turn.reply.text));
+            // The owner knows of their own denial, so that alone is not reported.
+            let is_known = outcome.state == RunState::Denied
+                && turn.offer.as_ref().is_some_and(|offer| is_quiet(&offer.answer));
+            let report = (runs::has_report(turn) && !is_known).then(|| report_in(&turn.reply.text));
             let to = report.map(|text| self.send(tx, turn, to.as_deref(), text)).transpose()?;
             LogEvent::CronDone { run, to, state: outcome.state }.log(tx)?;
             return job.map_or(Ok(()), |job| keep(tx, &Job { failures: 0, last_error: None, ..job }));

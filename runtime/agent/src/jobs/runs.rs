@@ -1,7 +1,7 @@
 //! How each run of a job went. One that has ended has a row, and one that has not is read from its turn.
 
 use alice_documents::{JobRun, RunState};
-use alice_store::{ApprovalKind, ApprovalState, Db, Result, Turn, TurnState};
+use alice_store::{AppliedChange, ApprovalKind, ApprovalState, Db, Result, Turn, TurnState};
 use jiff::Timestamp;
 
 use super::quiet::is_quiet;
@@ -25,9 +25,17 @@ pub(super) fn time(at: Timestamp) -> String {
 
 /// A run as its turn has it now.
 pub(super) fn of_turn(db: &Db, job: &str, turn: &Turn) -> Result<JobRun> {
-    let (calls, mut answer) = (db.calls_of_turn(&turn.id)?, None);
-    for call in &calls {
+    let (mut changed, mut answer, mut is_unapplied) = (Vec::new(), None, false);
+    for call in db.calls_of_turn(&turn.id)? {
         answer = db.last_approval_of_call(&call.id)?.map(|approval| approval.state).or(answer);
+        if call.draft.is_some() {
+            is_unapplied = call.outcome.is_some_and(|outcome| outcome.error.is_some());
+        }
+        if let Some(AppliedChange { title, files, .. }) = db.change_of_call(&call.id)? {
+            let unnamed = files.into_iter().filter(|file| !title.contains(file.trim_start_matches('/')));
+            changed.extend([title.clone()].into_iter().chain(unnamed));
+        }
+        changed.extend(call.sent);
     }
     let state = match (turn.state, answer) {
         (TurnState::Queued | TurnState::Running, _) => RunState::Running,
@@ -36,11 +44,11 @@ pub(super) fn of_turn(db: &Db, job: &str, turn: &Turn) -> Result<JobRun> {
         (TurnState::Failed, _) => RunState::Failed,
         (_, Some(ApprovalState::Denied)) => RunState::Denied,
         (_, Some(ApprovalState::Expired)) => RunState::Expired,
+        (TurnState::Done, _) if is_unapplied => RunState::Failed,
         (TurnState::Done, _) if has_report(turn) => RunState::Said,
         (TurnState::Done, _) => RunState::Quiet,
         _ => RunState::Stopped,
     };
-    let mut changed: Vec<_> = calls.into_iter().flat_map(|call| call.sent).collect();
     if changed.len() > MAX_CHANGES_LISTED {
         let more = changed.split_off(MAX_CHANGES_LISTED).len();
         changed.push(format!("and {more} more"));

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use alice_sandbox::{Mount, exact_url};
+use alice_sandbox::{ChangedPath, Mount, exact_url};
 use alice_store::{Job, JobScope};
 
 use crate::config::{Config, SKILLS, UPLOADS};
@@ -137,6 +137,18 @@ fn in_named_mount<'m>(path: &Path, mounts: &'m [Mount]) -> Option<(&'m Mount, Pa
     mounts
         .iter()
         .find_map(|mount| Some((mount, path.strip_prefix(format!("/{}", mount.name)).ok()?.to_owned())))
+}
+
+/// Whether each of these changes is to a path of the job's scope, is beneath one, or makes a folder that one lacks.
+pub fn covers(config: &Config, job: &Job, changed: &[ChangedPath]) -> bool {
+    let mounts = config.mounts_for(&job.origin).unwrap_or_default();
+    let located = job.scope.write.iter().filter_map(|path| in_named_mount(Path::new(path), &mounts));
+    // Real paths are compared, because a file can be reached through more than one mount.
+    let scoped: Vec<_> = located.map(|(mount, path)| mount.root.join(path)).collect();
+    changed.iter().all(|change| {
+        let real = change.root.join(&change.path);
+        scoped.iter().any(|path| real.starts_with(path) || change.is_new_folder && path.starts_with(&real))
+    })
 }
 
 /// Why a job's scope does not count under this config, and what to edit.

@@ -113,6 +113,14 @@ impl Db<'_> {
         self.doc(query, [turn])
     }
 
+    /// The change that a call has applied, whether or not it has been undone since.
+    pub fn change_of_call(&self, call: &str) -> Result<Option<AppliedChange>> {
+        self.doc(
+            "SELECT doc FROM changes WHERE state IN ('applied', 'undoing', 'undone') AND call = ?",
+            [call],
+        )
+    }
+
     pub fn changes_being_applied(&self, call: &str) -> Result<Vec<AppliedChange>> {
         self.docs("SELECT doc FROM changes WHERE state = 'applying' AND call = ?", [call])
     }

@@ -207,18 +207,23 @@ impl Learned {
         })
     }
 
+    pub(super) fn write_files(&self, folder: &Path) -> io::Result<()> {
+        for (path, text) in &self.files {
+            let path = folder.join(path);
+            fs::create_dir_all(path.parent().unwrap_or(folder))?;
+            fs::write(&path, text)?;
+        }
+        Ok(())
+    }
+
     fn write(&self, root: &Path) -> io::Result<()> {
         // Commits take turns, so whatever is in this folder was left by a crash.
         let (partial, folder) = (root.join(".draft"), root.join(&self.name));
         if partial.exists() {
             fs::remove_dir_all(&partial)?;
         }
-        for (path, text) in &self.files {
-            let path = partial.join(path);
-            fs::create_dir_all(path.parent().unwrap_or(&partial))?;
-            fs::write(&path, text)?;
-            sync_up(&path, root)?;
-        }
+        self.write_files(&partial)?;
+        self.files.keys().try_for_each(|path| sync_up(&partial.join(path), root))?;
         let archive = self.archive(root).filter(|_| folder.exists());
         if let Some(archive) = &archive {
             fs::create_dir_all(self.versions(root))?;

@@ -64,6 +64,10 @@ impl Skill {
         if let Source::Folder { folder } = &self.source { Some(folder) } else { None }
     }
 
+    pub(super) fn named_folder(&self) -> Option<(String, PathBuf)> {
+        Some((self.name.clone(), self.folder()?.to_owned()))
+    }
+
     /// Its folder, as tools see it.
     pub(super) fn mounted_at(&self) -> String {
         format!("/{SKILLS}/{}", self.name)

@@ -11,6 +11,7 @@ mod paths;
 mod requirements;
 mod scan;
 mod script;
+mod staged;
 mod superseded;
 
 use std::collections::BTreeMap;
@@ -26,6 +27,7 @@ use cache::ScanCache;
 pub use learned::{Learned, tidied};
 pub use library::{Library, MAX_LISTED, Skill, Source};
 pub use script::Scripts;
+pub use staged::StagedSkills;
 
 use super::{Catalog, Programs, Tool};
 use crate::env::{Env, blocking};
@@ -62,6 +64,7 @@ pub struct Skills {
 
 impl Skills {
     pub(crate) fn new(env: &Arc<Env>, catalog: &Arc<Catalog>, programs: &Arc<Programs>) -> Arc<Self> {
+        StagedSkills::clear(&env.home);
         Arc::new(Self {
             env: env.clone(),
             catalog: catalog.clone(),
@@ -98,7 +101,7 @@ impl Skills {
                 && !self.env.switch.is_addon_killed(&addon.name)
         });
         let skills = if is_served { self.collect(conversation).await?.skills } else { Vec::new() };
-        Ok(skills.iter().filter_map(|skill| Some((skill.name.clone(), skill.folder()?.to_owned()))).collect())
+        Ok(skills.iter().filter_map(Skill::named_folder).collect())
     }
 
     /// Of two skills with one name, the operator's folder comes before a component, and a component before

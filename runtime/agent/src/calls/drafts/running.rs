@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::{Drafts, Opened, diff_of};
+use crate::addons::skills::Learned;
 use crate::calls::changes::Terms;
 use crate::calls::effects::{Effects, file_list};
 use crate::calls::rows::left_out;
@@ -61,6 +62,10 @@ impl CallDraft {
     pub fn count_changes(&self) -> usize {
         let started_with = self.applied.get().cloned().or_else(|| Some(self.base()?.effects));
         started_with.map_or(0, |effects| effects.changes.len())
+    }
+
+    pub fn skills(&self) -> Vec<Learned> {
+        self.base().map(|base| base.effects.skills().cloned().collect()).unwrap_or_default()
     }
 
     /// `None` if there is nothing to apply first.

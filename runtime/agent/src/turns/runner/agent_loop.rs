@@ -75,7 +75,7 @@ impl<'a, T: Tools> AgentLoop<'a, T> {
         self.notices.extend(notices);
         let has_calls = content.iter().any(|block| matches!(block, Block::ToolUse { .. }));
         let is_empty = !has_calls && !response.truncated && text_of(&content).is_empty();
-        if is_empty && transcript.turn.kind != TurnKind::Chat {
+        if is_empty && transcript.is_stored && transcript.turn.kind != TurnKind::Chat {
             // Nobody waits for this answer. It is put in words, because providers refuse an empty message in a history.
             content.retain(|block| !matches!(block, Block::Text { .. }));
             content.push(Block::Text { text: NOTHING_TO_REPORT.into() });

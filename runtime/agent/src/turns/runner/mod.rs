@@ -173,6 +173,9 @@ impl TurnRunner {
             forget_unanswered_runs(transcript);
         }
         tools.close_other_turns_calls(transcript).await?;
+        if is_job {
+            hide_waiting_runs(transcript, self.env.store.read(|db| db.open_turns(transcript.turn.chat()))?);
+        }
         if is_job && transcript.turn.recorded {
             return_to_own_job(transcript).await?;
         }
@@ -207,6 +210,13 @@ fn forget_unanswered_runs(Transcript { records, turn, .. }: &mut Transcript) {
     let mut kept: HashSet<_> = answers.map(|record| record.turn.clone()).collect();
     kept.extend([None, Some(turn.id.clone())]);
     records.retain(|record| record.is_boundary() || kept.contains(&record.turn));
+}
+
+/// Leaves out the other runs that have not ended, whose drafts would otherwise read as done.
+fn hide_waiting_runs(Transcript { records, turn, .. }: &mut Transcript, open: Vec<Turn>) {
+    let others = open.into_iter().filter(|other| other.id != turn.id && other.kind.job().is_some());
+    let hidden: HashSet<_> = others.map(|other| Some(other.id)).collect();
+    records.retain(|record| record.is_boundary() || !hidden.contains(&record.turn));
 }
 
 /// Repeats the job's prompt if other jobs have run while it waited, because the model is told to do the latest.
