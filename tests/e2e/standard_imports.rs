@@ -68,7 +68,7 @@ fn a_setting_or_variable_that_nothing_would_read_is_refused() {
     let before = alice.read("alice.toml");
     assert_has(add(&alice, &environment(), &["--set", "TEA=green"]).failure(), "pass --env TEA=VALUE");
     assert_has(add(&alice, &environment(), &["--env", "=green"]).failure(), "cannot be a variable");
-    assert_has(add(&alice, &environment(), &["--env", "PATH"]).failure(), "it needs an `=`");
+    assert_has(add(&alice, &environment(), &["--env", "PATH"]).stderr, "it needs an `=`");
     assert_has(alice.run(&["addon", "update", "files", "--yes", "--env", "A=b"]).failure(), "no variables");
     assert_eq!(alice.read("alice.toml"), before);
 

@@ -25,7 +25,7 @@ fn follow_the_page() {
 }
 
 const WORLD: &str = "package component:own-world;
-    world own {
+    world reporter {
         import alice:addon/config@1.1.0;
         import wasi:random/random@0.2.12;
         /// Says what it was given.
