@@ -30,7 +30,7 @@ fn the_owner_is_asked_about_a_new_host_and_an_answer_opens_no_private_address() 
     let daemon = alice.start();
     let fetch = |url: &str| {
         alice.model.push(Reply::call("web_fetch", json!({"url": url})));
-        daemon.chat("fetch it")
+        daemon.chat(&format!("fetch {url}"))
     };
     let answer = |waiting: Value, approve: bool| {
         daemon.answer(&waiting["approvalId"], approve);

@@ -31,6 +31,7 @@ mod discord;
 mod discord_messages;
 mod documents;
 mod drafts;
+mod egress;
 mod files;
 mod forget;
 mod frozen;

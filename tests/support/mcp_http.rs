@@ -35,6 +35,7 @@ struct World {
     mishaps: Vec<Mishap>,
     refuses_with_400: bool,
     calls: Vec<String>,
+    tools: Option<Value>,
 }
 
 pub struct FakeMcp {
@@ -52,6 +53,11 @@ impl FakeMcp {
             router = router.route(&format!("/{status}"), any(moved));
         }
         Self { origin: serve(router.with_state(world.clone())), world }
+    }
+
+    /// Lists these tools in place of the usual ones.
+    pub fn list(&self, tools: Value) {
+        self.world.lock().tools = Some(json!({"tools": tools}));
     }
 
     pub fn restart(&self) {
@@ -131,7 +137,7 @@ async fn answer(State(world): State<Arc<Mutex<World>>>, headers: HeaderMap, body
                 StatusCode::NOT_FOUND.into_response()
             }
         }
-        (_, "tools/list") => reply(tools()).into_response(),
+        (_, "tools/list") => reply(world.tools.clone().unwrap_or_else(tools)).into_response(),
         (_, "tools/call") => {
             world.calls.push(params["name"].as_str().unwrap().to_owned());
             let echo = json!({"content": [{"type": "text", "text": params["arguments"].to_string()}]});

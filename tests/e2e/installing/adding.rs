@@ -50,7 +50,7 @@ fn add_copies_pins_and_grants_and_keeps_the_config_as_it_was_written() {
         let table = format!(
             "\n[addons.weather]\nsource = \"addons/weather/{digest}.wasm\"\nsha256 = \"{digest}\"\norigin = {origin:?}\n\
              grants.http = [\"GET {{apiUrl}}\"]\ngrants.store = true\nsettings.apiUrl = \"https://sky.example\"\n\
-             secrets.key = {{ env = \"WEATHER_KEY\", host = \"{{apiUrl}}\", header = \"X-Api-Key\" }}\n"
+             secrets.key = {{ env = \"WEATHER_KEY\", host = \"{{apiUrl}}\", header = \"X-Api-Key\", suggested = true }}\n"
         );
         assert_eq!(alice.read("alice.toml").replace(&table.replace('\n', line_end), ""), before);
         fs::remove_file(origin).unwrap();
@@ -102,6 +102,7 @@ fn in_a_terminal_it_asks_for_each_grant_setting_and_secret() {
         for (question, answer) in [
             ("{apiUrl}']? [y/N] ", "y"),
             ("[store]? [y/N] ", ""),
+            ("private data without asking you? [y/N] ", "y"),
             ("Its value: ", "https://sky.example"),
             ("(it is not shown): ", KEY),
             ("Add `weather`? [y/N] ", last),
@@ -118,11 +119,36 @@ fn in_a_terminal_it_asks_for_each_grant_setting_and_secret() {
     assert_eq!(contents(&alice), before);
 
     assert!(converse("y"));
-    assert_eq!(listed(&alice, "weather")["granted"], json!({"http": ["GET {apiUrl}"]}));
+    assert_eq!(listed(&alice, "weather")["granted"], json!({"http": ["GET {apiUrl} as trusted"]}));
     assert_eq!((alice.read("secrets/weather.key"), forecast(&alice)), (KEY.into(), "1.0".into()));
     assert!(!alice.read("alice.toml").contains(KEY));
     addon(&alice, "remove weather").ok();
     assert!(!alice.path("secrets/weather.key").exists());
+}
+
+#[test]
+fn only_the_operator_can_trust_a_host() {
+    let mut alice = small_home();
+    alice.env.push(("K".into(), KEY.into()));
+    let rules = json!({"http": ["sky.example as trusted", "GET {apiUrl}"]});
+    needing_an_api().with("capabilities", rules).save(&alice);
+    let added = addon(&alice, "add weather.wasm --yes --set apiUrl=https://sea.example --secret-env key=K");
+    assert_has(&added.stderr, "alice addon update weather --grant 'http=sky.example as trusted'");
+    let state = || {
+        let listed = listed(&alice, "weather");
+        json!([listed["granted"]["http"], listed["trusted"]])
+    };
+    assert_eq!(state(), json!([["sky.example", "GET {apiUrl}"], []]));
+
+    let place = r#"key={host="{apiUrl}",header="X-Api-Key"}"#;
+    let flags = ["--yes", "--grant", "http=sky.example as trusted", "--secret-place", place];
+    let updated = alice.run(&[&["addon", "update", "weather"][..], &flags].concat());
+    assert!(!updated.stderr.contains("It asks for more"), "{updated:?}");
+    assert_eq!(state(), json!([["GET {apiUrl}", "sky.example as trusted"], ["https://sea.example"]]));
+    assert_has(addon(&alice, "list").ok(), "'http=sky.example as trusted'\n  trusts https://sea.example\n");
+
+    addon(&alice, "update weather --yes --deny http=sky.example").ok();
+    assert_eq!(state()[0], json!(["GET {apiUrl}"]));
 }
 
 #[test]

@@ -27,6 +27,8 @@ pub struct Component {
     /// What its connector asked for, and may do. Its tools cannot borrow that.
     pub connector_requests: Grants,
     pub connector_authority: Arc<Authority>,
+    /// Rules for the servers that it trusts without a grant `as trusted`.
+    pub(super) trusted: Vec<String>,
     settings: Arc<Value>,
     variables: Arc<BTreeMap<String, String>>,
     secret_names: Vec<String>,
@@ -65,6 +67,7 @@ impl Component {
             authority: authority(addon.grantable())?,
             connector_authority: authority(&connector_requests)?,
             connector_requests,
+            trusted,
             settings: Arc::new(settings.into()),
             variables: Arc::new(variables(&addon, config, &secret_names)?),
             secret_names,

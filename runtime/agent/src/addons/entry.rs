@@ -89,6 +89,8 @@ pub struct AddonStatus {
     /// What its connector asks for, apart from its tools.
     pub connector_requested: Option<Grants>,
     pub granted: Grants,
+    /// Rules for what it may send private data to unasked, besides its grants `as trusted`.
+    pub trusted: Vec<String>,
     /// The keys of `granted` that it has used since it was loaded.
     pub used: Vec<String>,
     pub tools: Vec<String>,
@@ -162,6 +164,13 @@ impl Entry {
             requested: addon.map(|addon| addon.grantable().clone()),
             connector_requested: component.as_ref().map(|component| component.connector_requests.clone()),
             granted: config.grants.clone(),
+            trusted: match (&self.mcp, &component) {
+                (Some(server), _) => server.trusted().to_vec(),
+                (_, Some(component)) if component.addon.exports.tools || component.addon.exports.program => {
+                    component.trusted.clone()
+                }
+                _ => Vec::new(),
+            },
             used: component.iter().flat_map(used).map(str::to_owned).collect(),
             tools: provider.iter().flat_map(Provider::tools).map(|tool| tool.spec.name.clone()).collect(),
             skipped: (offer.map(|offer| offer.skipped.clone()))

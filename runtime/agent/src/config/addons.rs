@@ -199,7 +199,7 @@ impl AddonConfig {
     /// Whether `next` takes away or changes something that a running call may be using.
     pub(crate) fn is_narrowed_by(&self, next: &Self) -> bool {
         let kept = Grant::list(&next.grants);
-        Grant::list(&self.grants).iter().any(|grant| !kept.contains(grant))
+        Grant::list(&self.grants).iter().any(|grant| !kept.iter().any(|kept| grant.names(kept)))
             || self.secrets.iter().any(|secret| !next.secrets.contains(secret))
             || self.settings.iter().any(|(key, value)| next.settings.get(key) != Some(value))
             || self.env.iter().any(|(name, value)| next.env.get(name) != Some(value))

@@ -3,9 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use alice_sandbox::Grants;
+use alice_sandbox::{Grants, rule_marks};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+
+const TRUSTED: &str = "trusted";
 
 /// A switch such as `store`, or one entry of a list, such as `read=workspace`.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,9 +65,29 @@ impl Grant {
         })
     }
 
-    /// Whether this is `other`, or a bare key that stands for all of its list.
+    /// Whether this is `other`, with or without trust, or a bare key that stands for all of its list.
     pub fn names(&self, other: &Self) -> bool {
-        self.key == other.key && (self.value.is_none() || self.value == other.value)
+        self.key == other.key && self.value.is_none() || self == other || *self == other.without_trust()
+    }
+
+    /// Its value, if that is a network rule.
+    pub fn rule(&self) -> Option<&str> {
+        self.value.as_deref().filter(|_| ["http", "websocket"].contains(&self.key.as_str()))
+    }
+
+    pub fn is_trusted(&self) -> bool {
+        self.rule().is_some_and(|rule| rule_marks(rule).1.contains(&TRUSTED))
+    }
+
+    pub fn with_trust(&self) -> Self {
+        Self { key: self.key.clone(), value: self.rule().map(|rule| format!("{rule} as {TRUSTED}")) }
+    }
+
+    pub fn without_trust(&self) -> Self {
+        let Some(rule) = self.rule().filter(|_| self.is_trusted()) else { return self.clone() };
+        let (mut words, marks) = rule_marks(rule);
+        words.extend(marks.into_iter().filter(|mark| *mark != TRUSTED).flat_map(|mark| ["as", mark]));
+        Self { key: self.key.clone(), value: Some(words.join(" ")) }
     }
 }
 

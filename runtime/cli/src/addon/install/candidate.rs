@@ -99,12 +99,13 @@ impl Candidate {
     }
 }
 
-/// All that it asks for, for its tools and for its connector.
+/// All that it asks for, for its tools and for its connector. It cannot ask for trust.
 pub fn requests(addon: &Addon) -> Vec<Grant> {
-    let mut requests = Grant::list(&addon.manifest.capabilities);
     let of_connector =
         addon.manifest.connector.as_ref().and_then(|connector| connector.capabilities.as_ref());
-    for grant in of_connector.map(Grant::list).unwrap_or_default() {
+    let mut requests = Vec::new();
+    for grant in [&addon.manifest.capabilities].into_iter().chain(of_connector).flat_map(Grant::list) {
+        let grant = grant.without_trust();
         if !requests.contains(&grant) {
             requests.push(grant);
         }

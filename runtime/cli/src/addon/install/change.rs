@@ -13,7 +13,7 @@ use futures_util::future::join_all;
 use serde_json::{Map, Value, json};
 
 use super::candidate::{Candidate, home_sandbox, load_pinned, requests};
-use super::choices::Choices;
+use super::choices::{Choices, could_trust};
 use super::pin::Pin;
 use super::source::{self, BUNDLED};
 use super::{commands, kept, manage, show};
@@ -279,7 +279,9 @@ impl Change<'_> {
             tell!("{}", commands::describe(self.config, name));
         }
         let is_wanting = |grant: &&Grant| {
-            !granted.contains(grant) && !choices.denies(grant) && !self.is_for_no_mount(grant)
+            !granted.iter().any(|held| grant.names(held))
+                && !choices.denies(grant)
+                && !self.is_for_no_mount(grant)
         };
         let flags: String = requests(&self.candidate.addon)
             .iter()
@@ -289,6 +291,17 @@ impl Change<'_> {
         if !flags.is_empty() {
             let update = self.home.command_line(&format!("addon update {name}{flags}"));
             note(&format!("It asks for more. To allow that: {update}"));
+        }
+        let had = self.old_pin.map(|pin| Grant::list(&pin.grants)).unwrap_or_default();
+        let untrusted =
+            granted.iter().filter(|grant| !had.contains(grant) && could_trust(&self.candidate.addon, grant));
+        let flags: String =
+            untrusted.map(|grant| format!(" --grant {}", show::quoted(&grant.with_trust()))).collect();
+        if !flags.is_empty() && choices.yes && draft.secrets.iter().all(|secret| secret.suggested) {
+            let update = self.home.command_line(&format!("addon update {name}{flags}"));
+            note(&format!(
+                "Its requests will wait for you, unless you typed the address. To trust it there: {update}"
+            ));
         }
         for secret in draft.secrets.iter().filter(|_| draft.enabled) {
             if let Err(remedy) = &secret.value.0 {

@@ -5,7 +5,7 @@ use std::path::Path;
 use alice_agent::config::{Grant, SecretValue};
 use alice_agent::text::suggestion;
 use alice_documents::{Place, Secret as SecretSpec, Setting as SettingSpec};
-use alice_sandbox::Addon;
+use alice_sandbox::{Addon, rule_marks};
 use anyhow::{Result, anyhow, bail};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -17,10 +17,10 @@ use crate::terminal::{self, read_secret};
 
 #[derive(Default, clap::Args)]
 pub struct Choices {
-    /// Ask nothing. `add` then grants what the addon asks for, and `update` nothing new
+    /// Ask nothing. `add` then grants what the addon asks for, and `update` nothing new. Neither trusts a host
     #[arg(long, short)]
     pub yes: bool,
-    /// Grant this, such as store, read=workspace or 'http=GET api.example.com'. A list's key alone grants what it asks for there
+    /// Grant this, such as store, read=workspace or 'http=GET api.example.com as trusted'. A list's key alone grants what it asks for there
     #[arg(long, value_name = "KEY[=VALUE]")]
     grant: Vec<Grant>,
     /// Withhold or take away this. A list's key alone stands for all of it
@@ -55,6 +55,16 @@ async fn ask(question: &str) -> Result<String> {
 
 async fn agrees(question: &str) -> Result<bool> {
     Ok(["y", "yes"].contains(&ask(&format!("{question} [y/N]")).await?.to_lowercase().as_str()))
+}
+
+/// Whether it is a rule for a named host that is not trusted yet. A connector's requests are never held.
+pub fn could_trust(addon: &Addon, grant: &Grant) -> bool {
+    let is_named = |rule| {
+        rule_marks(rule).0.last().is_some_and(|address| !address.contains('*') || address.contains("*."))
+    };
+    (addon.exports.tools || addon.exports.program)
+        && !grant.is_trusted()
+        && grant.rule().is_some_and(is_named)
 }
 
 fn declared<'a, T>(kind: &str, key: &str, specs: &'a [T], name: fn(&T) -> &str) -> Result<&'a T> {
@@ -121,6 +131,7 @@ impl Choices {
         if let Some(denied) = self.deny.iter().find(|denied| denied.value.is_some() && !is_known(denied)) {
             bail!("--deny {} names nothing that it has or asks for", show::quoted(denied));
         }
+        let before = held.clone();
         held.retain(|grant| !self.denies(grant));
         for grant in &self.grant {
             // Writing includes reading, and `ask_hosts` goes with a request for `http`.
@@ -133,10 +144,20 @@ impl Choices {
             let whole: Vec<_> = requested.iter().filter(|request| grant.names(request)).cloned().collect();
             held.extend(if whole.is_empty() { vec![grant.clone()] } else { whole });
         }
-        for grant in offered.iter().filter(|grant| !self.denies(grant)) {
-            let question = format!("Let it {}?", show::request(grant));
-            if !held.contains(grant) && if self.yes { is_new } else { agrees(&question).await? } {
-                held.push(grant.clone());
+        // What another home trusted is not trusted here for that.
+        for grant in offered.iter().map(Grant::without_trust).filter(|grant| !self.denies(grant)) {
+            let question = format!("Let it {}?", show::request(&grant));
+            let is_held = held.iter().any(|held| grant.names(held));
+            if !is_held && if self.yes { is_new } else { agrees(&question).await? } {
+                held.push(grant);
+            }
+        }
+        let trusted: Vec<_> =
+            held.iter().filter(|grant| grant.is_trusted()).map(Grant::without_trust).collect();
+        held.retain(|grant| !trusted.contains(grant));
+        for grant in held.iter_mut().filter(|grant| !before.iter().any(|old| grant.names(old))) {
+            if !self.yes && could_trust(addon, grant) && agrees(&show::trust_question(grant)).await? {
+                *grant = grant.with_trust();
             }
         }
         Ok(held)
@@ -260,6 +281,9 @@ impl Choices {
                 match if places.is_empty() { &spec.places[..] } else { &places[..] } {
                     [only] => entry.extend(json!(only).as_object().cloned().unwrap_or_default()),
                     several => drop(entry.insert("places".into(), json!(several))),
+                }
+                if places.is_empty() {
+                    entry.insert("suggested".into(), true.into());
                 }
             }
             pin.secrets.insert(spec.name.clone(), entry.into());

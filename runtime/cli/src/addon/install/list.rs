@@ -49,6 +49,11 @@ pub async fn list(home: &Home, as_json: bool, start: Start) -> Result<()> {
         let (name, state) = (paint(STRONG, name), paint(describe_state(state).1, word));
         let grants: String = grants.iter().map(|grant| format!(" {}", show::quoted(grant))).collect();
         say!("{name}  {state}  {} {grants}", paint(FAINT, about.join("  ")));
+        if let Listed::Addon { status, .. } = listed
+            && !status.trusted.is_empty()
+        {
+            say!("  {}", paint(FAINT, visible_line(&format!("trusts {}", status.trusted.join(", ")))));
+        }
         cause.iter().for_each(|cause| say!("  {}", paint(NOTICE, visible_line(cause))));
     }
     Ok(())

@@ -237,7 +237,10 @@ pub async fn rollback(home: &Home, name: &str) -> Result<()> {
     // What was taken away since stays away, and what was granted since was not meant for this version.
     let (now, mut then) = (Grant::list(&installed.pin.grants), Grant::list(&previous.grants));
     change.offered = then.clone();
-    then.retain(|grant| now.contains(grant));
+    for grant in then.iter_mut().filter(|grant| !now.contains(grant)) {
+        *grant = grant.without_trust();
+    }
+    then.retain(|grant| now.iter().any(|held| grant.names(held)));
     let (mut settings, mut secrets) = (previous.settings.clone(), previous.secrets.clone());
     settings.extend(change.pin.settings);
     secrets.extend(change.pin.secrets);

@@ -4,7 +4,7 @@ use alice_agent::Home;
 use alice_agent::config::Grant;
 use alice_agent::text::{head, visible_line};
 use alice_documents::{Place, Secret as SecretSpec, Setting as SettingSpec, Tool as ToolSpec};
-use alice_sandbox::Addon;
+use alice_sandbox::{Addon, rule_marks};
 use anyhow::Result;
 use serde_json::json;
 
@@ -177,16 +177,24 @@ fn in_words(grant: &Grant) -> String {
 }
 
 fn rule_in_words(what: &str, rule: &str) -> String {
-    let (mut words, mut marks) = (rule.split_whitespace().collect::<Vec<_>>(), String::new());
-    while let [.., "as", mark] = words[..] {
-        let meaning =
-            if mark == "read" { ", POSTs too without asking you" } else { ", even on your own network" };
-        marks += &paint(NOTICE, meaning);
-        words.truncate(words.len() - 2);
-    }
+    let (mut words, marks) = rule_marks(rule);
+    let meaning = |mark| match mark {
+        "read" => ", with POSTs counted as reads",
+        "trusted" => ", with your private data and without asking you",
+        _ => ", even on your own network",
+    };
+    let marks: String = marks.into_iter().map(|mark| paint(NOTICE, meaning(mark))).collect();
     let host = host_in_words(words.pop().unwrap_or_default());
     words.push(what);
     format!("send {} to {host}{marks}", words.join(" "))
+}
+
+pub fn trust_question(grant: &Grant) -> String {
+    let host = host_in_words(rule_marks(grant.rule().unwrap_or_default()).0.pop().unwrap_or_default());
+    format!(
+        "A request can carry what is in your files and chats, so each waits for you unless you typed its address.\n\
+         May {host} receive private data without asking you?"
+    )
 }
 
 fn host_in_words(host: &str) -> String {
