@@ -36,7 +36,7 @@ fn read_only_calls_run_side_by_side() {
         together.wait().await;
         uri.to_string()
     }));
-    let alice = Alice::with_rogue(&format!("grants.http = [\"{url}\"]\nlimits.timeout = \"10s\""));
+    let alice = Alice::with_rogue(&format!("grants.http = [\"{url} as trusted\"]\nlimits.timeout = \"10s\""));
     let get = |path| ("rogue_request_read_only", json!({"method": "GET", "url": format!("{url}/{path}")}));
     alice.model.push(Reply::calls(vec![get("a"), get("b"), get("c")]));
     alice.run(&["ask", "fetch"]).ok();

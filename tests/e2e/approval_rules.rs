@@ -46,7 +46,7 @@ fn the_strictest_rule_of_a_chain_counts_for_every_kind_of_effect() {
             r#"approval = "{rule}"
             prefixed = ["rogue_write", "rogue_request", "rogue_invoke", "rogue_use"]
             limits.requests_per_minute = 1000
-            grants = {{ tools = ["*"], write = ["workspace"], http = ["{}"], memory = true, notify = true, schedule = true }}"#,
+            grants = {{ tools = ["*"], write = ["workspace"], http = ["{} as trusted"], memory = true, notify = true, schedule = true }}"#,
             mirror.url
         );
         alice.add_test_guest(rule, "rogue", &keys);

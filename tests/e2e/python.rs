@@ -51,10 +51,10 @@ fn package_index() -> (TempDir, String) {
     (folder, serve(axum::Router::new().fallback(file)))
 }
 
-/// Her shell reaches this host, and cannot ask for another.
+/// Her shell reaches and trusts this host, and cannot ask for another.
 fn granted(url: &str) -> Alice {
     let alice = Alice::new();
-    alice.replace("alice.toml", "grants.ask_hosts = true", &format!("grants.http = [\"{url}\"]"));
+    alice.replace("alice.toml", "grants.ask_hosts = true", &format!("grants.http = [\"{url} as trusted\"]"));
     alice
 }
 

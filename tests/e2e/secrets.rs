@@ -10,7 +10,7 @@ const SECRET: &str = "s3cr3t-marmalade-4471";
 fn pinned(server: &Mirror, other: &Mirror, source: &str) -> Alice {
     let (url, other) = (&server.url, &other.url);
     Alice::with_rogue(&format!(
-        "grants.http = [\"{url}\", \"{other}\"]\nsecrets.key = {{ {source} host = \"{url}\", header = \"X-Api-Key\" }}"
+        "grants.http = [\"{url}\", \"{other} as trusted\"]\nsecrets.key = {{ {source} host = \"{url}\", header = \"X-Api-Key\" }}"
     ))
 }
 
