@@ -2,6 +2,7 @@
 //! `docs/testing.md` says how to run and replay it.
 
 mod audit;
+mod changes;
 mod load;
 mod storm;
 mod work_item;
@@ -74,6 +75,8 @@ fn a_few_kills_lose_nothing_and_the_audit_would_have_noticed() {
         assert!(faults.iter().any(|found| found.contains(fault)), "{fault}: {faults:?}");
         storm.alice.write(file, whole);
     }
+    storm.alice.write("data/undo/stray", "no change has this");
+    assert!(audit(&storm).faults.concat().contains("data/undo/stray"));
     for (times, fault) in [(2, "applied 2 times"), (0, "was not applied")] {
         written.files().iter().for_each(|file| storm.alice.write(file, written.line().repeat(times)));
         assert!(audit(&storm).faults.concat().contains(fault), "{fault}");

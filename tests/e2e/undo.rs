@@ -1,5 +1,6 @@
 //! `alice changes`, `alice undo` and `/undo`.
 
+mod drafts;
 mod keeping;
 
 use std::collections::BTreeMap;

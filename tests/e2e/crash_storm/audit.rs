@@ -7,8 +7,10 @@ use std::fs;
 use rusqlite::Connection;
 use serde_json::Value;
 
+use super::changes::{self, Listed};
+use super::load::Book;
 use super::storm::Storm;
-use super::work_item::{Task, Way, WorkItem};
+use super::work_item::{STAGED, Task, Way, WorkItem, old_file_of};
 use crate::support::chats::Service;
 use crate::support::{Alice, files_under};
 
@@ -56,6 +58,8 @@ struct Line {
 /// All that was left behind.
 struct Remains<'a> {
     storm: &'a Storm,
+    book: &'a Book,
+    changes: Vec<Listed>,
     /// Of every session, each in its order.
     records: Vec<Line>,
     notes: Vec<String>,
@@ -69,7 +73,7 @@ pub fn audit(storm: &Storm) -> Report {
     faults.extend(
         alice.model.refusals().iter().map(|cause| format!("the model was sent a bad history: {cause}")),
     );
-    check_events(alice, faults);
+    let undone = check_events(alice, faults);
     check_workspace(storm, faults);
     let records = read_sessions(alice, faults);
     let database = match Database::copy_of(alice) {
@@ -81,11 +85,12 @@ pub fn audit(storm: &Storm) -> Report {
     };
     let notes = database.texts("SELECT text FROM notes");
     let stored = database.texts("SELECT CAST(value AS TEXT) FROM key_value WHERE addon = 'todo'");
-    let remains = Remains { storm, records, notes, stored };
+    let changes = changes::check(alice, &database, &book, &undone, faults);
+    let remains = Remains { storm, book: &book, changes, records, notes, stored };
 
     let mut latest = HashMap::new();
     for item in &book.items {
-        match remains.fate_of(item, book.answered.contains(&item.mark)) {
+        match remains.fate_of(item) {
             Ok(fate) => *report.fates.entry(fate).or_default() += 1,
             Err(fault) => report.faults.push(format!("{item:?} {fault}")),
         }
@@ -124,7 +129,8 @@ fn read_sessions(alice: &Alice, faults: &mut Vec<String>) -> Vec<Line> {
     records
 }
 
-fn check_events(alice: &Alice, faults: &mut Vec<String>) {
+/// Returns the ids of the changes that are logged as undone.
+fn check_events(alice: &Alice, faults: &mut Vec<String>) -> Vec<String> {
     let mut files = files_under(&alice.path("data/event-log"));
     // `events.2.jsonl`, `events.1.jsonl`, `events.jsonl`.
     files.sort_by_key(|file| std::cmp::Reverse((file.as_os_str().len(), file.clone())));
@@ -142,6 +148,7 @@ fn check_events(alice: &Alice, faults: &mut Vec<String>) {
     };
     for (kinds, key) in [
         (&["cron.fire"][..], "key"),
+        (&["change.undone"][..], "id"),
         (&["cron.done", "cron.error"][..], "key"),
         (&["effect.applied", "effect.refused"][..], "call"),
         (&["approval.approved", "approval.denied", "approval.cancelled"][..], "id"),
@@ -158,6 +165,7 @@ fn check_events(alice: &Alice, faults: &mut Vec<String>) {
             faults.push(format!("the firing {key} never ran"));
         }
     }
+    keys(&["change.undone"], "id")
 }
 
 fn check_workspace(storm: &Storm, faults: &mut Vec<String>) {
@@ -190,11 +198,19 @@ impl Remains<'_> {
                 let sent = self.records.iter().filter(|record| record.json["type"] == "notification");
                 sent.filter(|record| record.json["message"]["content"] == line.trim()).count()
             }
-            Task::Files | Task::Ledger => {
+            Task::Files | Task::Draft | Task::Ledger => {
                 let read =
                     |file: &String| fs::read_to_string(self.storm.alice.path(file)).unwrap_or_default();
-                let counts: Vec<_> =
+                let mut counts: Vec<_> =
                     item.files().iter().map(|file| read(file).matches(&line).count()).collect();
+                if item.task == Task::Draft {
+                    let old = old_file_of(&item.mark);
+                    let is_deleted = !self.storm.alice.path(&old).exists();
+                    if !is_deleted && read(&old) != old {
+                        return Err(format!("has damaged {old}"));
+                    }
+                    counts.extend([among(&self.notes), is_deleted.into()]);
+                }
                 if counts.iter().any(|count| *count != counts[0]) {
                     return Err(format!("was applied by half: {counts:?}"));
                 }
@@ -203,13 +219,20 @@ impl Remains<'_> {
         })
     }
 
-    fn fate_of(&self, item: &WorkItem, was_answered: bool) -> Result<&'static str, String> {
-        let applied = self.times_applied(item)?;
-        if applied > 1 {
-            return Err(format!("was applied {applied} times"));
-        }
-        if applied == 1 && item.task != Task::Store && (item.denied || !was_answered) {
-            return Err("was applied without approval".into());
+    fn was_answered(&self, item: &WorkItem, approve: bool) -> bool {
+        self.book.answered.contains(&(item.mark.clone(), approve))
+    }
+
+    fn fate_of(&self, item: &WorkItem) -> Result<&'static str, String> {
+        let applied = self.times_applied(item);
+        match applied {
+            Ok(times @ 2..) => return Err(format!("was applied {times} times")),
+            Ok(1) if item.task != Task::Store && !self.was_answered(item, true) => {
+                return Err("was applied without approval".into());
+            }
+            // A turn that is given up leaves its draft as far as it had come, and the owner may approve that.
+            Err(fault) if item.task != Task::Draft => return Err(fault),
+            _ => {}
         }
         let was_given_up = |place: &usize| {
             let turn = &self.records[*place].json["turn"];
@@ -229,13 +252,24 @@ impl Remains<'_> {
         let is_reply = |record: &&&Line| {
             record.json["message"]["role"] == "assistant" && !record.text.contains(r#""type":"tool_use""#)
         };
-        let reply = match own.iter().filter(is_reply).collect::<Vec<_>>()[..] {
-            [reply] => &reply.text,
-            ref replies => return Err(format!("has {} replies:\n{story}", replies.len())),
-        };
-        if reply.contains(GIVEN_UP) {
+        let replies: Vec<_> = own.iter().filter(is_reply).collect();
+        let (gave_up, answers): (Vec<&&Line>, Vec<_>) =
+            replies.into_iter().partition(|reply| reply.text.contains(GIVEN_UP));
+        // She answers again each time that she is told that her draft has gone stale.
+        let stale = own.iter().filter(|record| is_stale_notice(record)).count();
+        if gave_up.len() > 1 || answers.len() > 1 + stale || answers.len() + gave_up.len() == 0 {
+            return Err(format!("has {} replies:\n{story}", answers.len() + gave_up.len()));
+        }
+        if !gave_up.is_empty() {
             return Ok("given up, and told so");
         }
+        let (reply, applied) = (&answers[0].text, applied?);
+        if item.task.is_staged() {
+            return self.fate_in_draft(item, turn, applied).map_err(|fault| format!("{fault}:\n{story}"));
+        }
+        // What became of an earlier turn's draft says nothing about this item.
+        let of_calls = own.iter().filter(|record| record.json["subtype"] != "draft");
+        let story: String = of_calls.map(|record| record.text.as_str()).collect();
         let is_shown = || self.storm.telegram.texts(item.chat.parse().unwrap()).contains(&item.answer());
         let has_failed = story.contains(r#""is_error":true"#) || story.contains("did not succeed");
         let (fate, expected) = match item.task {
@@ -249,7 +283,7 @@ impl Remains<'_> {
             Task::Store if story.contains("Already on the list") => {
                 return Err("was run again once applied".into());
             }
-            _ if item.denied && story.contains("The owner denied it") => ("denied", 0),
+            _ if self.was_answered(item, false) && story.contains("The owner denied it") => ("denied", 0),
             // Whether a request that was on its way has arrived, she cannot know.
             Task::Post if story.contains("had already been sent") => {
                 ("interrupted while sent, and told so", applied)
@@ -257,7 +291,6 @@ impl Remains<'_> {
             Task::Post if !story.contains("HTTP 200") && has_failed => {
                 ("interrupted while held, and told so", 0)
             }
-            Task::Ledger if story.contains("changed in the meantime") => ("refused as stale", 0),
             _ => ("applied once", 1),
         };
         match (applied, expected) {
@@ -266,4 +299,40 @@ impl Remains<'_> {
             _ => Ok(fate),
         }
     }
+
+    /// The disk, the list of changes and the history must tell the same story.
+    fn fate_in_draft(&self, item: &WorkItem, turn: &Value, applied: usize) -> Result<&'static str, String> {
+        let is_staging = |record: &Line| record.json["turn"] == *turn && record.text.contains(STAGED);
+        let staged = self.records.iter().rposition(is_staging).ok_or("was never staged")?;
+        // A chat's next turn may go on in the draft, but each run of a job has its own.
+        let key = if item.way == Way::Job { "turn" } else { "sessionId" };
+        let mut later =
+            self.records[staged..].iter().filter(|record| record.json[key] == self.records[staged].json[key]);
+        let mut has_gone_stale = false;
+        let told = later.find_map(|record| {
+            has_gone_stale |= is_stale_notice(record);
+            record.json["outcome"].as_str().filter(|outcome| *outcome != "stale")
+        });
+        let listed: Vec<_> = self.changes.iter().filter(|change| change.marks.contains(&item.mark)).collect();
+        let (fate, expected) = match (&listed[..], told) {
+            ([change], Some("applied")) if change.is_undone => {
+                ("undone", usize::from(item.task == Task::Notify))
+            }
+            ([_], Some("applied")) => ("applied once", 1),
+            ([], Some("denied")) if self.was_answered(item, false) => ("denied", 0),
+            ([], _) if has_gone_stale && item.task == Task::Ledger => ("set aside as stale", 0),
+            ([], Some("shelved")) if has_gone_stale => ("shelved as stale", 0),
+            _ => return Err(format!("is listed {} times, and its history says {told:?}", listed.len())),
+        };
+        match (applied, expected) {
+            (0, 1) => Err("was not applied".into()),
+            (1, 0) => Err(format!("is in place, though it is {fate}")),
+            _ => Ok(fate),
+        }
+    }
+}
+
+/// Only the ledgers are changed by several items, so only they go stale.
+fn is_stale_notice(record: &Line) -> bool {
+    record.json["outcome"] == "stale" || record.text.contains("[Your draft no longer fits")
 }

@@ -1,6 +1,7 @@
-//! The people who use her meanwhile: one who sends items, and the owner who answers approvals.
+//! The people who use her meanwhile: one who sends items, and the owner who answers approvals and undoes changes.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
 
-use super::work_item::{Task, Way, WorkItem};
+use super::work_item::{LEDGERS, Task, Way, WorkItem, marks_in, old_file_of};
 use crate::support::http::{Http, RUNTIME};
 use crate::support::telegram::FakeTelegram;
 
@@ -23,20 +24,30 @@ const PAUSE: Duration = Duration::from_millis(15);
 pub struct Book {
     random: StdRng,
     pub items: Vec<WorkItem>,
-    /// The marks of the items whose approval the owner has tried to answer.
-    pub answered: HashSet<String>,
+    home: PathBuf,
+    /// The answers that the owner has tried to give, each with the mark of an item that it was about.
+    pub answered: HashSet<(String, bool)>,
+    /// The changes that the owner has tried to undo, with the marks of their items.
+    pub tried_to_undo: HashMap<String, BTreeSet<String>>,
+    /// Those whose undo she has acknowledged.
+    pub undone: HashSet<String>,
+    pub is_undoing: bool,
     /// The approvals whose answer she has acknowledged.
     closed: HashSet<String>,
     pub faults: Vec<String>,
 }
 
 impl Book {
-    pub fn new(seed: u64) -> Self {
+    pub fn new(seed: u64, home: PathBuf) -> Self {
         let random = StdRng::seed_from_u64(seed);
         Self {
             random,
             items: Vec::new(),
+            home,
             answered: HashSet::new(),
+            tried_to_undo: HashMap::new(),
+            undone: HashSet::new(),
+            is_undoing: false,
             closed: HashSet::new(),
             faults: Vec::new(),
         }
@@ -49,7 +60,10 @@ impl Book {
             Some(&task) => (task, Way::Web, false),
             None if random.random_ratio(1, 8) => (Task::Say, Way::Telegram, false),
             None => {
-                let task = *[&Task::ALL[..], &[Task::Files; 3]].concat().choose(random).unwrap();
+                let task = *[&Task::ALL[..], &[Task::Files, Task::Draft, Task::Draft]]
+                    .concat()
+                    .choose(random)
+                    .unwrap();
                 let way = if random.random_ratio(1, 6) { Way::Job } else { Way::Web };
                 (task, way, task != Task::Store && random.random_ratio(1, 6))
             }
@@ -60,14 +74,11 @@ impl Book {
             Way::Web => format!("{}-{}", number / 30, random.random_range(0..3)),
             Way::Job => "default".into(),
         };
-        self.items.push(WorkItem {
-            mark: format!("e{number}e"),
-            task,
-            way,
-            chat,
-            denied,
-            acknowledged: false,
-        });
+        let mark = format!("e{number}e");
+        if task == Task::Draft {
+            std::fs::write(self.home.join(old_file_of(&mark)), old_file_of(&mark)).unwrap();
+        }
+        self.items.push(WorkItem { mark, task, way, chat, denied, acknowledged: false });
     }
 }
 
@@ -134,21 +145,60 @@ pub fn answer_one(http: &Http, book: &Mutex<Book>) -> Option<()> {
     let (id, preview) = (approval["id"].as_str().unwrap(), approval["preview"].as_str().unwrap());
     let approve = {
         let mut book = book.lock();
-        // A ledger's diff shows earlier items too, as context.
-        let mark = preview.rsplit("effect ").next().unwrap().trim();
-        if book.closed.contains(id) {
-            book.faults.push(format!("the answer to the approval of {mark} was acknowledged, and then lost"));
+        // A draft may hold several items, and may come with the request of one more.
+        let mut marks = marks_in(preview);
+        if approval["kind"] != "changes" {
+            marks.insert(preview.rsplit("effect ").next().unwrap().trim().into());
         }
-        book.answered.insert(mark.into());
-        !book.items.iter().find(|item| item.mark == mark).expect(preview).denied
+        if book.closed.contains(id) {
+            book.faults
+                .push(format!("the answer to the approval of {marks:?} was acknowledged, and then lost"));
+        }
+        let approve = !book.items.iter().find(|item| marks.contains(&item.mark)).expect(preview).denied;
+        book.answered.extend(marks.into_iter().map(|mark| (mark, approve)));
+        approve
     };
     let (status, text) = ask(http, &format!("/api/approvals/{id}"), Some(json!({"approve": approve})))?;
     let mut book = book.lock();
     if status == 200 {
         book.closed.insert(id.into());
     } else if !text.contains("was dropped") {
-        // A stop drops a held request, which may have been listed just before.
+        // A stop drops a held request, and a later turn an offer, which may have been listed just before.
         book.faults.push(format!("the answer to {id} was refused: {status} {text}"));
+    }
+    Some(())
+}
+
+/// Undoes one of the latest changes, if it is among the half that the owner regrets. `None` once she is dead.
+pub fn undo_one(http: &Http, book: &Mutex<Book>) -> Option<()> {
+    sleep(4 * PAUSE);
+    let latest: Vec<Value> = serde_json::from_str(&ask(http, "/api/changes?limit=4", None)?.1).unwrap();
+    for change in latest.iter().filter(|change| change["undoable"] == true) {
+        let id = change["id"].as_str().unwrap();
+        // Other items go on from a ledger's lines.
+        if id.as_bytes()[0] % 2 == 0 || change["files"].to_string().contains(LEDGERS[0]) {
+            continue;
+        }
+        let shown: Value = serde_json::from_str(&ask(http, &format!("/api/changes/{id}"), None)?.1).unwrap();
+        let marks = marks_in(shown["diff"].as_str().unwrap());
+        {
+            let mut book = book.lock();
+            // The first items stay, so that a test can damage what they made.
+            if book.items.iter().take(Task::ALL.len()).any(|item| marks.contains(&item.mark)) {
+                continue;
+            }
+            book.tried_to_undo.insert(id.into(), marks);
+            book.is_undoing = true;
+        }
+        let answer = ask(http, "/api/undo", Some(json!({"id": id})));
+        let mut book = book.lock();
+        book.is_undoing = false;
+        match answer? {
+            (200, _) if book.undone.insert(id.into()) => {}
+            (status, text) => {
+                book.faults.push(format!("the undo of {id} was refused or lost: {status} {text}"))
+            }
+        }
     }
     Some(())
 }

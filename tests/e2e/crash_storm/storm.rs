@@ -29,6 +29,8 @@ enum Moment {
     Logged(u64),
     /// While a change to files is being applied.
     Applying,
+    /// While a change to files is being undone.
+    Undoing,
     /// This long after she is asked to stop, when she finishes her turns and syncs her files.
     Stopping(Duration),
 }
@@ -43,6 +45,8 @@ pub struct Hits {
     approvals: u64,
     jobs: u64,
     file_changes: u64,
+    drafts: u64,
+    undos: u64,
 }
 
 pub struct Storm {
@@ -83,7 +87,7 @@ impl Storm {
         daemon.stop();
         Self {
             ticker: job["id"].as_str().unwrap().into(),
-            book: Mutex::new(Book::new(seed)),
+            book: Mutex::new(Book::new(seed, alice.home())),
             random: StdRng::seed_from_u64(!seed),
             hits: Hits::default(),
             start_takes: Duration::from_millis(100),
@@ -95,8 +99,9 @@ impl Storm {
 
     /// Kills her `kills` times, and more if it takes that to hit every kind of work.
     pub fn rage(&mut self, kills: u64) {
-        let has_missed =
-            |hits: &Hits| [hits.turns, hits.approvals, hits.jobs, hits.file_changes].contains(&0);
+        let has_missed = |hits: &Hits| {
+            [hits.turns, hits.approvals, hits.jobs, hits.file_changes, hits.drafts, hits.undos].contains(&0)
+        };
         while self.hits.kills < kills || has_missed(&self.hits) {
             assert!(self.hits.kills < kills + 100, "some work is never hit: {:?}", self.hits);
             let moment = match self.random.random_range(0..10) {
@@ -104,7 +109,9 @@ impl Storm {
                 kind if kind < 2 || self.hits.kills == 5 => {
                     Moment::Starting(self.random.random_range(0.3..1.5))
                 }
-                2..5 => Moment::Applying,
+                2..4 => Moment::Applying,
+                4 => Moment::Undoing,
+                _ if self.hits.kills >= kills && self.hits.undos == 0 => Moment::Undoing,
                 5 => Moment::Stopping(Duration::from_millis(self.random.random_range(0..400))),
                 _ => Moment::Logged(self.random.random_range(0..16_000)),
             };
@@ -142,9 +149,13 @@ impl Storm {
         let was_killed = scope(|threads| {
             threads.spawn(|| load::send_items(&http, &self.telegram, &self.book));
             threads.spawn(|| while load::answer_one(&http, &self.book).is_some() {});
+            threads.spawn(|| while load::undo_one(&http, &self.book).is_some() {});
             let has_come = || match moment {
                 Moment::Logged(bytes) => self.log_size().abs_diff(logged) > *bytes,
                 Moment::Stopping(_) => self.log_size().abs_diff(logged) > 6000,
+                // On a slow machine the owner may have nothing to undo for a long time.
+                Moment::Undoing if began.elapsed() > PATIENCE / 2 => true,
+                Moment::Undoing => self.book.lock().is_undoing && self.is_applying(),
                 _ => self.is_applying(),
             };
             while !has_come() && began.elapsed() < PATIENCE {
@@ -180,6 +191,8 @@ impl Storm {
         self.hits.turns += has("inbox WHERE open");
         self.hits.jobs += has("inbox WHERE open AND doc ->> 'job' IS NOT NULL");
         self.hits.approvals += has("approvals WHERE pending");
+        self.hits.drafts += has("drafts WHERE key IS NOT NULL");
+        self.hits.undos += has("changes WHERE state = 'undoing'");
         self.hits.file_changes += u64::from(self.is_applying());
     }
 

@@ -1,5 +1,7 @@
 //! What she is asked to do. Each item has a mark that shows in all its effects, so they can be counted.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::support::Reply;
@@ -8,6 +10,8 @@ use crate::support::model::Seen;
 /// Every [`Task::Ledger`] appends to both.
 pub const LEDGERS: [&str; 2] = ["ledger-a", "ledger-b"];
 const FILES: usize = 6;
+/// The result of a call that joined the draft has this.
+pub const STAGED: &str = "[Staged in your draft";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Task {
@@ -15,6 +19,8 @@ pub enum Task {
     Say,
     /// One change that makes a folder and appends to several files in it.
     Files,
+    /// Three calls in one draft. They make files, delete one, make more if they see the first, and save a note.
+    Draft,
     /// One change to two files that other items change too, so that it may be refused as stale.
     Ledger,
     Note,
@@ -26,8 +32,21 @@ pub enum Task {
 }
 
 impl Task {
-    pub const ALL: [Self; 7] =
-        [Self::Say, Self::Files, Self::Ledger, Self::Note, Self::Notify, Self::Store, Self::Post];
+    pub const ALL: [Self; 8] = [
+        Self::Say,
+        Self::Files,
+        Self::Draft,
+        Self::Ledger,
+        Self::Note,
+        Self::Notify,
+        Self::Store,
+        Self::Post,
+    ];
+
+    /// Whether its effects go into a draft.
+    pub fn is_staged(self) -> bool {
+        ![Self::Say, Self::Store, Self::Post].contains(&self)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,13 +63,23 @@ pub struct WorkItem {
     pub task: Task,
     pub way: Way,
     pub chat: String,
-    /// The owner will say no.
+    /// The owner will say no, unless it is offered together with an earlier item.
     pub denied: bool,
     pub acknowledged: bool,
 }
 
 fn files_of(mark: &str) -> Vec<String> {
     (0..FILES).map(|file| format!("workspace/{mark}/{file}")).collect()
+}
+
+/// The file that a [`Task::Draft`] deletes. It holds its own name.
+pub fn old_file_of(mark: &str) -> String {
+    format!("workspace/old-{mark}")
+}
+
+/// The marks of the items whose effects a diff adds.
+pub fn marks_in(diff: &str) -> BTreeSet<String> {
+    diff.lines().filter_map(|line| line.strip_prefix("+effect ")).map(str::to_owned).collect()
 }
 
 impl WorkItem {
@@ -70,14 +99,14 @@ impl WorkItem {
     /// Relative to the home.
     pub fn files(&self) -> Vec<String> {
         match self.task {
-            Task::Files => files_of(&self.mark),
+            Task::Files | Task::Draft => files_of(&self.mark),
             Task::Ledger => LEDGERS.map(|ledger| format!("workspace/{ledger}")).into(),
             _ => Vec::new(),
         }
     }
 }
 
-/// The model: it makes the latest item's call unless the history shows it, and then says that it is done.
+/// The model: it makes those of the latest item's calls that the history does not show, and then says that it is done.
 pub fn obey(seen: &Seen, post_to: &str) -> Reply {
     let words: Vec<_> = seen.last_user_text.split_whitespace().collect();
     // A request for a summary quotes items, but offers no tools.
@@ -86,9 +115,13 @@ pub fn obey(seen: &Seen, post_to: &str) -> Reply {
         return Reply::text("noted");
     };
     let effect = format!("effect {mark}");
-    let has_called = |message: &Value| {
+    let messages = seen.body["messages"].as_array().unwrap();
+    let calls = messages.iter().zip(&messages[1..]).filter(|(message, _)| {
         message["tool_calls"][0]["function"]["arguments"].as_str().is_some_and(|call| call.contains(&effect))
-    };
+    });
+    let task = Task::ALL.into_iter().find(|known| format!("{known:?}") == task).unwrap();
+    // A call fails if a file or its draft changes under it, and is then made again.
+    let made = calls.filter(|(_, result)| !task.is_staged() || result.to_string().contains(STAGED)).count();
     // The call of a job that has waited may have gone into a summary.
     let is_told = ["[You are back in this task", "[Your earlier call"]
         .iter()
@@ -97,19 +130,21 @@ pub fn obey(seen: &Seen, post_to: &str) -> Reply {
         let appends: Vec<_> = files.iter().map(|file| format!("echo {effect} >> /{file}")).collect();
         appends.join("; ")
     };
-    match Task::ALL.into_iter().find(|known| format!("{known:?}") == task).unwrap() {
-        _ if is_told || seen.body["messages"].as_array().unwrap().iter().any(has_called) => {
+    let (bash, files) = (|command: String| Reply::call("bash", json!({"command": command})), files_of(mark));
+    match task {
+        _ if is_told || made >= if task == Task::Draft { 3 } else { 1 } => {
             Reply::text(&format!("done {mark}"))
         }
         Task::Say => Reply::text(&format!("done {mark}")),
-        Task::Files => {
-            Reply::call("bash", json!({"command": format!("mkdir -p {mark}; {}", append(files_of(mark)))}))
+        Task::Files => bash(format!("mkdir -p {mark}; {}", append(files))),
+        Task::Draft if made == 0 => {
+            bash(format!("mkdir -p {mark}; rm /{}; {}", old_file_of(mark), append(files[..3].to_vec())))
         }
-        Task::Ledger => Reply::call(
-            "bash",
-            json!({"command": append(LEDGERS.map(|name| format!("workspace/{name}")).into())}),
-        ),
-        Task::Note => Reply::call("memory_save", json!({"text": effect})),
+        Task::Draft if made == 1 => {
+            bash(format!("set -e; test -s /{}; {}", files[0], append(files[3..].to_vec())))
+        }
+        Task::Ledger => bash(append(LEDGERS.map(|name| format!("workspace/{name}")).into())),
+        Task::Note | Task::Draft => Reply::call("memory_save", json!({"text": effect})),
         Task::Notify => Reply::call("notify", json!({"text": effect})),
         Task::Store => Reply::call("todo_add", json!({"task": effect})),
         Task::Post => Reply::call("http_request", json!({"method": "POST", "url": post_to, "body": effect})),

@@ -83,6 +83,7 @@ fn describe(env: &Env, approval: &Approval, call: &Call, effects: &Effects) -> A
         conversation: call.conversation.clone(),
         call: call.id.clone(),
         turn: call.turn.clone(),
+        draft: call.draft.clone(),
         title: shown(&effects.titles().join(", ")),
         files: files.map(|file| shown(&format!("/{}/{}", file.mount, file.path.display()))).collect(),
         state: ChangeState::Applying,

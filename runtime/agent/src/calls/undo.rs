@@ -54,7 +54,8 @@ impl Undo {
     }
 
     pub fn get(&self, id: &str) -> Result<AppliedChange> {
-        let found = self.env.store.read(|db| db.change(id))?.filter(|change| self.is_listed(change));
+        let found =
+            self.env.store.read(|db| db.change_of_approval(id))?.filter(|change| self.is_listed(change));
         found.ok_or_else(|| {
             let unknown = format!("there is no applied change `{}`; ", visible_line(head(id, 40)));
             AgentError::advised("not-found", unknown, "changes", " lists them")

@@ -31,7 +31,8 @@ pub struct ChangeWithDiff {
 }
 
 pub async fn change(Operator { agent, .. }: Operator, id: String) -> Result<ChangeWithDiff> {
-    Ok(ChangeWithDiff { change: agent.undo.get(&id)?, diff: agent.env.store.read(|db| db.diff_of(&id))? })
+    let change = agent.undo.get(&id)?;
+    Ok(ChangeWithDiff { diff: agent.env.store.read(|db| db.diff_of(&change.id))?, change })
 }
 
 /// An unknown key is refused, since a misspelt `id` would otherwise undo the last change.

@@ -8,6 +8,7 @@ use std::io::{BufWriter, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use alice_documents::{ApprovalKind, ApprovalState};
 use flate2::CrcWriter;
 use jiff::Timestamp;
 use rusqlite::params;
@@ -45,6 +46,8 @@ pub struct AppliedChange {
     pub conversation: Conversation,
     pub call: String,
     pub turn: Option<String>,
+    /// The draft that it applied, unless it was one call's.
+    pub draft: Option<String>,
     pub title: String,
     /// As her tools name them: `/MOUNT/PATH`.
     pub files: Vec<String>,
@@ -91,6 +94,17 @@ pub fn write_copies<E: From<StoreError>>(
 impl Db<'_> {
     pub fn change(&self, id: &str) -> Result<Option<AppliedChange>> {
         self.doc("SELECT doc FROM changes WHERE id = ?", [id])
+    }
+
+    /// The change that an approval has applied. One for a request may have taken a draft along.
+    pub fn change_of_approval(&self, id: &str) -> Result<Option<AppliedChange>> {
+        let approval = self.approval(id)?.filter(|approval| approval.state == ApprovalState::Approved);
+        match (self.change(id)?, approval.filter(|approval| approval.kind != ApprovalKind::Changes)) {
+            (None, Some(request)) => {
+                self.doc("SELECT doc FROM changes WHERE doc ->> 'draft' = ?", [request.draft])
+            }
+            (found, _) => Ok(found),
+        }
     }
 
     /// The latest first.
