@@ -12,7 +12,7 @@ CARGO_COMPONENT := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/alice/cargo-component
 GO := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/alice/go
 export PATH := $(PATH):$(JQ)/bin:$(LLAMA)/bin
 
-.PHONY: help run kill resume demo-room test test-tools test-crash fuzz freeze test-model test-languages test-console lint guests programs golden
+.PHONY: help run kill resume demo-room test test-tools test-library test-crash fuzz freeze test-model test-languages test-console lint guests programs golden
 
 .PHONY: test-injection test-install bench dist
 
@@ -42,6 +42,7 @@ test: test-tools ## Run the tests of both workspaces
 	@# These compile every bundled component and program, so that no other test's time runs out meanwhile.
 	$(TEST) --test e2e -- golden::the_tool_reference programs::every_bundled_command
 	$(TEST) --no-fail-fast
+	scripts/test-library example
 
 test-tools:
 	scripts/test-guests
@@ -50,6 +51,9 @@ test-tools:
 	scripts/telegram-test-api
 	scripts/test-registry
 	command -v jq || micromamba create --yes --quiet --prefix $(JQ) --override-channels --channel conda-forge jq
+
+test-library: ## Run the sandbox's example, and check that its package builds alone
+	scripts/test-library
 
 test-crash: ## Kill her 200 times under load, and audit the home
 	$(TEST) --test e2e crash_storm:: -- --ignored --nocapture

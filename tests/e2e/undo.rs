@@ -263,7 +263,8 @@ fn only_the_owner_lists_or_undoes() {
 fn a_change_that_nobody_was_asked_about_can_be_undone_and_one_that_failed_is_not_listed() {
     let alice = Alice::new();
     alice.replace("alice.toml", "always_ask = true", "always_ask = false");
-    alice.set("addons.files", "approval = \"allow\"");
+    let files = "source = \"bundled:files\"\napproval = ";
+    alice.replace("alice.toml", &format!("{files}\"ask\""), &format!("{files}\"allow\""));
     let (before, daemon) = (workspace(&alice), alice.start());
     alice.run(&["call", "delete_file", r#"{"path": "notes.txt"}"#]).ok();
     assert_ne!(workspace(&alice), before);

@@ -51,6 +51,7 @@ impl Flag {
     }
 }
 
+/// What one addon may do: the capabilities that are both requested and granted, and its secrets.
 pub struct Authority {
     addon: String,
     requested: Grants,
@@ -59,6 +60,7 @@ pub struct Authority {
 }
 
 impl Authority {
+    /// Fails if a network rule or a secret's place is malformed. `addon_name` is for denials.
     pub fn new(
         addon_name: &str,
         requested: &Grants,
@@ -86,6 +88,7 @@ impl Authority {
         })
     }
 
+    /// The capabilities that it has used so far.
     pub fn used(&self) -> &Used {
         &self.net.used
     }
@@ -101,6 +104,7 @@ impl Authority {
         covers(&self.requested, mount) && covers(&self.granted, mount)
     }
 
+    /// Whether it may call another addon's tool.
     pub fn allows_tool(&self, name: &str) -> bool {
         names(&self.requested.tools, name) && names(&self.granted.tools, name)
     }
@@ -130,6 +134,7 @@ impl Authority {
         names(&self.requested.programs, name)
     }
 
+    /// Whether it may run a program that the operator added.
     pub fn allows_program(&self, name: &str) -> bool {
         self.requests_program(name) && names(&self.granted.programs, name)
     }

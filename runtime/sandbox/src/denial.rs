@@ -15,6 +15,7 @@ const MAX_KEPT: usize = 16;
 /// A denial is cut to this length, since it quotes a URL or path that the guest chose.
 const MAX_TEXT_BYTES: usize = 1000;
 
+/// Something that a guest tried, and that its grants or limits refused.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Denial {
     /// The key under `grants` or `limits` that it concerns, such as `http`.

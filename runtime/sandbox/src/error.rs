@@ -14,17 +14,22 @@ use wasmtime::component::{ComponentType, Lift, Lower};
 #[component(record)]
 #[error("{message}")]
 pub struct Failure {
+    /// Such as `invalid`, `not-found`, `denied` or `failed`.
     pub code: String,
+    /// A sentence for the model or the user.
     pub message: String,
 }
 
 impl Failure {
+    /// A failure with this code and message.
     pub fn new(code: &str, message: impl ToString) -> Self {
         Self { code: code.to_owned(), message: message.to_string() }
     }
 }
 
+/// Why a component could not be loaded, or the sandbox not started.
 #[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each variant's message describes it and its fields")]
 pub enum LoadError {
     #[error(
         "its SHA-256 is {actual}, but the config pins {pinned}; restore the pinned file, or change \
@@ -85,7 +90,9 @@ pub enum LoadError {
     Engine(String),
 }
 
+/// Why a call has no result.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[allow(missing_docs, reason = "each variant's message describes it and its fields")]
 pub enum CallError {
     /// The guest's own failure.
     #[error(transparent)]
@@ -150,6 +157,7 @@ impl CallError {
         }
     }
 
+    /// Whether the guest is at fault: it trapped, or returned what cannot be read.
     pub fn is_crash(&self) -> bool {
         matches!(self, Self::Trap { .. } | Self::BadOutput { .. })
     }

@@ -11,8 +11,10 @@ use wasmtime::Engine;
 
 use crate::error::CallError;
 
+/// A guest that the kill switch has stopped.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stopped {
+    /// The name in its [`Invocation`](crate::Invocation).
     pub addon: String,
     /// A tool's or a program's name, or `run`, `send`, `send-stream`, `health` or `http`.
     pub what: String,
@@ -84,6 +86,7 @@ impl KillSwitch {
         }
     }
 
+    /// Whether it is engaged for everything, or for this addon.
     pub fn is_engaged(&self, addon: Option<&str>) -> bool {
         let state = self.0.state.lock();
         addon.map_or(state.all, |addon| state.addons.contains(addon))

@@ -1,7 +1,18 @@
-//! Runs WebAssembly addons under limits and grants.
+//! Runs WebAssembly components as an agent's tools, under limits and grants, and stages what they write.
 //!
-//! [`Sandbox::load`] turns bytes into an [`Addon`]. Each call to one gets a fresh instance, and only
-//! what its [`Invocation`] holds. A guest reaches the agent through [`ToolServices`] or [`ConnectorServices`].
+//! 1. [`Sandbox::load`] compiles a component into an [`Addon`], which lists its [`tools`](Addon::tools).
+//! 2. [`Addon::invocation`] takes [`Grants`], and gives an [`Invocation`] to which you add [`Mount`]s. A call gets
+//!    only what its invocation holds, and by default that is nothing.
+//! 3. [`Sandbox::call_tool`] runs a tool in a fresh instance. The tool reaches your agent through
+//!    [`ToolServices`], whose methods all refuse by default. [`NoServices`] has just those defaults.
+//! 4. What it wrote is in the invocation's [`Overlay`], and not on the disk. [`Overlay::changes`] gives a
+//!    [`ChangeSet`], with a [`diff`](ChangeSet::diff) to show and [`apply`](ChangeSet::apply) to make it happen.
+//!    After a crash, [`recover_files`] finishes that. A [`Reverse`] undoes it.
+//!
+//! The README says what else you decide, and lists the limits. This is `examples/run_tool.rs`:
+//!
+#![doc = concat!("```no_run\n", include_str!("../examples/run_tool.rs"), "```")]
+#![warn(missing_docs)]
 
 mod authority;
 mod clock;
@@ -13,7 +24,7 @@ mod fuel;
 #[cfg(test)]
 mod fuzz;
 #[cfg(test)]
-#[path = "../../../tests/fuzz/fuzzer.rs"]
+#[path = "../tests/fuzz/fuzzer.rs"]
 mod fuzzer;
 mod instance;
 mod kill;
@@ -31,30 +42,40 @@ mod sandbox;
 mod secrets;
 mod sections;
 mod slots;
+#[doc(hidden)]
 pub mod temporary;
 mod used;
 
-/// What the config grants has the same keys as what a manifest requests.
+/// Tools' descriptions, results and other JSON documents.
+pub use alice_documents as documents;
+/// What an addon is granted. It has the same keys as what a manifest requests.
 pub use alice_documents::Capabilities as Grants;
+/// Goes on an implementation of [`ToolServices`] or [`KeyValueStore`].
+pub use async_trait::async_trait;
 pub use authority::Authority;
 pub use denial::Denial;
 pub use error::{CallError, Failure, LoadError};
 pub use files::{
     ChangeSet, ChangedPath, Checkpoint, Excludes, FileAction, FileError, FileSummary, Mount, Overlay,
-    Protected, Rebase, Reverse, Stale, recover_files, unfinished_files,
+    Reverse, Stale, recover_files,
 };
-pub use instance::{
-    ConnectorServices, EventSource, Exports, Invocation, KeyValueStore, Program, ProgramNames, Report,
-    ToolServices, Usage,
-};
+pub use instance::{Exports, Invocation, KeyValueStore, NoServices, Report, ToolServices, Usage};
 pub use kill::{KillSwitch, Stopped};
 pub use limits::Limits;
 pub use load::{Addon, MAX_COMPONENT_BYTES, compile_child};
 pub use nested::Nested;
-pub use net::{Egress, Proxies, Request, RuleError, check_rule, exact_url, rule_marks, rules_cover};
+pub use net::{Egress, Proxies, Request, RuleError};
 pub use ordinary::Ordinary;
-pub use response::ResponseBody;
 pub use sandbox::{Sandbox, SandboxOptions};
-pub use secrets::{ScrubStream, Scrubber, Secret};
+pub use secrets::{Scrubber, Secret};
 pub use slots::Slots;
-pub use used::Used;
+// What only Alice needs: her connectors, her shell's programs and the rules of her config.
+#[doc(hidden)]
+pub use {
+    files::{Protected, Rebase, unfinished_files},
+    instance::{ConnectorServices, EventSource, Program, ProgramNames},
+    net::{check_rule, exact_url, rule_marks, rules_cover},
+    response::ResponseBody,
+    secrets::ScrubStream,
+    used::Used,
+};

@@ -19,13 +19,17 @@ pub struct Limits {
     pub timeout: Duration,
     /// Bytes of the document that a call returns.
     pub output: u64,
+    /// Bytes of staged content. This and the next two take effect when an [`Overlay`](crate::Overlay) is made with them.
     pub staged_bytes: u64,
+    /// Changed files and folders.
     pub staged_files: u64,
     /// Bytes in `/tmp` and `/home/alice`, for a call and all that it starts.
     pub tmp_bytes: u64,
     /// Bytes of one request body, response body or WebSocket message.
     pub http_body: u64,
+    /// Network requests, over all calls that share an [`Authority`](crate::Authority).
     pub requests_per_minute: u32,
+    /// Network requests at once.
     pub open_requests: u32,
 }
 

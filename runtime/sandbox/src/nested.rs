@@ -28,6 +28,7 @@ pub struct Nested {
 }
 
 impl Nested {
+    /// Whether the caller may change nothing, so that this call may not either.
     pub fn read_only(&self) -> bool {
         self.read_only
     }

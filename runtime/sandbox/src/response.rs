@@ -12,6 +12,7 @@ use wasmtime_wasi_http::WasiBody;
 
 use crate::instance::Running;
 
+/// The streamed body of a connector's response.
 pub type ResponseBody = UnsyncBoxBody<Bytes, io::Error>;
 
 pub(crate) struct GuestBody {

@@ -25,17 +25,34 @@ use crate::nested::{Nested, Unfinished};
 use crate::response::{GuestBody, ResponseBody};
 use crate::slots::Slots;
 
+/// How a [`Sandbox`] is set up.
 #[derive(Clone, Debug)]
 pub struct SandboxOptions {
     /// Holds native code that is run unchecked, so it must be outside every mount. Processes may share it.
     pub cache_dir: PathBuf,
-    /// The program and arguments of a process that calls [`compile_child`](crate::compile_child).
+    /// The program and arguments of a process that calls [`compile_child`](crate::compile_child). If it is empty,
+    /// components are compiled in this process, with no limit on the time and memory that this takes.
     pub compiler: Vec<OsString>,
+    /// How many instances may run at once.
     pub slots: Slots,
     /// No instance gets more, whatever its [`Limits::memory`](crate::Limits::memory).
     pub max_memory: u64,
 }
 
+impl SandboxOptions {
+    /// Compiles in this process, and gives an instance up to 1 GiB.
+    pub fn new(cache_dir: impl Into<PathBuf>) -> Self {
+        Self {
+            cache_dir: cache_dir.into(),
+            compiler: Vec::new(),
+            slots: Slots::default(),
+            max_memory: 1 << 30,
+        }
+    }
+}
+
+/// Loads components and runs calls. A clone shares the engine, the slots and the kill switch.
+///
 /// Dropping the future of any call stops its guest.
 #[derive(Clone)]
 pub struct Sandbox {
@@ -44,6 +61,7 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
+    /// Starts the engine. One sandbox serves any number of components and calls.
     pub fn new(options: SandboxOptions) -> Result<Self, LoadError> {
         let SandboxOptions { cache_dir, compiler, slots, max_memory } = options;
         let (engine, layout) = engine::start(slots.total(), max_memory)?;
@@ -51,6 +69,7 @@ impl Sandbox {
         Ok(Self { loader: Arc::new(Loader::new(runner.clone(), &cache_dir, compiler, layout)?), runner })
     }
 
+    /// Stops running guests, and keeps new ones from starting.
     pub fn kill_switch(&self) -> &KillSwitch {
         &self.runner.kill_switch
     }
@@ -67,15 +86,19 @@ impl Sandbox {
 
     /// Loads bytes that are part of the program, and so cannot have changed since `digest` was taken. Once they
     /// are compiled they are not read again, which keeps them out of memory.
+    #[doc(hidden)]
     pub async fn load_embedded(&self, bytes: &'static [u8], digest: &str) -> Result<Arc<Addon>, LoadError> {
         self.loader.load_embedded(bytes, digest).await
     }
 
     /// As [`Self::load_embedded`], for bytes that are compressed with zstd. `digest` is that of those bytes.
+    #[doc(hidden)]
     pub async fn load_compressed(&self, bytes: &'static [u8], digest: &str) -> Result<Arc<Addon>, LoadError> {
         self.loader.load_compressed(bytes, digest).await
     }
 
+    /// Runs one of [`Addon::tools`] in a fresh instance. What it writes is staged in the invocation's overlay, and is
+    /// taken out again if the result is an error.
     pub async fn call_tool(
         &self,
         addon: &Addon,
@@ -131,6 +154,8 @@ impl Sandbox {
         report
     }
 
+    /// Has a connector send a message.
+    #[doc(hidden)]
     pub async fn send(
         &self,
         addon: &Addon,
@@ -151,6 +176,7 @@ impl Sandbox {
     }
 
     /// It is long-lived, like [`run`](Self::run).
+    #[doc(hidden)]
     pub async fn send_stream(
         &self,
         addon: &Addon,
@@ -177,6 +203,7 @@ impl Sandbox {
     }
 
     /// It is long-lived: it has no timeout, its fuel is per second, and its log and denials go to `tracing`.
+    #[doc(hidden)]
     pub async fn run(
         &self,
         addon: &Addon,
@@ -194,6 +221,8 @@ impl Sandbox {
         self.runner.start(export, call).await
     }
 
+    /// Asks a connector how it is.
+    #[doc(hidden)]
     pub async fn health(
         &self,
         addon: &Addon,
@@ -214,6 +243,7 @@ impl Sandbox {
     /// Hands an HTTP request to a connector, and streams its response. It is long-lived, like
     /// [`run`](Self::run), so even the head has no timeout. The instance lives until the guest returns,
     /// or this future or the response's body is dropped.
+    #[doc(hidden)]
     pub async fn handle_http(
         &self,
         addon: &Addon,

@@ -19,9 +19,12 @@ pub(crate) enum Role {
 /// The slots for instances that only read an addon's manifest.
 const DESCRIBING_SLOTS: u32 = 2;
 
+/// How many instances of each kind may exist at once. Further calls wait.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Slots {
+    /// Connectors' instances.
     pub connectors: u32,
+    /// Tools' calls that are running.
     pub running: u32,
     /// Calls that wait for an approval.
     pub waiting: u32,

@@ -16,6 +16,7 @@ pub fn builder() -> tempfile::Builder<'static, 'static> {
     builder
 }
 
+/// Whether [`builder`] gives such names.
 pub fn is_ours(name: &str) -> bool {
     name.starts_with(PREFIX)
 }

@@ -21,6 +21,7 @@ impl Used {
         Self { others: self.others.iter().chain([other]).cloned().collect(), ..self.clone() }
     }
 
+    /// Records that a capability was used.
     pub fn note(&self, capability: &'static str) {
         self.own.lock().insert(capability);
         self.others.iter().for_each(|other| other.note(capability));
@@ -40,6 +41,7 @@ impl Used {
         self.own.lock().contains(capability)
     }
 
+    /// The capabilities that were used.
     pub fn list(&self) -> BTreeSet<&'static str> {
         self.own.lock().clone()
     }

@@ -16,6 +16,7 @@ use super::edit::now;
 use super::error::At;
 use super::{FileError, FileSummary, apply, leave_out, summary};
 
+/// File changes that have not touched the disk. It can be stored as JSON, and applied later.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ChangeSet {
     pub(super) mounts: Vec<MountChanges>,
@@ -25,9 +26,12 @@ pub struct ChangeSet {
     pub(super) set_aside: Vec<SetAside>,
 }
 
+/// A file, folder or link that a [`ChangeSet`] changes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ChangedPath {
+    /// The mount's name.
     pub mount: String,
+    /// The mount's real folder.
     pub root: PathBuf,
     /// Relative to `root`.
     pub path: PathBuf,
@@ -103,6 +107,7 @@ pub(super) struct Content {
 }
 
 impl ChangeSet {
+    /// Whether applying it would change nothing.
     pub fn is_empty(&self) -> bool {
         self.mounts.is_empty()
     }

@@ -20,6 +20,7 @@ pub(super) const TMP: &str = "tmp";
 /// A change that was taken out of a draft. Both paths are as guests see them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stale {
+    /// The path that changed on the disk.
     pub path: String,
     /// Holds the draft's version of the file. If that kept the start of the old file, it holds only the rest.
     pub copy: Option<String>,

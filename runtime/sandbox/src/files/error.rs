@@ -3,7 +3,9 @@
 use std::io;
 use std::path::PathBuf;
 
+/// Why file changes could not be collected, applied or undone.
 #[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each variant's message describes it and its fields")]
 pub enum FileError {
     #[error("cannot exclude `{pattern}`: {reason}")]
     BadExclude { pattern: String, reason: String },

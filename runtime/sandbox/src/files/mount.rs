@@ -4,15 +4,20 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Excludes;
 use super::excludes::fold_path;
+use super::{Excludes, FileError};
 use crate::denial::Denial;
 
+/// A real folder that guests can be granted.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Mount {
+    /// Guests see the folder as `/NAME`, and grants name it so.
     pub name: String,
+    /// The real folder.
     pub root: PathBuf,
+    /// If false, no grant lets a guest change it.
     pub writable: bool,
+    /// What no guest may see or change in it.
     pub exclude: Excludes,
     /// Whether a missing root reads as empty until the first change creates it. Otherwise it is an error.
     pub create_root: bool,
@@ -69,11 +74,25 @@ pub(super) enum Exclusion<'a> {
 
 /// Paths are relative to the root.
 impl Mount {
+    /// The folder `root` as `/NAME`, without `.git` and the well-known credential files. Whether a guest may
+    /// read or write it is up to its grants.
+    pub fn new(name: &str, root: impl AsRef<Path>) -> Result<Self, FileError> {
+        let root = root.as_ref();
+        let root = root
+            .canonicalize()
+            .ok()
+            .filter(|root| root.is_dir())
+            .ok_or(FileError::MissingRoot(root.into()))?;
+        let exclude = Excludes::new(&[".git".into()], &[])?.with_credentials(&[])?;
+        Ok(Self { name: name.into(), root, writable: true, exclude, ..Self::default() })
+    }
+
     /// Whether `path` or a folder above it is excluded.
     pub fn excludes(&self, path: &Path) -> bool {
         self.exclusion(path).is_some()
     }
 
+    /// Whether a guest with the grant could change `path`.
     pub fn allows_change(&self, path: &Path) -> bool {
         self.is_writable() && !self.excludes(path) && self.read_only_mount_at(path).is_none()
     }

@@ -19,6 +19,7 @@ use crate::limits::Limits;
 /// The most files, folders and links in `/tmp` and `/home/alice` together.
 pub(super) const MAX_SCRATCH_FILES: u64 = 50_000;
 
+/// Holds in memory what guests write, on top of the disk. A clone shares what is staged.
 #[derive(Clone)]
 pub struct Overlay {
     pub(super) staged: Arc<Layer>,
@@ -102,6 +103,7 @@ impl OpenFile {
     }
 }
 
+/// What an [`Overlay`] held at one moment.
 pub struct Checkpoint {
     trees: Vec<Tree>,
     version: u64,
@@ -138,6 +140,7 @@ impl Overlay {
         Self { staged: self.scratch.clone(), scratch: self.scratch.clone() }
     }
 
+    /// Notes what is staged now, for [`Self::rollback`].
     pub fn checkpoint(&self) -> Checkpoint {
         let state = self.staged.state.lock();
         Checkpoint { trees: state.trees.clone(), version: self.version(), applied: state.applied.len() }

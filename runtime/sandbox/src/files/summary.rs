@@ -8,24 +8,32 @@ use super::changes::{Change, Entry, MountChanges};
 use super::diff::{Diff, Lines};
 use super::ties::below;
 
+/// What a change set does to one file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileSummary {
     /// As `ChangeSet::leave_out` takes it: `workspace/src/a.rs`.
     pub path: String,
+    /// What happens to it.
     pub action: FileAction,
     /// Where a moved file was.
     pub from: Option<String>,
     /// Lines of text, as in the diff.
     pub added: u64,
+    /// The lines that it loses.
     pub removed: u64,
 }
 
+/// What happens to a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FileAction {
+    /// It is new.
     Added,
+    /// Its content, mode or time changes.
     Changed,
+    /// It goes.
     Deleted,
+    /// It comes from another path, and may change too.
     Moved,
 }
 

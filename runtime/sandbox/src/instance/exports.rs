@@ -14,19 +14,29 @@ use super::imports::Subscription;
 use super::{Start, State};
 use crate::error::{CallError, Failure, LoadError};
 
+/// What a component exports, of the things that the sandbox can call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Exports {
+    /// Tools.
     pub tools: bool,
+    /// A skill's instructions.
     pub instructions: bool,
+    /// Sending a message, as a connector does.
     pub sender: bool,
+    /// Sending a message while it is written.
     pub streamer: bool,
+    /// A connector's receive loop.
     pub receiver: bool,
+    /// A connector's check of its health.
     pub health: bool,
+    /// A handler of HTTP requests.
     pub http: bool,
+    /// A command's `main`.
     pub program: bool,
 }
 
 impl Exports {
+    /// Those of `tool`, `skill`, `connector` and `program` that it is.
     pub fn kinds(self) -> Vec<&'static str> {
         let kinds = [
             ("tool", self.tools),

@@ -28,12 +28,16 @@ const MAX_IMAGE_BYTES: u64 = 32 << 20;
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
 const MAX_LOG_TAIL_BYTES: usize = 4 << 10;
 
+/// All that one call is given. [`Addon::invocation`](crate::Addon::invocation) makes one.
 #[derive(Clone)]
 pub struct Invocation {
     /// The addon's name in the config, for the kill switch and for logs.
     pub name: Arc<str>,
+    /// What it may do.
     pub authority: Arc<Authority>,
+    /// What it may use.
     pub limits: Limits,
+    /// The values of its manifest's settings, as a JSON object.
     pub settings: Arc<Value>,
     /// Its environment variables. A guest never gets those of this process.
     pub variables: Arc<BTreeMap<String, String>>,
@@ -47,28 +51,35 @@ pub struct Invocation {
     pub owner: bool,
     /// Shared by a call and the calls nested in it. A call that fails has its own writes rolled back.
     pub overlay: Overlay,
+    /// Set if another call has started this one.
     pub nested: Option<Nested>,
     /// Knows every secret of the instance.
     pub scrubber: Scrubber,
+    /// Stops the call when it is cancelled.
     pub cancel: CancellationToken,
 }
 
+/// How a call ended, and what it used.
 #[derive(Debug)]
 pub struct Report<T> {
     /// A tool's text, a failure and a trap already end with the denials.
     pub result: Result<T, CallError>,
+    /// What it used.
     pub usage: Usage,
     /// Why one of its programs did not run to its end.
     pub fault: Option<Failure>,
+    /// What it was refused.
     pub denials: Vec<Denial>,
     /// The end of the guest's standard output and error, scrubbed.
     pub log: String,
 }
 
+/// What a call used.
 #[derive(Clone, Debug, Default)]
 pub struct Usage {
     /// Includes the fuel of nested calls.
     pub fuel: u64,
+    /// In bytes.
     pub peak_memory: u64,
     /// Leaves out the wait for a slot or an approval.
     pub elapsed: Duration,
@@ -99,6 +110,25 @@ pub(crate) fn append_denials(text: &mut String, denials: &[Denial]) {
 }
 
 impl Invocation {
+    /// Has no mounts or settings, and an empty overlay with the room that `limits` gives.
+    pub fn new(name: &str, authority: Authority, limits: Limits) -> Self {
+        Self {
+            name: name.into(),
+            authority: Arc::new(authority),
+            settings: Arc::new(Value::Object(Default::default())),
+            context: Context { time_zone: "UTC".into(), ..Context::default() },
+            variables: Arc::default(),
+            mounts: Vec::new(),
+            read_only: false,
+            owner: false,
+            overlay: Overlay::new(limits.staged_bytes, limits.staged_files).with_tmp_bytes(limits.tmp_bytes),
+            limits,
+            nested: None,
+            scrubber: Scrubber::default(),
+            cancel: CancellationToken::new(),
+        }
+    }
+
     /// Set if this is the run of a program.
     pub(crate) fn launch(&self) -> Option<&Launch> {
         self.nested.as_ref()?.launch.as_ref()

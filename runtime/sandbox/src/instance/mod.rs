@@ -25,6 +25,6 @@ pub(crate) use invocation::append_denials;
 pub use invocation::{Invocation, Report, Usage};
 pub use process::{Process, Program};
 pub(crate) use runner::{ExportCall, Runner, Running};
-pub use services::{ConnectorServices, EventSource, KeyValueStore, ProgramNames, ToolServices};
+pub use services::{ConnectorServices, EventSource, KeyValueStore, NoServices, ProgramNames, ToolServices};
 pub(crate) use start::Start;
 pub(crate) use state::State;

@@ -1,4 +1,5 @@
-//! Compiles in a child process, which can be killed and takes its memory with it.
+//! Compiles in a child process, which can be killed and takes its memory with it. With no command
+//! for one, it compiles in this process.
 //!
 //! The child reads a component from its standard input and writes to the file that its environment names.
 
@@ -16,7 +17,7 @@ use tokio::sync::Semaphore;
 use wasmparser::Parser;
 use wasmtime::Engine;
 
-use super::adapter;
+use super::{adapter, blocking};
 use crate::engine::{self, Layout};
 use crate::error::{LoadError, shorten};
 
@@ -45,8 +46,10 @@ impl Compiler {
 
     pub(super) async fn compile(&self, component: &[u8], output: &Path) -> Result<(), LoadError> {
         let _permit = self.permits.acquire().await;
-        let (program, arguments) =
-            self.command.split_first().ok_or_else(|| LoadError::Compiler("none is set".to_owned()))?;
+        let Some((program, arguments)) = self.command.split_first() else {
+            let (component, output, layout) = (component.to_vec(), output.to_owned(), self.layout);
+            return blocking(move || compile_here(&component, &output, layout)).await?;
+        };
         let failed = |cause: io::Error| LoadError::Compiler(format!("{}: {cause}", program.display()));
         let mut command = Command::new(program);
         command.args(arguments).env_clear().env(OUTPUT, output).kill_on_drop(true);
@@ -98,13 +101,24 @@ fn compile_input() -> Result<(), (u8, wasmtime::Error)> {
     io::stdin().read_to_end(&mut component).map_err(own_fault)?;
     let layout = if std::env::var_os(ON_DEMAND).is_some() { Layout::OnDemand } else { Layout::Pooled };
     let engine = Engine::new(&engine::config(layout)).map_err(own_fault)?;
-    let code = match Parser::is_core_wasm(&component) {
-        false => engine.precompile_component(&component),
-        true if adapter::is_needed(&component) => {
-            adapter::adapt(&component).and_then(|component| engine.precompile_component(&component))
-        }
-        true => engine.precompile_module(&component),
-    };
-    let code = code.map_err(|cause| (INVALID, cause))?;
+    let code = precompile(&engine, &component).map_err(|cause| (INVALID, cause))?;
     output.write_all(&code).map_err(own_fault)
+}
+
+fn compile_here(component: &[u8], output: &Path, layout: Layout) -> Result<(), LoadError> {
+    let engine =
+        Engine::new(&engine::config(layout)).map_err(|cause| LoadError::Engine(format!("{cause:#}")))?;
+    let code = precompile(&engine, component)
+        .map_err(|cause| LoadError::Invalid(shorten(&format!("{cause:#}"), 500)))?;
+    // It does not create the file, which is gone if the load has been dropped meanwhile.
+    let written = File::options().write(true).open(output).and_then(|mut file| file.write_all(&code));
+    written.map_err(|cause| LoadError::Compiler(format!("{}: {cause}", output.display())))
+}
+
+fn precompile(engine: &Engine, component: &[u8]) -> wasmtime::Result<Vec<u8>> {
+    match Parser::is_core_wasm(component) {
+        false => engine.precompile_component(component),
+        true if adapter::is_needed(component) => engine.precompile_component(&adapter::adapt(component)?),
+        true => engine.precompile_module(component),
+    }
 }

@@ -3,10 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use alice_documents::{Capabilities, Context};
+use alice_documents::Capabilities;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
 use super::cache::Cache;
 use crate::authority::Authority;
@@ -14,7 +12,6 @@ use crate::error::LoadError;
 use crate::files::Overlay;
 use crate::instance::{ExportCall, ExportedFuncs, Invocation, Runner, Services, TextFunc};
 use crate::limits::{Limits, MIB};
-use crate::secrets::Scrubber;
 
 /// The answers as the addon gave them. They are cached unparsed, so that each version applies its own checks.
 #[derive(Serialize, Deserialize)]
@@ -63,21 +60,7 @@ async fn ask(runner: &Arc<Runner>, export: &TextFunc) -> Result<Option<String>, 
 fn without_capabilities(memory: u64) -> Invocation {
     let nothing = Capabilities::default();
     let timeout = Duration::from_secs(5);
-    Invocation {
-        name: "addon".into(),
-        authority: Arc::new(
-            Authority::new("addon", &nothing, &nothing, Vec::new()).expect("it has no rules"),
-        ),
-        limits: Limits { fuel: 1_000_000_000, memory, timeout, output: MIB, ..Limits::default() },
-        settings: Arc::new(json!({})),
-        variables: Arc::default(),
-        context: Context { time_zone: "UTC".into(), ..Context::default() },
-        mounts: Vec::new(),
-        read_only: true,
-        owner: false,
-        overlay: Overlay::new(0, 0),
-        nested: None,
-        scrubber: Scrubber::default(),
-        cancel: CancellationToken::new(),
-    }
+    let authority = Authority::new("addon", &nothing, &nothing, Vec::new()).expect("it has no rules");
+    let limits = Limits { fuel: 1_000_000_000, memory, timeout, output: MIB, ..Limits::default() };
+    Invocation { read_only: true, overlay: Overlay::new(0, 0), ..Invocation::new("addon", authority, limits) }
 }

@@ -25,24 +25,32 @@ use self::cache::{Cache, Code};
 use self::compile::Compiler;
 pub use self::compile::compile_child;
 use self::describe::describe;
+use crate::authority::Authority;
 use crate::engine::Layout;
 use crate::error::LoadError;
 use crate::instance::{
     ExportedFuncs, Exports, Invocation, Program, Runner, Start, State, ToolServices, linker, preview1,
 };
+use crate::limits::Limits;
 use crate::manifest::{parse_manifest, parse_tools};
+use crate::net::RuleError;
 use crate::ordinary::{self, Ordinary};
 use crate::sections::Sections;
 
 /// Check a file's size against this before reading it.
 pub const MAX_COMPONENT_BYTES: usize = 128 << 20;
 
+/// A component that is compiled and ready to be called.
 pub struct Addon {
     /// The component's SHA-256, in hex.
     pub digest: String,
+    /// Its name, its settings and what it requests.
     pub manifest: Manifest,
+    /// Each with its description and the JSON schema of its arguments.
     pub tools: Vec<Tool>,
+    /// Text for the model, if it is a skill.
     pub instructions: Option<String>,
+    /// What can be called in it.
     pub exports: Exports,
     /// The interfaces that it imports, with their versions.
     pub imports: Vec<String>,
@@ -52,6 +60,17 @@ pub struct Addon {
 }
 
 impl Addon {
+    /// A call with these grants and the default limits. Add the [`Mount`](crate::Mount)s that the grants name.
+    pub fn invocation(&self, grants: &Capabilities) -> Result<Invocation, RuleError> {
+        // An ordinary component has no name of its own.
+        let name = if self.manifest.name.is_empty() { &self.digest[..8] } else { &self.manifest.name };
+        Ok(Invocation::new(
+            name,
+            Authority::new(name, self.grantable(), grants, Vec::new())?,
+            Limits::default(),
+        ))
+    }
+
     /// Makes it ready to run as a program. The run stops when `revoked` is cancelled.
     pub fn program(
         &self,

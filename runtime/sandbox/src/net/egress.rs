@@ -14,6 +14,7 @@ use super::error::BadAddress;
 pub struct Proxies(pub(super) Option<Arc<Matcher>>);
 
 impl Proxies {
+    /// Reads this process's environment.
     pub fn from_env() -> Self {
         Self(Some(Arc::new(Matcher::from_env())))
     }
@@ -35,6 +36,7 @@ impl Proxies {
 pub struct Egress {
     /// Without `use_proxy`, they only explain why a connection failed.
     pub proxies: Proxies,
+    /// Whether requests go through `proxies`.
     pub use_proxy: bool,
     /// A name that resolves into 198.18.0.0/15 stands for a public host, which a tunnel reaches.
     pub fake_ip_dns: bool,

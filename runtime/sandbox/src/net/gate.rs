@@ -9,10 +9,15 @@ use crate::error::Failure;
 /// secret has been put into it yet.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
+    /// In capitals.
     pub method: String,
+    /// Where it goes.
     pub url: Url,
+    /// Names and values, as the guest set them.
     pub headers: Vec<(String, String)>,
+    /// The whole body.
     pub body: Vec<u8>,
+    /// It may change something on the server.
     pub is_write: bool,
     /// The operator has chosen its destination for private data.
     pub is_trusted: bool,

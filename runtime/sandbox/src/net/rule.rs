@@ -10,6 +10,7 @@ use super::target::{Protocol, Target, TargetError, normalise};
 pub struct RuleError(String);
 
 impl RuleError {
+    /// An error with this message.
     pub fn new(message: impl Into<String>) -> Self {
         Self(message.into())
     }
@@ -39,6 +40,7 @@ enum SyntaxError {
     Url(#[from] TargetError),
 }
 
+/// Fails if a rule of the grants `http` or `websocket` is malformed.
 pub fn check_rule(rule: &str) -> Result<(), RuleError> {
     Rule::parse(rule).map(drop)
 }

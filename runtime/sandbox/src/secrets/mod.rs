@@ -11,10 +11,14 @@ use alice_documents::Place;
 
 pub use scrub::{ScrubStream, Scrubber};
 
+/// A value that the host puts into a guest's requests, and that the guest never sees.
 #[derive(Clone, PartialEq)]
 pub struct Secret {
+    /// What the guest calls it.
     pub name: String,
+    /// The secret itself.
     pub value: String,
+    /// The hosts that may get it, and where in a request.
     pub places: Vec<Place>,
 }
 

@@ -32,6 +32,7 @@ impl Scrubber {
     /// What stands in a secret's place.
     pub const MARKER: &str = MARKER;
 
+    /// Knows these secrets.
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
         // Servers trim header values before they repeat them.
         let values: BTreeSet<String> = values
@@ -59,6 +60,7 @@ impl Scrubber {
         Self::new(known.into_iter().flatten().chain(values).cloned())
     }
 
+    /// Whether it knows no secret.
     pub fn is_empty(&self) -> bool {
         self.0.is_none()
     }
@@ -68,10 +70,12 @@ impl Scrubber {
         self.0.as_ref().is_some_and(|known| known.has_masked.load(Ordering::Relaxed))
     }
 
+    /// Whether `bytes` hold a secret.
     pub fn finds(&self, bytes: &[u8]) -> bool {
         self.0.as_ref().is_some_and(|known| known.finder.is_match(bytes))
     }
 
+    /// Replaces each secret with [`Self::MARKER`].
     pub fn scrub<'a>(&self, text: &'a str) -> Cow<'a, str> {
         match self.scrub_bytes(text.as_bytes()) {
             Cow::Borrowed(_) => Cow::Borrowed(text),
@@ -79,6 +83,7 @@ impl Scrubber {
         }
     }
 
+    /// As [`Self::scrub`], for bytes.
     pub fn scrub_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         if !self.finds(bytes) {
             return Cow::Borrowed(bytes);
@@ -142,6 +147,7 @@ pub struct ScrubStream {
 }
 
 impl ScrubStream {
+    /// Takes the next chunk, and returns what can no longer be the start of a secret.
     pub fn push(&mut self, chunk: &[u8]) -> Vec<u8> {
         let Some(known) = &self.known else { return chunk.to_vec() };
         self.pending.extend_from_slice(chunk);
@@ -160,6 +166,7 @@ impl ScrubStream {
         self.release(cut)
     }
 
+    /// As [`Self::push`], for text.
     pub fn push_str(&mut self, chunk: &str) -> String {
         String::from_utf8_lossy(&self.push(chunk.as_bytes())).into_owned()
     }

@@ -5,6 +5,7 @@ mod cache;
 mod connectors;
 mod files;
 mod kill;
+mod library;
 mod limits;
 mod loading;
 mod nested;

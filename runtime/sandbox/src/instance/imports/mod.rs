@@ -32,7 +32,7 @@ use crate::error::Failure;
 use crate::files;
 
 wasmtime::component::bindgen!({
-    path: "../../wit",
+    path: "wit",
     inline: "
         package alice:host;
         world imports {

@@ -1,0 +1,1 @@
+../../../../tests/fuzz/fuzzer.rs
