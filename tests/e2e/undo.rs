@@ -280,6 +280,31 @@ fn a_change_that_nobody_was_asked_about_can_be_undone_and_one_that_failed_is_not
 }
 
 #[test]
+fn a_change_whose_files_were_written_before_a_crash_is_listed_though_one_was_edited_since() {
+    let alice = Alice::new();
+    let (original, daemon) = (alice.read("workspace/notes.txt"), alice.start());
+    let call = json!({"tool": "bash", "arguments": {"command": "echo hers > notes.txt; echo hers > new"}});
+    let id = daemon.post("/api/calls", call).ok()["approval"]["id"].as_str().unwrap().to_owned();
+    let sql = rusqlite::Connection::open(alice.path("data/state.db")).unwrap();
+    // The transaction that ends the call fails, as if she had been killed just before it.
+    let crash = "CREATE TRIGGER crash BEFORE UPDATE ON changes WHEN new.state = 'applied'
+                 BEGIN SELECT raise(ABORT, 'killed'); END";
+    sql.execute_batch(crash).unwrap();
+    daemon.post(&format!("/api/approvals/{id}"), json!({"approve": true}));
+    wait_until("the files are written", || fs::read(alice.path("workspace/notes.txt")).unwrap() == b"hers\n");
+    drop(daemon);
+    sql.execute_batch("DROP TRIGGER crash").unwrap();
+    drop(sql);
+    fs::write(alice.path("workspace/new"), "mine").unwrap();
+
+    assert_eq!(last_id(&alice), id);
+    assert_has(alice.run(&["undo"]).failure(), "/workspace/new has changed since");
+    fs::write(alice.path("workspace/new"), "hers\n").unwrap();
+    alice.run(&["undo"]).ok();
+    assert_eq!(alice.read("workspace/notes.txt"), original);
+}
+
+#[test]
 fn an_undo_that_a_crash_cut_short_is_finished_if_its_files_are_back_and_otherwise_given_up() {
     for are_files_back in [false, true] {
         let alice = Alice::new();

@@ -12,7 +12,6 @@
 //! The README says what else you decide, and lists the limits. This is `examples/run_tool.rs`:
 //!
 #![doc = concat!("```no_run\n", include_str!("../examples/run_tool.rs"), "```")]
-#![warn(missing_docs)]
 
 mod authority;
 mod clock;

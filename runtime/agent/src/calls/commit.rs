@@ -130,6 +130,7 @@ impl Committer {
         let (skills, journal) = (learned_folder(&self.env.home, &call.conversation), self.env.home.journal());
         let has_begun = after_crash
             && (!effects.files.is_empty() && effects.files.is_applied()
+                || reverse::has_written(&self.env, approval)?
                 || effects.skills().any(|skill| skill.has_begun(&skills)));
         if !has_begun {
             self.check_authority(call, &effects).await?;

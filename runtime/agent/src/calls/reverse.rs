@@ -177,6 +177,12 @@ pub(super) async fn keep(
     Ok(effects)
 }
 
+/// Whether an attempt that a crash cut short has written its files, though some may have been edited since.
+pub(super) fn has_written(env: &Env, approval: &Approval) -> Result<bool> {
+    let reverse = env.store.read(|db| db.reverse_of::<ReverseEffects>(&approval.id))?;
+    Ok(reverse.is_some_and(|reverse| reverse.files.was_change_applied()))
+}
+
 /// Completes the reverse, once the files and the skills have been written or have failed to be.
 pub(super) async fn note_written(env: &Arc<Env>, approval: &Approval, error: Option<&AgentError>) {
     let (is_unfinished, has_failed) = match error {

@@ -243,15 +243,9 @@ impl Reverse {
         if self.changes.is_empty() || self.changes.mounts.iter().any(|mount| mount.check_root().is_err()) {
             return false;
         }
-        let differing = self.entries().filter(|(_, change, _)| change.before != change.after);
-        let found: Vec<_> = differing
-            .filter_map(|(mount, change, _)| {
-                Some((change, Entry::read(Disk(&mount.root), &change.path).ok()?))
-            })
-            .collect();
-        if !found.is_empty() {
-            return found.iter().any(|(change, now)| *now == change.after)
-                && found.iter().all(|(change, now)| *now != change.before);
+        match self.count_sides() {
+            (0, 0) if self.entries().all(|(_, change, _)| change.before == change.after) => {}
+            (changed, original) => return changed == 0 && original > 0,
         }
         self.entries().all(|(mount, change, remembered)| {
             let now = Disk(&mount.root).stamp(&change.path).ok().flatten();
@@ -260,6 +254,24 @@ impl Reverse {
                     && change.modified.is_none_or(|time| time.as_secs() == now.modified.as_secs())
             })
         })
+    }
+
+    /// After a crash in [`ChangeSet::apply`] and then `recover_files`, tells whether the change itself was
+    /// applied, even if somebody has edited some of its files since.
+    pub fn was_change_applied(&self) -> bool {
+        matches!(self.count_sides(), (1.., 0))
+    }
+
+    /// Of the paths whose content changes, how many are as the change leaves them, and how many as it found them.
+    fn count_sides(&self) -> (usize, usize) {
+        let (mut changed, mut original) = (0, 0);
+        for (mount, back, _) in self.entries().filter(|(_, back, _)| back.before != back.after) {
+            if let (Ok(()), Ok(now)) = (mount.check_root(), Entry::read(Disk(&mount.root), &back.path)) {
+                changed += usize::from(now == back.before);
+                original += usize::from(now == back.after);
+            }
+        }
+        (changed, original)
     }
 
     /// Takes back the access that an unfinished [`Self::apply`] gave itself.

@@ -181,6 +181,8 @@ fn what_a_person_changed_meanwhile_is_named_and_nothing_is_undone() {
         let (site, reverse, _) = changed_site();
         edit(&site);
         let edited = snapshot(&site);
+        // A folder that is made again is just what the change found there.
+        assert_eq!(reverse.was_change_applied(), path != "gone", "{path}");
         let error = undo(&site, &reverse).unwrap_err();
         assert!(
             matches!(&error, FileError::Changed { path: named } if *named == Path::new("/ws").join(path)),
