@@ -12,6 +12,7 @@ const write = (content) => ({ tool: "write_file", input: { path: "plan.txt", con
 scene("a diff is approved in the chat, by keyboard alone", async ({ page, alice, model }) => {
   alice.write("workspace/plan.txt", "keep\n-- old\n");
   model.will(write("keep\n++ new\ndelete workspace/notes.txt\n"));
+  model.will("Planned.");
   await page.keyboard.type("Plan it\n");
   await see(page, "edit workspace/plan.txt");
   const [folder, ...headings] = await page.locator(".line.heading").allInnerTexts();
@@ -24,25 +25,27 @@ scene("a diff is approved in the chat, by keyboard alone", async ({ page, alice,
   await page.keyboard.press("Shift+Tab");
   assert.equal(await page.locator(":focus").innerText(), "Approve");
   await page.keyboard.press("Enter");
-  await see(page, "Done.");
+  await see(page, "Applied: change workspace/plan.txt.");
   assert.match(alice.read("workspace/plan.txt"), /\+\+ new/);
   await page.locator(".approval").waitFor({ state: "detached" });
 });
 
 scene("the queue says who asked, and a denial's reason reaches the model", async ({ page, alice, model }) => {
   model.will(write("line\n".repeat(2500)));
+  model.will("Planned.");
   const { turn } = await alice.api("/api/chat", { message: "Plan it", channelId: "elsewhere" });
   await page.getByRole("link", { name: "Approvals 1" }).click();
   await see(page, "write_file of the addon files, in web/elsewhere, for owner");
-  await press(page, "Show more: 502 lines not shown yet");
+  await press(page, "Show more: 501 lines not shown yet");
   assert.equal(await page.locator(".line.added").count(), 2500);
   await page.getByLabel("Reason for denying").fill("far too long");
   await page.keyboard.press("Enter");
   await see(page, "Nothing is waiting");
   await page.getByRole("link", { name: "elsewhere" }).click();
   await see(page, "Done.");
+  await see(page, "is shelved");
   assert.equal((await alice.api(`/api/turns/${turn}`)).state, "done");
-  assert.match(model.requests[1].body, /far too long/);
+  assert.match(model.requests[2].body, /far too long/);
   assert.throws(() => alice.read("workspace/plan.txt"), /ENOENT/);
 });
 
@@ -82,13 +85,15 @@ scene("a connector is switched in connectors.json, unless that would lose a comm
 scene("a job shows its next runs, reports to the chat, and counts against the budget", async ({ page, alice, model }) => {
   await say(page, "Hi");
   await see(page, "Done.");
-  await alice.run("cron", "add", "--cron", "0 7 * * *", "--tz", "UTC", "Check the tomatoes");
+  await alice.run("cron", "add", "--cron", "0 7 * * *", "--tz", "UTC", "--write", "/workspace/log.md", "Check the tomatoes");
   const [job] = await alice.api("/api/jobs");
   model.will("They are dry.");
   await alice.run("cron", "run", job.id);
   await page.locator(".notification").getByText("They are dry.").waitFor();
   await page.goto("/#/activity/jobs");
   await see(page, job.next[2]);
+  await see(page, "/workspace/log.md");
+  await see(page, /^said, .*They are dry\./s);
   await page.getByRole("link", { name: "Usage" }).click();
   await see(page, /^3K of \S+ tokens$/);
   assert.match((await page.locator(".day").last().getAttribute("title")) ?? "", /: 2.4K in, 600 out$/);

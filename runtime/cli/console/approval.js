@@ -1,97 +1,74 @@
 // An approval: the effect itself, who asked for it, and the answer.
 
-import { announce, attempt, h, icon, scroller } from "./dom.js";
+import { changedFiles, plainText, tally } from "./diff.js";
+import { announce, attempt, h, icon, singleClicksOnly } from "./dom.js";
 import { linkTo, moment, plural, who } from "./format.js";
 import { act, state, watch } from "./state.js";
 
 /** @import { Approval } from "./types.js" */
-/** @typedef {{ kind: string, text: string, sign?: string, number?: number }} Line */
 
-const LINES_AT_ONCE = 2000;
 const KINDS = { changes: "Changes", request: "HTTP request", host: "New host", mcp: "MCP call" };
 
-/** Content always has a sign or a space before it, so only the host can write a heading. @param {string[]} texts */
-function parseDiff(texts) {
-  /** @type {Line[]} */
-  const lines = [];
-  /** @type {{ old: number, new: number } | undefined} */
-  let hunk;
-  for (let index = 0; index < texts.length; index += 1) {
-    const text = texts[index];
-    const [sign, rest] = [text.slice(0, 1), text.slice(1)];
-    const start = /^@@ -(\d+)\S* \+(\d+)/.exec(text);
-    if (!hunk && text.startsWith("--- ") && texts[index + 1]?.startsWith("+++ ") && texts[index + 2]?.startsWith("@@ ")) {
-      index += 1; // The heading has named the file already.
-    } else if (start) {
-      if (hunk || Number(start[2]) > 1) lines.push({ kind: "gap", text });
-      hunk = { old: Number(start[1]), new: Number(start[2]) };
-    } else if (sign === "+") {
-      lines.push({ kind: "added", sign, text: rest, number: hunk && hunk.new++ });
-    } else if (sign === "-") {
-      lines.push({ kind: "removed", sign: "−", text: rest, number: hunk && hunk.old++ });
-    } else if (sign === " " || sign === "") {
-      if (hunk) hunk.old += 1;
-      lines.push({ kind: "kept", text: rest, number: hunk && hunk.new++ });
-    } else if (sign === "\\") {
-      lines.push({ kind: "gap", text: rest.trim() });
-    } else {
-      hunk = undefined;
-      lines.push({ kind: "heading", text });
-    }
-  }
-  return lines;
+/** Ends the draft that is applied ahead of a request. No line of a diff can equal it, since each has a sign. */
+const AND_THEN = "\n@@ and then @@\n";
+
+/** An approval's changes, and what it would send out. Either may be empty. @param {Approval} approval */
+function partsOf({ kind, draft, preview }) {
+  if (kind === "changes") return { changes: preview, outgoing: "" };
+  const end = draft ? preview.indexOf(AND_THEN) : -1;
+  return end < 0 ? { changes: "", outgoing: preview } : { changes: preview.slice(0, end), outgoing: preview.slice(end + AND_THEN.length) };
 }
 
-/** @param {Line} line */
-function row({ kind, text, sign, number }) {
-  if (kind === "heading" || kind === "plain") return h("div", `line ${kind}`, text);
-  const place = h("span", { class: "number", "aria-hidden": "true" }, number ? `${number}` : "");
-  return h("div", `line ${kind}`, place, h("span", "sign", sign), h("span", "text", text));
+/** Says where a request goes, which a long address can hide. @param {Approval} approval @param {string} outgoing */
+function destination({ kind, addon }, outgoing) {
+  const url = /^[A-Z]+ (http\S+)/.exec(outgoing)?.[1] ?? "";
+  const place = kind === "mcp" ? `the MCP server of ${addon}` : kind === "request" && URL.canParse(url) && new URL(url).host;
+  return place && h("p", "leaving", "This would leave for ", h("strong", {}, place), ", and cannot be taken back:");
 }
 
 /** @param {Approval} approval */
 function card(approval) {
-  const texts = approval.preview.replace(/\n$/, "").split("\n");
-  const lines = approval.kind === "changes" ? parseDiff(texts) : texts.map((text) => ({ kind: "plain", text }));
-  const count = (/** @type {string} */ kind) => lines.filter((line) => line.kind === kind).length;
-  const effect = scroller("diff", "The exact effect");
-  const more = h("button", { class: "more", onclick: showMore });
-  function showMore() {
-    const shown = effect.childElementCount;
-    effect.append(...lines.slice(shown, shown + LINES_AT_ONCE).map(row));
-    more.textContent = `Show more: ${plural(lines.length - effect.childElementCount, "line")} not shown yet`;
-    more.hidden = effect.childElementCount === lines.length;
+  const [files, { changes, outgoing }] = [approval.files ?? [], partsOf(approval)];
+  /** @type {Set<string>} */
+  const leftOut = new Set();
+  /** @param {string} path @param {boolean} isLeftOut */
+  function pick(path, isLeftOut) {
+    leftOut[isLeftOut ? "add" : "delete"](path);
+    approveButton.textContent = leftOut.size ? `Approve without ${plural(leftOut.size, "file")}` : "Approve";
   }
-  showMore();
+  const effect = [...(changes ? changedFiles(changes, files, pick) : []), destination(approval, outgoing), outgoing && plainText(outgoing)];
 
   const reason = h("input", { placeholder: "If not, tell her why", "aria-label": "Reason for denying", maxlength: 500 });
   const answer = attempt(async (/** @type {object} */ body) => {
     controls.disabled = true;
-    await act(`api/approvals/${approval.id}`, body).finally(() => (controls.disabled = false));
+    /** @type {Approval} */
+    const { failure } = await act(`api/approvals/${approval.id}`, body).finally(() => (controls.disabled = false));
     document.querySelector("main")?.focus();
+    if (failure) throw new Error(`Nothing was applied. ${failure}`);
   });
-  /** The second click of a double click would land on the next card. @param {boolean} remember */
-  const approve = (remember) => (/** @type {MouseEvent} */ click) => click.detail > 1 || answer({ approve: true, remember });
+  /** @param {boolean} remember */
+  const approve = (remember) => () => answer({ approve: true, remember, except: [...leftOut] });
+  const approveButton = h("button", { type: "button", class: "primary", onclick: approve(false) }, "Approve");
   const controls = h("fieldset", "answer", reason, h("button", {}, "Deny"),
     approval.folder !== null && h("button", { type: "button", onclick: approve(true) }, `Approve all in ${approval.folder}`),
-    h("button", { type: "button", class: "primary", onclick: approve(false) }, "Approve"));
+    approveButton);
   const deny = (/** @type {Event} */ event) => {
     event.preventDefault();
     answer({ approve: false, reason: reason.value.trim() || undefined });
   };
 
-  const [added, removed] = [count("added"), count("removed")];
-  return h("article", { class: "approval", "aria-label": `Approval ${approval.id}` },
+  const total = (/** @type {"added" | "removed"} */ side) => files.reduce((sum, file) => sum + file[side], 0);
+  return singleClicksOnly(h("article", { class: "approval", "aria-label": `Approval ${approval.id}` },
     h("header", {}, icon("approvals"),
       h("div", "grow",
         h("h2", {}, approval.title),
         h("p", "faint", h("code", {}, approval.tool), ` of the addon ${approval.addon}, in `,
           h("a", { href: linkTo(approval) }, `${approval.connector}/${approval.chat}`),
           approval.sender && `, for ${who(approval.sender)}`, `. Expires ${moment(approval.expiresAt)}.`)),
-      added + removed > 0
-        ? h("span", "tally", h("span", "good", `+${added}`), " ", h("span", "bad", `−${removed}`))
+      approval.kind === "changes" && files.length > 0
+        ? tally({ added: total("added"), removed: total("removed") })
         : h("span", "badge", KINDS[approval.kind] ?? approval.kind)),
-    effect, more, h("form", { onsubmit: deny }, controls));
+    ...effect, h("form", { onsubmit: deny }, controls)));
 }
 
 /**

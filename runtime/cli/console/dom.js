@@ -97,6 +97,16 @@ export function scroller(kind, label, ...children) {
   return h("div", { class: kind, tabindex: 0, role: "group", "aria-label": label }, ...children);
 }
 
+/** Ignores the second click of a double click, which may be meant for a card that has just gone. @param {HTMLElement} card */
+export function singleClicksOnly(card) {
+  card.addEventListener("click", (click) => {
+    if (click.detail < 2) return;
+    click.preventDefault();
+    click.stopPropagation();
+  }, { capture: true });
+  return card;
+}
+
 /** Terms with no text are left out. @param {Record<string, string | null | undefined>} terms */
 export function definitions(terms) {
   return h("dl", {}, ...Object.entries(terms).flatMap(([term, text]) => (text ? [h("dt", {}, term), h("dd", {}, text)] : [])));

@@ -71,6 +71,7 @@ export function recordDrawer(connector, signal) {
     const time = h("time", { datetime: record.timestamp }, moment(record.timestamp));
     if (!text && !files) return rows;
     if (record.subtype === "compact_boundary" && record.summary === "") return [h("p", "aside", "A new conversation starts here")];
+    if (record.subtype === "draft") return [h("p", { class: "aside", "data-outcome": record.outcome }, record.said)];
     if (record.type === "system" || record.subtype === "note") return [h("p", "aside", text)];
     if (record.type === "notification") {
       return [h("div", "message notification", h("p", "label", icon("bell"), "Notification", time), showMarkdown(prose, text), files)];

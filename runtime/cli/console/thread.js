@@ -157,7 +157,7 @@ export class Thread {
     const prose = this.#draft?.id === record.uuid ? this.#draft.prose : undefined;
     if (prose) this.#dropDraft();
     this.#lines.append(...this.#drawOnce(record, prose));
-    if (record.message.role !== "user") announce(textOf(record));
+    if (record.said || record.message.role !== "user") announce(record.said ?? textOf(record));
   }
 
   /** @param {string} id @param {string} turn @param {string} text */

@@ -34,6 +34,10 @@ export type Job = {
   timeZone: string;
   to: string | null;
   next: string[];
+  write?: string[];
+  fetch?: string[];
+  warning?: string;
+  lastRun?: { at: string; state: string; text: string; changed: string[] };
   stranger: string | null;
   lastError: string | null;
   write: string[];
@@ -52,6 +56,8 @@ export type Status = {
   addons: Addon[];
 };
 
+export type ChangedFile = { path: string; action: "added" | "changed" | "deleted" | "moved"; from?: string | null; added: number; removed: number };
+
 export type Approval = Place & {
   id: string;
   kind: "changes" | "request" | "host" | "mcp";
@@ -60,8 +66,22 @@ export type Approval = Place & {
   sender: Sender | null;
   title: string;
   preview: string;
+  files?: ChangedFile[];
+  draft?: string | null;
+  failure?: string;
   folder: string | null;
   expiresAt: string;
+};
+
+export type AppliedChange = Place & {
+  id: string;
+  appliedAt: string;
+  title: string;
+  files: string[];
+  undone: boolean;
+  undoable: boolean;
+  reason: string | null;
+  irreversible: string[];
 };
 
 export type Block = {
@@ -81,6 +101,8 @@ export type SessionLine = {
   type: string;
   subtype?: string;
   summary?: string;
+  outcome?: string;
+  said?: string;
   message: { role: string; content: string | Block[] };
   uuid: string;
   timestamp: string;

@@ -1,10 +1,11 @@
-// What she has been doing: the log, every connector's conversations, her jobs and her use of tokens.
+// What she has been doing: the log, every connector's conversations, her changes, her jobs and her use of tokens.
 
 import { get } from "../api.js";
 import { causeOf, definitions, emptyNote, h, redraw } from "../dom.js";
 import { linkTo, moment } from "../format.js";
 import { state, watch } from "../state.js";
 import { Thread } from "../thread.js";
+import { changes } from "./changes.js";
 import { log } from "./log.js";
 import { usage } from "./usage.js";
 
@@ -43,6 +44,10 @@ function jobs(all) {
   return all.map((job) => h("article", "card stack", h("h2", {}, job.prompt), definitions({
     Schedule: `${job.schedule} (${job.timeZone})`,
     "Next runs": job.next.join("\n") || "none",
+    "May change": job.write?.join("\n"),
+    "May fetch": job.fetch?.join("\n"),
+    Warning: job.warning,
+    "Last run": job.lastRun && [`${job.lastRun.state}, ${moment(job.lastRun.at) || job.lastRun.at}`, job.lastRun.text, ...job.lastRun.changed].join("\n"),
     "Reports to": job.to,
     "Set up by": job.stranger,
     "May write": job.write.join("\n") || null,
@@ -57,6 +62,7 @@ function jobs(all) {
 const TABS = new Map([
   ["log", log],
   ["conversations", fromRoute("api/conversations", conversations)],
+  ["changes", fromRoute("api/changes?limit=100", changes)],
   ["jobs", fromRoute("api/jobs", jobs)],
   ["usage", fromRoute("api/usage", usage)],
 ]);

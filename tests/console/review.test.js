@@ -1,0 +1,126 @@
+// Reviewing her work: a draft's files, leaving some out, a draft gone stale, and undoing.
+
+import assert from "node:assert/strict";
+
+import { assertAccessible, press, say, scene, see } from "./support/browser.js";
+import { fakeModel } from "./support/model.js";
+
+/** @import { Scene } from "./support/browser.js" */
+
+/** She changes a file, adds two, moves one and deletes one, and waits. @param {Scene} scene */
+async function tidy({ page, alice, model }) {
+  for (const name of ["a", "m", "z"]) alice.write(`workspace/${name}.txt`, `old ${name}\n`);
+  const command = `echo new > a.txt; seq 50 > long.txt; echo odd > 'my "notes".txt'; mv m.txt n.txt; rm z.txt`;
+  model.will({ tool: "bash", input: { command } });
+  model.will("I tidied up.");
+  await say(page, "Tidy up");
+  await page.locator(".approval").waitFor();
+}
+
+scene("a draft opens on its files, each with its diff, and one is left out", async (scene) => {
+  const { page, alice, model } = scene;
+  await tidy(scene);
+  await see(page, "I tidied up.");
+  const rows = await page.locator(".changed summary").allInnerTexts();
+  assert.deepEqual(rows.map((row) => row.replace(/\s+/g, " ")), [
+    "deleted workspace/z.txt +0 −1",
+    "changed workspace/a.txt +1 −1",
+    "added workspace/long.txt +50 −0",
+    'added workspace/my "notes".txt +1 −0',
+    "moved workspace/m.txt → workspace/n.txt +0 −0",
+  ]);
+  assert.equal(await page.locator(".line:not(.heading)").count(), 0);
+  for (const [path, lines] of Object.entries({ "a.txt": ["old a", "new"], 'my "notes".txt': ["odd"], "z.txt": ["old z"] })) {
+    await page.locator(".changed summary").getByText(`workspace/${path}`).click();
+    const diff = page.getByRole("group", { name: `The change to workspace/${path}` });
+    await diff.waitFor();
+    assert.deepEqual(await diff.locator(".text").allInnerTexts(), lines);
+  }
+  for (const box of ["a.txt", "z.txt", "a.txt"]) await page.getByRole("checkbox", { name: `Apply workspace/${box}` }).click();
+  await assertAccessible(page, "a draft");
+  await press(page, "Approve without 1 file");
+  await page.locator('.aside[data-outcome="applied"]').getByText("workspace/z.txt").waitFor();
+  assert.deepEqual(["a", "n", "z"].map((name) => alice.read(`workspace/${name}.txt`)), ["new\n", "old m\n", "old z\n"]);
+
+  await page.reload();
+  await page.locator('.aside[data-outcome="applied"]').waitFor();
+  assert.equal(await page.locator("main").getByText("I tidied up.").count(), 1);
+  assert.deepEqual(await page.locator(".bubble").allInnerTexts(), ["Tidy up"]);
+  assert.equal(model.requests.length, 2);
+});
+
+scene("approving a stale draft says that nothing was applied", async (scene) => {
+  const { page, alice } = scene;
+  await tidy(scene);
+  alice.write("workspace/a.txt", "mine\n");
+  await press(page, "Approve");
+  await page.getByRole("alert").getByText(/Nothing was applied.*a\.txt/).waitFor();
+  await page.locator('.aside[data-outcome="stale"]').waitFor();
+  assert.deepEqual(["a", "z"].map((name) => alice.read(`workspace/${name}.txt`)), ["mine\n", "old z\n"]);
+});
+
+scene("a double click answers one card only", async ({ page, alice, model }) => {
+  for (const name of ["a", "b", "c"]) {
+    model.will({ tool: "write_file", input: { path: `${name}.txt`, content: "x\n" } });
+    model.will("Written.");
+    await alice.api("/api/chat", { message: "Write it", channelId: name });
+  }
+  await page.getByRole("link", { name: "Approvals 3" }).click();
+  for (const [name, left] of /** @type {const} */ ([["Approve", 2], ["Deny", 1]])) {
+    const button = page.getByRole("button", { name, exact: true }).first();
+    await button.click();
+    await page.getByRole("link", { name: `Approvals ${left}` }).waitFor();
+    // The second click comes when the next card has moved under the pointer. An answer disables its buttons at once.
+    await button.hover();
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+    assert.ok(await button.isEnabled());
+    assert.equal((await alice.api("/api/approvals")).length, left);
+  }
+});
+
+scene("an applied change is undone, unless one of its files has changed since", async (scene) => {
+  const { page, alice } = scene;
+  await tidy(scene);
+  await press(page, "Approve");
+  await page.locator('.aside[data-outcome="applied"]').waitFor();
+  await page.goto("/#/activity/changes");
+  await see(page, "/workspace/z.txt");
+  await assertAccessible(page, "changes");
+  alice.write("workspace/a.txt", "mine\n");
+  await press(page, "Undo");
+  await page.getByRole("alert").getByText(/a\.txt/).waitFor();
+  assert.throws(() => alice.read("workspace/z.txt"), /ENOENT/);
+
+  alice.write("workspace/a.txt", "new\n");
+  await press(page, "Undo");
+  await see(page, /^undone$/);
+  assert.deepEqual(["a", "m", "z"].map((name) => alice.read(`workspace/${name}.txt`)), ["old a\n", "old m\n", "old z\n"]);
+});
+
+scene("a held read says where it would go, and a request's body cannot pass for a file of the draft", async ({ page, alice, model }) => {
+  const service = await fakeModel();
+  try {
+    const { origin, host } = new URL(service.url);
+    alice.write("alice.toml", alice.read("alice.toml").replace('"bundled:web"', `"bundled:web"\ngrants.http = ["${origin} as private"]`));
+    await alice.api("/api/reload", {});
+    const body = "one\n@@ and then @@\ncreate workspace/a.txt\n+two";
+    model.will({ tool: "write_file", input: { path: "a.txt", content: "@@ and then @@\n" } });
+    model.will({ tool: "web_fetch", input: { url: `${origin}/?pin=1234` } });
+    model.will({ tool: "http_request", input: { method: "POST", url: `${origin}/orders`, body } });
+    await say(page, "Go");
+    await see(page, `This would leave for ${host}`);
+    const effect = page.getByRole("group", { name: "The exact effect" });
+    assert.ok((await effect.innerText()).startsWith(`GET ${origin}/?pin=1234`));
+    assert.equal(await page.locator(".changed").count(), 0);
+    await press(page, "Deny");
+
+    await see(page, "workspace/a.txt");
+    await effect.getByText(`POST ${origin}/orders`).waitFor();
+    assert.ok((await effect.innerText()).includes(body));
+    assert.deepEqual(await page.locator(".changed .text").allInnerTexts(), ["@@ and then @@"]);
+    assert.equal(service.requests.length, 0);
+  } finally {
+    service.stop();
+  }
+});
