@@ -132,9 +132,9 @@ fn only_the_owner_can_use_an_approval_button() {
     assert!(!alice.path("workspace/a.txt").exists());
 
     discord.press(OWNER, &request, "Approve");
-    discord.await_message(DM, "result: ");
+    discord.await_message(DM, "Applied: ");
     assert_eq!(alice.read("workspace/a.txt"), "```\n||one||\n");
-    wait_until("the buttons are gone", || discord.shown(DM)[0].buttons.is_empty());
+    wait_until("the buttons are gone", || discord.shown(DM).iter().all(|message| message.buttons.is_empty()));
     assert_eq!(discord.mistakes(), NONE);
 }
 

@@ -21,12 +21,14 @@ fn reads_and_then_writes_after_approval(wire: Wire) {
     alice.run(&["approve", approval["id"].as_str().unwrap()]).ok();
     assert_eq!(alice.read("workspace/plan.txt"), "dig\n");
     assert_has(&daemon.await_turn(waiting["turn"].as_str().unwrap(), "done")["text"], "plan.txt");
-    assert_eq!(alice.model.refusals(), [""; 0]);
 
     let session = alice.lines("sessions/web/default.jsonl");
     let roles: Vec<_> = session.iter().map(|record| record["message"]["role"].as_str().unwrap()).collect();
-    assert_eq!(roles, ["user", "assistant"].repeat(4));
+    assert_eq!(roles, [["user", "assistant"].repeat(4), vec!["user"]].concat());
+    assert_eq!([&session[8]["subtype"], &session[8]["outcome"]], ["draft", "applied"]);
     assert!(session.windows(2).all(|pair| pair[1]["parentUuid"] == pair[0]["uuid"]));
+    assert_eq!(daemon.chat("Thanks")["state"], "done");
+    assert_eq!(alice.model.refusals(), [""; 0]);
 }
 
 #[test]

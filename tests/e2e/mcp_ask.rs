@@ -80,7 +80,10 @@ fn a_turn_that_waits_says_so_and_finishes_when_the_owner_answers() {
     let (messages, _) = eventually("it is finished", || {
         Some(history(&mut client, json!({"sessionId": "s"}))).filter(|found| found.1)
     });
-    assert_has(messages.last().unwrap(), "assistant: result: ");
+    let reply = messages.last().unwrap();
+    assert!(reply.starts_with("assistant: result: "), "{reply}");
+    assert!(reply.ends_with("\n\nApplied: change workspace/plan.txt."), "{reply}");
+    assert!(!messages.concat().contains("[Your draft"), "{messages:?}");
     assert_eq!(alice.read("workspace/plan.txt"), "dig\n");
 }
 

@@ -139,6 +139,7 @@ fn a_backup_restores_the_conversation_memory_jobs_and_approvals() {
     daemon.answer(&waiting["approvalId"], true);
     daemon.await_turn(waiting["turn"].as_str().unwrap(), "done");
     assert_eq!(alice.read("workspace/plan.txt"), "dig\n");
+    daemon.chat("What did I say?");
     assert_has(alice.model.requests().pop().unwrap().body, "the walrus is purple");
 }
 

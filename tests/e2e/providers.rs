@@ -47,8 +47,9 @@ fn a_current_openai_model_reads_a_file_and_writes_one_after_approval() {
     daemon.answer(&daemon.await_approval()["id"], true);
     daemon.await_turn(&turn, "done");
     assert_eq!(alice.read("workspace/key.txt"), "pot");
-    assert_eq!(daemon.chat("thanks")["text"], "echo: thanks");
-    for carried in ["flowerpot", "first the notes", "now write"] {
+    alice.model.push(Reply::text("You are welcome."));
+    assert_eq!(daemon.chat("thanks")["text"], "You are welcome.");
+    for carried in ["flowerpot", "first the notes", "now write", "Applied: ", "thanks"] {
         assert_has(last_request(&alice), carried);
     }
     assert_eq!(alice.model.refusals().len(), 1, "only chat completions are refused, once");

@@ -67,9 +67,13 @@ fn two_instances_converse_stop_at_the_cap_and_share_no_memory() {
     // The note is never spoken in the room, so only a shared memory could pass it on.
     alice.model.push(Reply::call("memory_save", json!({"text": "the walrus is purple"})));
     alice.model.push(Reply::text("Noted."));
-    server.say("host", "lobby", "@alice remember something");
+    server.ask("lobby", "@alice remember something");
     daemon.answer(&daemon.await_approval()["id"], true);
-    wait_until("she has noted it", || server.posts_of("alice", "lobby").contains(&"Noted.".into()));
+    wait_until("she has noted it", || server.posts_of("alice", "lobby").len() == 6);
+    assert_eq!(
+        server.posts_of("alice", "lobby")[4..],
+        ["Noted.\n\nWaiting for the owner's approval to save a note.", "Applied: save a note."]
+    );
     let search = r#"/tool memory_search {"query": "purple"}"#;
     assert_has(server.ask("lobby", &format!("@echo {search}")), "No saved note matches");
     assert!(echo.files_holding("walrus").is_empty());

@@ -68,6 +68,9 @@ fn check_tokens(daemon: &Daemon, tokens: &Value) {
 
 fn check_unfinished_work(alice: &Alice, daemon: &Daemon, expected: &Value) {
     assert_eq!(daemon.await_turn(text(&expected["unanswered"]), "done")["text"], "echo: Are you there?");
+    // The approvals that the release left waiting can still be answered.
+    assert!(!alice.path("workspace/plan.txt").exists());
+    assert_has(alice.run(&["approvals"]).ok(), "+Sow in March");
     for waiting in expected["waiting"].as_array().unwrap() {
         daemon.answer(&waiting["approval"], true);
         daemon.await_turn(text(&waiting["turn"]), "done");

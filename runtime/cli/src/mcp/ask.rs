@@ -1,5 +1,6 @@
 //! MCP Ask: another agent talks to Alice, in sessions that it names.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use alice_agent::config::MCP_ASK;
@@ -101,10 +102,10 @@ impl AskServer {
             (ChatId::new(MCP_ASK, &session_id), limit.unwrap_or(DEFAULT_MESSAGES).min(MAX_MESSAGES));
         // This is read first, so that a session which is finished never lacks its last reply.
         let finished = chats::open_turns(self.0.clone(), chat.clone()).await?.is_empty();
-        let (mut messages, mut before) = (Vec::new(), None);
+        let (mut messages, mut before, mut outcomes) = (Vec::new(), None, HashMap::new());
         loop {
             let page = chats::history(self.0.clone(), ChatQuery { before, ..chat.clone().into() }).await?;
-            messages.extend(page.records.iter().rev().filter_map(spoken));
+            messages.extend(page.records.iter().rev().filter_map(|record| spoken(record, &mut outcomes)));
             before = page.before;
             if messages.len() >= limit || before.is_none() {
                 break;
@@ -117,16 +118,25 @@ impl AskServer {
 }
 
 /// What was said in a record, without its tool calls, their results or the model's reasoning.
-fn spoken(record: &SessionLine) -> Option<Value> {
+///
+/// Records come latest first. What became of a turn's draft waits in `outcomes`, and then ends her answer.
+fn spoken(record: &SessionLine, outcomes: &mut HashMap<Option<String>, String>) -> Option<Value> {
+    if record.subtype.as_deref() == Some("draft") {
+        let said = record.rest.get("said")?.as_str()?;
+        outcomes.entry(record.turn.clone()).or_insert_with(|| format!("\n\n{said}"));
+        return None;
+    }
     let texts = chats::blocks(&record.message.content).filter_map(|block| match block {
         Block::Text { text } => Some(text),
         _ => None,
     });
     let texts: Vec<_> = texts.collect();
     let is_said = !texts.is_empty() && !matches!(record.kind, RecordKind::System | RecordKind::Unknown);
-    is_said.then(
-        || json!({"role": record.message.role, "text": texts.join("\n"), "timestamp": record.timestamp}),
-    )
+    is_said.then(|| {
+        let outcome = (record.message.role == "assistant").then(|| outcomes.remove(&record.turn)).flatten();
+        let text = texts.join("\n") + &outcome.unwrap_or_default();
+        json!({"role": record.message.role, "text": text, "timestamp": record.timestamp})
+    })
 }
 
 impl ServerHandler for AskServer {
