@@ -47,8 +47,10 @@ test("chat streams, cancels on Ctrl-C, colours a diff and remembers its lines", 
   const { model, alice, open } = await setUp(t);
   const write = { tool: "write_file", input: { path: "plan.txt", content: "dig\n" } };
   model.will("Going on. ", gate().held);
-  model.will(write);
-  model.will(write);
+  for (const answer of ["Shall I?", "Here it is."]) {
+    model.will(write);
+    model.will(answer);
+  }
   const chat = open("chat");
   await chat.after("> ", "Talk for ever\r");
   await chat.after("Going on", CTRL_C);
@@ -62,7 +64,7 @@ test("chat streams, cancels on Ctrl-C, colours a diff and remembers its lines", 
   await chat.after("Done.");
   await chat.after("> ", CTRL_D);
   assert.equal(await chat.ended, 0);
-  assert.match(model.requests[3].body, /not today/);
+  assert.match(model.requests[5].body, /not today/);
 
   model.will(write);
   const plain = open("chat", { NO_COLOR: "1" });
@@ -70,11 +72,31 @@ test("chat streams, cancels on Ctrl-C, colours a diff and remembers its lines", 
   await plain.after("Write the plan", "\r");
   await plain.after("\n+dig");
   await plain.after("Approve?", "y\r");
-  await plain.after("Done.");
+  await plain.after("Applied: ");
   await plain.after("> ", CTRL_D);
   assert.equal(await plain.ended, 0);
   assert.equal(alice.read("workspace/plan.txt"), "dig\n");
   assert.ok(!plain.screen.split("\x1b").some((code) => /^\[[\d;]*m/.test(code)), plain.screen);
+});
+
+test("her answer shows once, and the prompt leaves out the files that are picked", async (t) => {
+  const { model, alice, open } = await setUp(t);
+  alice.write("workspace/z.txt", "keep\n");
+  model.will({ tool: "bash", input: { command: "echo a > a.txt; echo b > b.txt; rm z.txt" } });
+  model.will("I tidied up.");
+  const ask = open("ask 'Tidy up'", { NO_COLOR: "1" });
+  await ask.after("I tidied up.");
+  await ask.after("deleted +0 -1     workspace/z.txt");
+  await ask.after("[e]xcept some files", "e\r");
+  await ask.after("Leave out which?", "1 9\r");
+  await ask.after("Nothing was answered");
+  await ask.after("Approve?", "e\r");
+  await ask.after("3  added   +1 -0     workspace/b.txt");
+  await ask.after("Leave out which?", "1, 3\r");
+  assert.equal(await ask.ended, 0);
+  for (const once of ["I tidied up.", "Applied: "]) assert.equal(ask.screen.split(once).length, 2, ask.screen);
+  assert.deepEqual(["a", "z"].map((name) => alice.read(`workspace/${name}.txt`)), ["a\n", "keep\n"]);
+  assert.throws(() => alice.read("workspace/b.txt"), /ENOENT/);
 });
 
 test("init tests the chosen model, and stores its key unseen", async (t) => {

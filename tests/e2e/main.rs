@@ -78,6 +78,7 @@ mod reason;
 mod registry;
 mod replies;
 mod research;
+mod reviewing;
 mod rooms;
 mod saved_files;
 mod schedule;

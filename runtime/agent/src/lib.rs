@@ -43,7 +43,9 @@ pub use advice::Advice;
 pub use agent::{Agent, Finding, Level, Options, Status};
 pub use caller::Caller;
 pub use calls::{Answer, CallRequest, CallState, UndoRequest, describe_undone};
-pub use channels::{Admission, Connector, ConnectorInfo, Registration, TERMINAL};
+pub use channels::{
+    Admission, Connector, ConnectorInfo, Registration, TERMINAL, changed_files, describe_answer,
+};
 pub use chats::TypedUrls;
 pub use env::LogEvent;
 pub use error::{AgentError, Result};

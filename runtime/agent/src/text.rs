@@ -68,6 +68,22 @@ pub fn visible_line(text: &str) -> String {
     visible(text).replace('\n', "⟨U+000A⟩")
 }
 
+/// Escapes what Markdown or a chat service would read as markup, for a sentence that holds a file's name.
+/// Its code spans stay, since they can neither link nor hide anything.
+pub fn escape_markdown(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for (at, c) in text.char_indices() {
+        let is_in_word = || {
+            text[..at].ends_with(char::is_alphanumeric) && text[at + 1..].starts_with(char::is_alphanumeric)
+        };
+        if matches!(c, '\\' | '*' | '[' | ']' | '<' | '~' | '|') || c == '_' && !is_in_word() {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
+}
+
 /// Controls, line separators and Unicode's default-ignorable characters.
 fn is_disguise(c: char) -> bool {
     c.is_control() && !matches!(c, '\n' | '\t')

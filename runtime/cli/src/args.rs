@@ -100,12 +100,17 @@ pub enum Command {
     #[command(after_help = "Example: alice approvals")]
     Approvals(Json),
     /// Approve a request
-    #[command(after_help = "Example: alice approve k3v9xq2m")]
+    #[command(
+        after_help = "Example: alice approve k3v9xq2m --except src/main.py\n\nThe exit status is 1 if the changes could not be applied."
+    )]
     Approve {
         id: String,
         /// Also approve later writes in the same folder, for the rest of that conversation
         #[arg(long)]
         folder: bool,
+        /// Leave this file out, named as in the request or from the current folder; can be repeated
+        #[arg(long, value_name = "PATH")]
+        except: Vec<String>,
     },
     /// Deny a request
     #[command(after_help = "Example: alice deny k3v9xq2m --reason \"keep the old title\"")]

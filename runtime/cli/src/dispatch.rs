@@ -61,8 +61,8 @@ async fn dispatch(client: &Arc<Client>, command: Command) -> Result<ExitCode> {
             return talk::ask(client, &text.join(" "), &files, &session).await;
         }
         Command::Call(call) => return call::call(client, call).await,
-        Command::Approve { id, folder } => {
-            return approvals::answer(client, id, prompt::approve(folder)).await;
+        Command::Approve { id, folder, except } => {
+            return approvals::approve(client, id, folder, except).await;
         }
         Command::Deny { id, reason } => return approvals::answer(client, id, prompt::deny(reason)).await,
         Command::Cron(command) => return cron::cron(client, command).await,

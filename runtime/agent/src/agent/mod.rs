@@ -26,7 +26,7 @@ use sweep::KillSweep;
 use crate::addons::{Bundled, BundledProgram, Catalog, Loader, Programs, Registry, Skills};
 use crate::calls::drafts::{Drafts, Shelf};
 use crate::calls::{Approvals, Calls, Changes, Committer, ToolRunner, Undo};
-use crate::channels::{Channels, Notifier, Outbox, Pairing, Streams};
+use crate::channels::{Channels, Notifier, Outbox, Pairing, RequestFiles, Streams, WithPreview};
 use crate::chats::{Chats, Feeds, Media};
 use crate::env::{Env, Switch, Trip};
 use crate::error::Result;
@@ -150,13 +150,12 @@ impl Agent {
 
         let feeds = Feeds::new(&env);
         let chats = Chats::new(&env, &feeds);
-        let media = Arc::new(part!(Media { env }));
+        let media = Arc::new(part!(Media { env; lent: Default::default() }));
 
         let channels = Channels::new(&env);
         let pairing = Arc::new(part!(Pairing { env }));
         let streams = Streams::new(&env, &channels);
         let notifier = Arc::new(part!(Notifier { env, channels, streams }));
-        let outbox = Outbox::new(&env, &channels, &streams);
 
         let loader =
             part!(Loader { sandbox; bundled: options.bundled, executable: options.executable.clone() });
@@ -168,6 +167,13 @@ impl Agent {
         let reports = Arc::new(part!(Reports { env, models, channels, notifier }));
 
         let approvals = Approvals::new(&env, &notifier);
+        let previews = approvals.clone();
+        let with_preview: WithPreview = Box::new(move |approval| {
+            let previews = previews.clone();
+            Box::pin(async move { previews.with_preview(approval).await })
+        });
+        let files = part!(RequestFiles { env, media; with_preview: with_preview });
+        let outbox = Outbox::new(&env, &channels, &streams, files);
         let committer = Committer::new(&env, &registry, &notifier);
         let undo = Arc::new(part!(Undo { env, committer }));
         let changes = Arc::new(part!(Changes { env, channels, approvals, committer }));

@@ -29,6 +29,8 @@ pub struct Answer {
     /// Files and folders to leave out of the approved changes.
     #[serde(default)]
     pub except: Vec<String>,
+    /// The folder that the owner is in, from which those may be named.
+    pub cwd: Option<String>,
 }
 
 /// An effect in the form that is stored, and how it is shown.
@@ -240,7 +242,7 @@ impl Approvals {
             return Ok(Vec::new());
         }
         let approval = self.answerable(self.env.store.read(|db| db.approval(id))?, id, answer)?;
-        let (env, except) = (self.env.clone(), answer.except.clone());
+        let (env, Answer { except, cwd, .. }) = (self.env.clone(), answer.clone());
         blocking(move || {
             let effect = env.store.read(|db| match (approval.kind, &approval.draft) {
                 (ApprovalKind::Changes, _) => db.effect(&approval.id),
@@ -250,6 +252,7 @@ impl Approvals {
             let no_files =
                 || AgentError::Invalid(format!("approval {} changes no files to leave out", approval.id));
             let mut effects: Effects = serde_json::from_str(&effect.ok_or_else(no_files)?)?;
+            let except = super::except::resolve(&env, &effects, &except, cwd.as_ref().map(AsRef::as_ref));
             effects.files.leave_out(&except).map_err(|error| AgentError::Invalid(error.to_string()))
         })
         .await?

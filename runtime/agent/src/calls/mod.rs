@@ -6,6 +6,7 @@ mod changes;
 mod commit;
 pub mod drafts;
 mod effects;
+mod except;
 mod gate;
 mod host;
 mod host_tool;
@@ -24,6 +25,7 @@ mod staged;
 mod state;
 mod undo;
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use alice_documents::{OutputFile, ToolOutput};
@@ -143,16 +145,39 @@ impl Calls {
         let (this, id, by) = (self.clone(), id.trim().to_lowercase(), by.to_owned());
         let applied = self.env.tasks.spawn(async move {
             let draft = this.env.store.read(|db| db.approval(&id))?.and_then(|approval| approval.draft);
-            let _locked = OptionFuture::from(draft.as_deref().map(|draft| this.drafts.lock(draft))).await;
-            let mut approval = this.approvals.record_answer(id, answer, by).await?;
-            if approval.kind == ApprovalKind::Changes && approval.state == ApprovalState::Approved {
-                let outcome = this.changes.committer.apply(&approval, false).await?;
-                approval.failure =
-                    outcome.error.and(Some(outcome.text)).filter(|text| text.starts_with(NOT_APPLIED));
-            }
-            Ok(approval)
+            let locked = OptionFuture::from(draft.as_deref().map(|draft| this.drafts.lock(draft))).await;
+            let approval = this.approvals.record_answer(id, answer, by).await?;
+            let outcome = match approval.kind {
+                _ if approval.state != ApprovalState::Approved => None,
+                ApprovalKind::Changes => Some(this.changes.committer.apply(&approval, false).await?),
+                _ if draft.is_some() => {
+                    let earlier = this.applications(&approval)?.len();
+                    drop(locked);
+                    this.await_application(&approval, earlier).await?
+                }
+                _ => None,
+            };
+            let failure = outcome.and_then(|outcome| outcome.error.and(Some(outcome.text)));
+            Ok(Approval { failure: failure.filter(|text| text.starts_with(NOT_APPLIED)), ..approval })
         });
         applied.await?
+    }
+
+    /// How each try of an approval's turn to apply its draft has ended, the oldest first.
+    fn applications(&self, approval: &Approval) -> Result<Vec<Outcome>> {
+        let turn = approval.turn.as_deref().unwrap_or_default();
+        let calls = self.env.store.read(|db| db.calls_of_turn(turn))?.into_iter();
+        Ok(calls.filter(|call| call.draft == approval.draft).filter_map(|call| call.outcome).collect())
+    }
+
+    /// Waits until the running call that held a write has tried to apply the draft which was approved with it.
+    async fn await_application(&self, approval: &Approval, earlier: usize) -> Result<Option<Outcome>> {
+        let (mut changed, mut moved_on) = (self.changed.subscribe(), pin!(self.await_call(&approval.call)));
+        let tried = || Ok::<_, AgentError>(self.applications(approval)?.into_iter().nth(earlier));
+        while tried()?.is_none() {
+            tokio::select! { _ = changed.changed() => {}, _ = &mut moved_on => break }
+        }
+        tried()
     }
 
     async fn execute(&self, run: &Arc<Run>, chain: &Chain, arguments: Value) -> Result<CallState> {

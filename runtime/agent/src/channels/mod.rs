@@ -3,11 +3,14 @@
 //! Running a connector is the job of the supervisor, which publishes each channel's state here.
 
 mod admission;
+pub mod changed_files;
 pub mod deliveries;
 mod notifier;
 mod outbox;
 pub mod owner_chats;
 mod pairing;
+mod request_files;
+mod request_text;
 mod streams;
 #[cfg(test)]
 mod tests;
@@ -26,6 +29,8 @@ pub use admission::{Admission, Role, source_of};
 pub use notifier::Notifier;
 pub use outbox::Outbox;
 pub use pairing::Pairing;
+pub use request_files::{RequestFiles, WithPreview};
+pub use request_text::describe_answer;
 pub use streams::{ReplyStream, Streams};
 
 use crate::env::Env;

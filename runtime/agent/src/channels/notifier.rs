@@ -4,16 +4,12 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use alice_documents::EventKind;
-use alice_store::{Approval, ApprovalKind, ApprovalPrompt, ChatId, Conversation, Delivery, DeliveryKind, Tx};
+use alice_store::{Approval, ApprovalPrompt, ChatId, Conversation, Delivery, DeliveryKind, Tx};
 use futures_util::{Stream, StreamExt};
 
-use super::{Channels, Streams, deliveries, owner_chats};
+use super::{Channels, Streams, deliveries, owner_chats, request_text};
 use crate::env::Env;
 use crate::error::{AgentError, Result};
-use crate::text::{fenced, head, visible_line};
-
-/// With its heading, a preview of this size fits one message on the strictest chat service.
-const MAX_PREVIEW_IN_CHAT: usize = 1500;
 
 pub struct Notifier {
     pub(crate) env: Arc<Env>,
@@ -95,31 +91,20 @@ impl Notifier {
             return Ok(());
         }
         let (chat, fallbacks) = owner_chats::first_and_rest(tx, &self.channels, DeliveryKind::Approval)?;
-        deliveries::post(tx, &chat, self.approval_request(&chat, approval), fallbacks)
+        let turn = approval.turn.as_deref().map(|turn| tx.turn(turn)).transpose()?.flatten();
+        let answer = turn.and_then(|turn| turn.offer).map(|offer| offer.answer).unwrap_or_default();
+        deliveries::post(tx, &chat, self.request(&chat, approval, &answer), fallbacks)
     }
 
-    /// A preview is shown whole or not at all, because a cut one could hide what matters.
+    /// A request for the chat in which it arose. If it is long, the outbox adds its file and its buttons.
     pub(crate) fn approval_request(&self, chat: &ChatId, approval: &Approval) -> Delivery {
-        let (home, Approval { id, tool, origin, title, preview, .. }) = (&self.env.home, approval);
-        let fits = !approval.preview_omitted && preview.len() <= MAX_PREVIEW_IN_CHAT;
-        let buttons = fits && self.channels.takes_approvals(&chat.connector);
-        let sender =
-            approval.sender.as_ref().map(|sender| format!(", for {}", sender.id)).unwrap_or_default();
-        let heading = fenced("", head(&visible_line(&format!("{tool} in {origin}{sender}: {title}")), 300));
-        let shown = match (fits, approval.kind) {
-            (true, ApprovalKind::Changes) => fenced("diff", preview),
-            (true, _) => fenced("", preview),
-            (false, _) => format!(
-                "It is too long to show here. Read it in the console, or with {}.",
-                home.command("approvals")
-            ),
-        };
-        let [approve, deny] = ["approve", "deny"].map(|verb| match buttons {
-            true => format!("`/{verb} {id}`"),
-            false => home.command(&format!("{verb} {id}")),
-        });
-        let text = format!("**Approval needed**\n{heading}\n{shown}\nAnswer with {approve} or {deny}.");
-        let prompt = ApprovalPrompt { id: id.clone(), title: title.clone(), buttons };
+        self.request(chat, approval, "")
+    }
+
+    fn request(&self, chat: &ChatId, approval: &Approval, answer: &str) -> Delivery {
+        let buttons = request_text::fits(approval) && self.channels.takes_approvals(&chat.connector);
+        let text = request_text::new(&self.env.home, approval, answer, buttons);
+        let prompt = ApprovalPrompt { id: approval.id.clone(), title: approval.title.clone(), buttons };
         Delivery { approval: Some(prompt), ..deliveries::new(chat, DeliveryKind::Approval, text) }
     }
 }

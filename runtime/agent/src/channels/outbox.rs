@@ -8,7 +8,8 @@ use alice_sandbox::Failure;
 use alice_store::{ChatId, Delivery, DeliveryKind, Listener, Parcel, Signal};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Channels, Connector, Streams, deliveries, owner_chats};
+use super::request_files::Prepared;
+use super::{Channels, Connector, RequestFiles, Streams, deliveries, owner_chats};
 use crate::backoff::BackOff;
 use crate::env::{Env, LogEvent};
 use crate::error::Result;
@@ -22,6 +23,7 @@ pub struct Outbox {
     env: Arc<Env>,
     channels: Arc<Channels>,
     streams: Arc<Streams>,
+    files: RequestFiles,
     workers: Workers,
 }
 
@@ -34,9 +36,14 @@ impl Listener for Outbox {
 }
 
 impl Outbox {
-    pub fn new(env: &Arc<Env>, channels: &Arc<Channels>, streams: &Arc<Streams>) -> Arc<Self> {
+    pub fn new(
+        env: &Arc<Env>,
+        channels: &Arc<Channels>,
+        streams: &Arc<Streams>,
+        files: RequestFiles,
+    ) -> Arc<Self> {
         let (channels, streams) = (channels.clone(), streams.clone());
-        env.store.subscribe(Self { env: env.clone(), channels, streams, workers: Workers::default() })
+        env.store.subscribe(Self { env: env.clone(), channels, streams, files, workers: Workers::default() })
     }
 
     /// Starts on the messages whose next try is due.
@@ -83,7 +90,11 @@ impl Outbox {
         parcel.attempts += 1;
         save(parcel.clone()).await?;
 
-        let wait = match self.send(&*connector, parcel.delivery.clone()).await {
+        let sent = match self.files.prepare(&*connector, &parcel).await? {
+            Prepared::Ready(delivery) => self.send(&*connector, delivery).await,
+            Prepared::Postponed(answer) => answer,
+        };
+        let wait = match sent {
             Ok(Receipt { retry_after_ms: None }) => {
                 let (chat, Delivery { id, kind, .. }) = (chat.clone(), parcel.delivery);
                 let removed = store.write(move |tx| {

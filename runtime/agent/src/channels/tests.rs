@@ -4,6 +4,7 @@ use alice_store::{ChatId, DeliveryKind};
 use tokio::sync::mpsc;
 
 use super::*;
+use crate::chats::Media;
 use crate::env::tests::Bottom;
 
 struct Recorder(ConnectorInfo, mpsc::UnboundedSender<String>);
@@ -52,7 +53,12 @@ async fn the_outbox_sends_what_was_committed_in_order_and_nothing_that_was_rolle
     let bottom = Bottom::new("");
     let (env, (connector, mut received)) = (&bottom.env, recorder());
     let channels = Channels::new(env);
-    let _outbox = Outbox::new(env, &channels, &Streams::new(env, &channels));
+    let files = RequestFiles {
+        env: env.clone(),
+        media: Arc::new(Media { env: env.clone(), lent: Default::default() }),
+        with_preview: Box::new(|approval| Box::pin(async { Ok(approval) })),
+    };
+    let _outbox = Outbox::new(env, &channels, &Streams::new(env, &channels), files);
     let _registration = channels.register(connector);
     for text in ["one", "rolled back", "two"] {
         let written = env.store.write(move |tx| {

@@ -1,9 +1,11 @@
 //! The files that are sent in chats, and how many of them a channel may store.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use alice_store::{Attachment, plain_name};
+use alice_store::{Attachment, new_id, plain_name};
 use jiff::SignedDuration;
+use parking_lot::Mutex;
 
 use crate::env::Env;
 use crate::error::{AgentError, Result};
@@ -16,6 +18,21 @@ const MAX_STRANGERS_UPLOADS_KEPT: u64 = 25;
 
 pub struct Media {
     pub(crate) env: Arc<Env>,
+    /// The files that are only in memory, by channel and id.
+    pub(crate) lent: Mutex<HashMap<(String, String), Vec<u8>>>,
+}
+
+/// A file that its channel can read until this is dropped.
+pub(crate) struct Lent<'a> {
+    media: &'a Media,
+    channel: String,
+    pub attachment: Attachment,
+}
+
+impl Drop for Lent<'_> {
+    fn drop(&mut self) {
+        self.media.lent.lock().remove(&(self.channel.clone(), self.attachment.id.clone()));
+    }
 }
 
 impl Media {
@@ -53,7 +70,18 @@ impl Media {
         Ok(stored.await?)
     }
 
+    /// Lets a connector send a file that is not stored.
+    pub(crate) fn lend(&self, channel: &str, name: &str, media_type: &str, data: Vec<u8>) -> Lent<'_> {
+        let (id, size) = (new_id(), data.len() as u64);
+        self.lent.lock().insert((channel.to_owned(), id.clone()), data);
+        let attachment = Attachment { id, name: name.into(), media_type: media_type.into(), size };
+        Lent { media: self, channel: channel.to_owned(), attachment }
+    }
+
     pub fn read(&self, channel: &str, id: &str) -> Result<Vec<u8>> {
+        if let Some(data) = self.lent.lock().get(&(channel.to_owned(), id.to_owned())) {
+            return Ok(data.clone());
+        }
         let attachment = self.env.store.read(|db| db.attachment(channel, id))?;
         let attachment =
             attachment.ok_or_else(|| AgentError::NotFound("there is no such attachment".into()))?;

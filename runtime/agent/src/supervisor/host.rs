@@ -14,7 +14,7 @@ use crate::addons::{Entry, Registry};
 use crate::caller::Caller;
 use crate::calls::key_value::StagedStore;
 use crate::calls::{Answer, Calls};
-use crate::channels::ConnectorInfo;
+use crate::channels::{ConnectorInfo, describe_answer};
 use crate::chats::{Chats, Feeds, Media, check_chat_id};
 use crate::env::{Env, LogEvent};
 use crate::error::{AgentError, Result};
@@ -159,7 +159,7 @@ impl ConnectorServices for ConnectorHost {
         let (answer, by) =
             (Answer { approve, reason, ..Answer::default() }, format!("{channel}:{}", sender.id));
         let approval = self.runtime.calls.answer(&approval, answer, &by).await?;
-        Ok(format!("{}: {}", if approve { "Approved" } else { "Denied" }, approval.title))
+        Ok(describe_answer(&approval))
     }
 
     async fn put_media(

@@ -8,17 +8,18 @@ use alice_store::{Draft, Outcome, Record, RecordKind, Turn};
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
+use super::approve_arguments::except_paths;
 use super::pass::{Ending, Halt, Pass};
 use super::{HealthBoard, Inbox};
 use crate::addons::skills::MAX_LISTED;
 use crate::addons::{Catalog, Skills};
 use crate::calls::drafts::{STAGED, Shelf};
 use crate::calls::{Answer, CallState, Calls, Undo, UndoRequest, describe_undone, rows};
-use crate::channels::{Channels, TERMINAL};
+use crate::channels::{Channels, TERMINAL, describe_answer};
 use crate::chats::TypedUrls;
 use crate::env::Env;
 use crate::error::AgentError;
-use crate::text::{fenced, suggestion, visible_line};
+use crate::text::{escape_markdown, fenced, suggestion, visible, visible_line};
 
 /// A command's answer. Any error but the store's is shown as the answer too.
 type Said = Result<String, Halt>;
@@ -85,7 +86,7 @@ static COMMANDS: &[Command] = &[
         run: |commands, pass, _| Box::pin(commands.drafts(pass.turn())),
     },
     Command {
-        usage: "/approve ID",
+        usage: "/approve ID [--except PATH]",
         help: Some("approve a request (the owner only)"),
         skips_queue: true,
         run: |commands, pass, rest| Box::pin(commands.answer(pass.turn(), true, rest)),
@@ -360,10 +361,25 @@ impl Commands {
                 self.channels.owner_advice(turn).map(|advice| format!(" {advice}")).unwrap_or_default();
             return Ok(format!("Only the owner can answer an approval, and not from this chat.{advice}"));
         }
-        let (id, reason) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-        let answer = Answer { approve, reason: Some(reason.to_owned()), ..Answer::default() };
-        let approval = self.calls.answer(id, answer, &turn.chat().to_string()).await?;
-        Ok(format!("{}: {}", if approve { "Approved" } else { "Denied" }, approval.title))
+        let (id, words) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+        let answer = match except_paths(words) {
+            _ if !approve => Answer { reason: Some(words.to_owned()), ..Answer::default() },
+            Some(except) => Answer { approve, except, ..Answer::default() },
+            None => {
+                return Ok(
+                    "Nothing was approved. After the id, I take only `--except PATH`, with quotes around a \
+                           path that has spaces. To ask for something else, write `/deny ID REASON`."
+                        .into(),
+                );
+            }
+        };
+        match self.calls.answer(id, answer, &turn.chat().to_string()).await {
+            Ok(approval) => Ok(escape_markdown(&describe_answer(&approval))),
+            Err(AgentError::Invalid(cause)) => {
+                Ok(escape_markdown(&format!("Nothing was approved: {}", visible(&cause))))
+            }
+            Err(error) => Err(error.into()),
+        }
     }
 
     async fn undo(&self, turn: &Turn, id: &str) -> Said {

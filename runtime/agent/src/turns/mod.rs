@@ -5,6 +5,7 @@
 //! again each time that the turn goes on after an approval or a restart. `runner::reply` lists those that
 //! end it, in one transaction. Chat commands are in `commands`.
 
+mod approve_arguments;
 pub mod asking;
 mod budget;
 mod commands;

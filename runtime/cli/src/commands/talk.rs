@@ -68,7 +68,7 @@ async fn converse(client: &Client, text: String, files: &Files, session: &Sessio
     let Some(turn) = turn else { bail!("{}", reason.unwrap_or_default()) };
     let chat = ChatId::new(TERMINAL, &session.name);
     let status = tokio::select! {
-        ended = follow(client, &chat, &turn, cursor.unwrap_or_default()) => ended?,
+        ended = follow(client, &chat, &turn, cursor.unwrap_or_default(), String::new()) => ended?,
         _ = tokio::signal::ctrl_c() => {
             client.send(chats::CANCEL, &turn).await?;
             tell!("");
@@ -79,9 +79,16 @@ async fn converse(client: &Client, text: String, files: &Files, session: &Sessio
     Ok(status)
 }
 
-/// Shows a turn from `cursor` until it ends, or waits for an answer that nobody here can give.
-pub(super) async fn follow(client: &Client, chat: &ChatId, turn: &str, cursor: String) -> Result<ExitCode> {
-    let mut screen = Screen { streams: std::io::stdout().is_terminal(), ..Screen::default() };
+/// Shows a turn from `cursor` until it ends, or waits for an answer that nobody here can give. `told` is the
+/// outcome of its draft, if the owner knows that already.
+pub(super) async fn follow(
+    client: &Client,
+    chat: &ChatId,
+    turn: &str,
+    cursor: String,
+    told: String,
+) -> Result<ExitCode> {
+    let mut screen = Screen { streams: std::io::stdout().is_terminal(), told, ..Screen::default() };
     let mut query = ChatQuery { cursor: Some(cursor), ..chat.clone().into() };
     loop {
         let mut events = client.follow(chats::FOLLOW, &query).await?;
@@ -106,10 +113,11 @@ pub(super) async fn follow(client: &Client, chat: &ChatId, turn: &str, cursor: S
                 TurnState::Queued | TurnState::Running => {}
                 TurnState::Done => {
                     screen.finish(&reply, &client.home);
-                    return Ok(ExitCode::SUCCESS);
+                    return Ok(if screen.has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS });
                 }
                 TurnState::Waiting => {
-                    screen.end_line();
+                    // The last paragraph says what waits. Her answer, if she has given it, comes before.
+                    screen.answer(reply.text.rsplit_once("\n\n").unwrap_or_default().0);
                     if !settle_approval(client, reply.approval_id.unwrap_or_default()).await? {
                         return Ok(ExitCode::from(WAITS_FOR_APPROVAL));
                     }
@@ -137,7 +145,7 @@ async fn settle_approval(client: &Client, id: String) -> Result<bool> {
     let answer = if terminal::is_interactive() {
         prompt::ask(&approval).await
     } else if approval.kind == ApprovalKind::Changes || current_status(client).await?.daemon {
-        tell!("{}", prompt::how_to_answer(&client.home, &id));
+        tell!("{}", prompt::how_to_answer(&client.home, &id, approval.files.len() > 1));
         return Ok(false);
     } else {
         // A held request would not outlive this command.
@@ -159,6 +167,10 @@ struct Screen {
     draft: String,
     shown: String,
     mid_line: bool,
+    /// The outcome of her staged changes, which has been told as an aside.
+    told: String,
+    /// They were approved, and could not be applied.
+    has_failed: bool,
 }
 
 impl Screen {
@@ -185,7 +197,21 @@ impl Screen {
                 self.mid_line = !self.shown.ends_with('\n');
             }
             EventKind::Status { text } => self.aside(&visible(&text)),
+            EventKind::Record { record } if record.subtype.as_deref() == Some("draft") => {
+                let field =
+                    |key: &str| record.rest.get(key).and_then(|value| value.as_str()).unwrap_or_default();
+                self.aside(&visible(field("said")));
+                self.told = field("said").to_owned();
+                match field("outcome") {
+                    "stale" => self.has_failed = true,
+                    "applied" | "denied" => self.has_failed = false,
+                    _ => {}
+                }
+            }
             EventKind::Record { record } => {
+                if record.message.role == "assistant" && record.uuid != self.draft {
+                    self.shown.clear();
+                }
                 for block in chats::blocks(&record.message.content) {
                     match block {
                         Block::ToolUse { name, input, .. } => {
@@ -205,12 +231,24 @@ impl Screen {
         }
     }
 
-    fn finish(&mut self, Reply { text, attachments, .. }: &Reply, home: &Home) {
+    /// Shows as much of her answer as has not been shown.
+    fn answer(&mut self, text: &str) {
         self.end_line();
-        let rest = text.strip_prefix(self.shown.trim()).unwrap_or(text).trim_start_matches('\n');
+        let rest = text
+            .trim_start()
+            .strip_prefix(self.shown.trim())
+            .filter(|_| !self.shown.is_empty())
+            .unwrap_or(text)
+            .trim_start_matches('\n');
         if !rest.trim().is_empty() {
             write_foreign(&format!("{rest}\n"));
+            self.shown = text.to_owned();
         }
+    }
+
+    fn finish(&mut self, Reply { text, attachments, .. }: &Reply, home: &Home) {
+        let without_outcome = text.strip_suffix(&self.told).filter(|_| !self.told.is_empty());
+        self.answer(without_outcome.map_or(text.as_str(), str::trim_end));
         for file in attachments {
             self.aside(&visible_line(&format!(
                 "Attached: {} ({})",

@@ -10,6 +10,7 @@ use crate::channels::{Channels, Notifier, ReplyStream, Streams, deliveries};
 use crate::chats::records;
 use crate::env::{Env, LogEvent};
 use crate::error::Result;
+use crate::text::escape_markdown;
 use crate::turns::Inbox;
 use crate::turns::commands::is_command;
 use crate::turns::pass::{Ending, Pass};
@@ -141,14 +142,14 @@ impl Replies {
             return Ok(());
         }
         let is_attended = self.channels.is_attended(&turn.conversation);
-        let (text, attachments) = (turn.reply.text.clone(), turn.reply.attachments.clone());
+        let (text, attachments) = (as_markdown(turn, ending), turn.reply.attachments.clone());
         let offer = turn.offer.as_mut().map(|offer| Offer {
             is_delivered: std::mem::replace(&mut offer.is_delivered, true),
             ..offer.clone()
         });
         let said = match (ending, offer) {
             (Ending::Settled { said, .. }, Some(Offer { is_delivered: true, .. })) => {
-                said.clone().map(|said| (said, Vec::new()))
+                said.as_deref().map(|said| (escape_markdown(said), Vec::new()))
             }
             (Ending::Waiting(_), Some(Offer { is_delivered: true, .. })) => None,
             (Ending::Waiting(_), Some(Offer { answer, .. })) => {
@@ -173,6 +174,17 @@ impl Replies {
             send(turn, request)?;
         }
         tx.save_turn(turn)
+    }
+}
+
+/// A turn's text for a connector. What the host adds after her answer names files, which must stay text.
+fn as_markdown(turn: &Turn, ending: &Ending) -> String {
+    let (text, answer) = (&turn.reply.text, turn.offer.as_ref().map_or("", |offer| &offer.answer));
+    match (ending, text.strip_prefix(answer)) {
+        (Ending::Waiting(_) | Ending::Settled { .. }, Some(added)) => {
+            format!("{answer}{}", escape_markdown(added))
+        }
+        _ => text.clone(),
     }
 }
 
