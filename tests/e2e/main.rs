@@ -67,6 +67,7 @@ mod memory;
 mod operations;
 mod ordinary;
 mod owners;
+mod preview1;
 mod processes;
 mod program_files;
 mod programs;

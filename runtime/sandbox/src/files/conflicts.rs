@@ -79,7 +79,11 @@ fn take_misfits(mount: &mut MountChanges) -> Result<Option<Vec<Change>>, FileErr
     let mut fits = Vec::new();
     for index in 0..mount.changes.len() {
         let change = &mount.changes[index];
-        let (fit, seen) = fit(mount, change).at(mount.root.join(&change.path))?;
+        let (fit, seen) = match fit(mount, change) {
+            // It could be read when it was staged, so somebody has closed it or its folder.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => (Fit::Conflicts, None),
+            fit => fit.at(mount.root.join(&change.path))?,
+        };
         if fit == Fit::Fits {
             mount.changes[index].seen = seen;
         }
@@ -162,7 +166,8 @@ pub(super) fn tmp_tree(copies: &[SetAside]) -> Tree {
 }
 
 /// The copies of files that a guest could not read in their mounts. `/tmp` itself needs no grant.
-pub(super) fn hidden_copies(overlay: &Overlay, mounts: &[(Mount, MountAccess)]) -> Excludes {
+/// Returns `None` if there are no copies at all.
+pub(super) fn hidden_copies(overlay: &Overlay, mounts: &[(Mount, MountAccess)]) -> Option<Excludes> {
     let copies = overlay.staged.state.lock().draft.set_aside.clone();
     let hidden = copies.iter().filter_map(|copy| {
         let is_granted = |(mount, access): &&(Mount, MountAccess)| {
@@ -176,5 +181,5 @@ pub(super) fn hidden_copies(overlay: &Overlay, mounts: &[(Mount, MountAccess)]) 
         let excluded = Path::new(&copy.path).ancestors().filter(|path| mount.excludes(path)).last()?;
         Some(Path::new(&copy.folder).join(excluded))
     });
-    Excludes::paths(hidden.collect())
+    (!copies.is_empty()).then(|| Excludes::paths(hidden.collect()))
 }

@@ -42,7 +42,9 @@ impl Opened {
     pub fn flags(&self) -> DescriptorFlags {
         let mutable = DescriptorFlags::READ | DescriptorFlags::MUTATE_DIRECTORY;
         match self {
-            Self::Mounted(handle) if handle.found.kind != Kind::Folder => handle.flags,
+            Self::Mounted(handle) if handle.found.kind != Kind::Folder => {
+                handle.flags & !DescriptorFlags::MUTATE_DIRECTORY
+            }
             Self::Mounted(handle) if !handle.scope.is_writable() => DescriptorFlags::READ,
             // The flag also says whether what is opened through a folder may be written.
             Self::Mounted(_) | Self::Preopen | Self::Virtual(_) => mutable,

@@ -8,10 +8,11 @@ use rustix::fs::Access;
 use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
 
 use super::disk::{Kind, join, split};
+use super::links::stays_inside;
 use super::overlay::{Id, Node, OpenFile, OpenFiles, Staged, Tree};
 use super::scope::Scope;
 use super::source::Source;
-use super::view::{Found, Outcome, View, check_syntax};
+use super::view::{Found, Outcome, View};
 
 const SET_ID: u32 = 0o6000;
 
@@ -111,28 +112,7 @@ impl Editor<'_> {
         }
     }
 
-    /// Makes a symbolic link. That is allowed only in scratch, and only if it points inside it.
-    pub fn make_link(&mut self, base: &Id, path: &str, target: &str) -> Outcome<()> {
-        if !self.scope.is_scratch {
-            return Err(self.scope.deny_link(path));
-        }
-        check_syntax(target)?;
-        let link = self.view().resolve(base, path, false)?;
-        if link.found.is_some() {
-            return Err(ErrorCode::Exist);
-        }
-        let target = match Path::new(target).strip_prefix(format!("/{}", self.scope.mount.name)) {
-            Ok(inside) => Some(format!("/{}", inside.display())),
-            Err(_) => (!target.starts_with('/')).then(|| target.to_owned()),
-        };
-        let target = target.filter(|target| stays_inside(target, &link.path));
-        let target = target.ok_or_else(|| self.scope.deny_link(path))?;
-        self.check_byte_quota(0, target.len() as u64)?;
-        let link = self.create(&link.path, Kind::Link)?;
-        self.write(&link.id, None, target.as_bytes())
-    }
-
-    fn create(&mut self, path: &str, kind: Kind) -> Outcome<Found> {
+    pub fn create(&mut self, path: &str, kind: Kind) -> Outcome<Found> {
         self.scope.check_not_excluded(path)?;
         self.scope.check_writable(path)?;
         self.check_file_quota(self.tree.changed_paths() + usize::from(!self.tree.staged.contains_key(path)))?;
@@ -198,7 +178,7 @@ impl Editor<'_> {
         Ok(node)
     }
 
-    /// Sets the times of a file or folder. Links and special files on the disk are not supported.
+    /// Sets the times of a file, folder or link. Only the time of modification ever goes to the disk.
     pub fn set_times(
         &mut self,
         file: &Found,
@@ -207,14 +187,12 @@ impl Editor<'_> {
     ) -> Outcome<()> {
         self.check_writable(&file.id)?;
         match file.kind {
-            Kind::Link | Kind::Special if self.tree.origin(&file.id).is_some() => {
-                return Err(ErrorCode::Unsupported);
-            }
-            Kind::Folder if modified.is_none() => return Ok(()),
+            Kind::Special => return Err(ErrorCode::Unsupported),
+            _ if accessed.or(modified).is_none() => return Ok(()),
             _ => {}
         }
         let node = self.touch(file)?;
-        node.accessed = accessed.or(node.accessed);
+        node.accessed = accessed.or(node.accessed).or(Some(node.modified));
         node.modified = modified.unwrap_or(node.modified);
         node.dated |= modified.is_some();
         Ok(())
@@ -304,7 +282,8 @@ impl Editor<'_> {
         let is_folder = source.kind == Kind::Folder;
         match to.found.as_ref().map(|found| found.kind == Kind::Folder) {
             _ if to.wants_folder && !is_folder => return Err(ErrorCode::NotDirectory),
-            _ if from.path == to.path => return Ok(()),
+            // That includes two hard links to one file.
+            _ if to.found.as_ref().is_some_and(|found| found.id == source.id) => return Ok(()),
             _ if Path::new(&to.path).starts_with(&from.path) => return Err(ErrorCode::Invalid),
             _ if Path::new(&from.path).starts_with(&to.path) => return Err(ErrorCode::NotEmpty),
             Some(false) if is_folder => return Err(ErrorCode::NotDirectory),
@@ -423,20 +402,13 @@ impl Editor<'_> {
     }
 
     /// Returns the bytes that the tree would hold if a tail of `before` bytes became one of `after`.
-    fn check_byte_quota(&mut self, before: u64, after: u64) -> Outcome<u64> {
+    pub fn check_byte_quota(&mut self, before: u64, after: u64) -> Outcome<u64> {
         self.tree.sweep(self.open_files);
         let total = (self.tree.bytes - before).saturating_add(after);
         if total > self.max_bytes { Err(self.scope.deny_bytes()) } else { Ok(total) }
     }
 
-    fn check_file_quota(&self, changed: usize) -> Outcome<()> {
+    pub fn check_file_quota(&self, changed: usize) -> Outcome<()> {
         if changed as u64 > self.max_files { Err(self.scope.deny_files()) } else { Ok(()) }
     }
-}
-
-/// Whether a link at `path` points into its mount. Other programs would follow it out.
-fn stays_inside(target: &str, path: &str) -> bool {
-    let names: Vec<_> = target.split('/').filter(|name| *name != ".").collect();
-    let climbs = names.iter().take_while(|name| **name == "..").count();
-    climbs <= path.matches('/').count() && !names[climbs..].contains(&"..")
 }

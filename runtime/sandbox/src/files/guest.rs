@@ -10,7 +10,7 @@ use super::location::{Identity, Location};
 use super::namespace::{Intent, Namespace};
 use super::scope::Scope;
 use super::view::{Outcome, check_syntax};
-use super::{Excludes, Mount, MountAccess, MountReader, Overlay};
+use super::{Mount, MountAccess, MountReader, Overlay};
 use crate::denial::Denials;
 use crate::error::Failure;
 use crate::used::Used;
@@ -54,8 +54,8 @@ impl Files {
         let is_free =
             |path: &&&str| mounts.iter().all(|(mount, _)| path.split('/').next() != Some(&mount.name));
         let open = |path: &&str| {
-            let exclude = if *path == TMP { hidden_copies(overlay, &mounts) } else { Excludes::default() };
-            Scope::scratch(&client, overlay, path, exclude)
+            let hidden = hidden_copies(overlay, &mounts).filter(|_| *path == TMP);
+            Scope::scratch(&client, overlay, path, hidden)
         };
         let scratch: Vec<_> = scratch.iter().filter(is_free).map(open).collect();
         let mounts = mounts.into_iter().map(|(mount, access)| Scope::new(&client, overlay, mount, access));

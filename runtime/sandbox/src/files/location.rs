@@ -86,7 +86,14 @@ impl Metadata {
     pub fn of(view: View, id: &Id) -> Outcome<Self> {
         let node = view.stat(id)?;
         let identity = Identity::of(&view.scope.mount.name, id);
-        Ok(Self { stat: stat(&node), mode: node.mode(), identity })
+        let mut stat = stat(&node);
+        // Programs make room for a link's target by its size, and an absolute target is shown as a guest's path.
+        if node.kind == Kind::Link
+            && let Ok(target) = view.shown_target(id)
+        {
+            stat.size = target.len() as u64;
+        }
+        Ok(Self { stat, mode: node.mode(), identity })
     }
 }
 
@@ -181,7 +188,7 @@ fn stat(node: &Node) -> DescriptorStat {
         |time: Duration| Some(Datetime { seconds: time.as_secs(), nanoseconds: time.subsec_nanos() });
     DescriptorStat {
         type_: descriptor_type(node.kind),
-        link_count: node.path.is_some().into(),
+        link_count: u64::from(node.path.is_some()) + node.other_names,
         size: node.size(),
         data_access_timestamp: datetime(node.accessed.unwrap_or(node.modified)),
         data_modification_timestamp: datetime(node.modified),

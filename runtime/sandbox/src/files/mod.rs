@@ -24,6 +24,7 @@ mod handle;
 mod hard_links;
 mod journal;
 mod leave_out;
+mod links;
 mod location;
 mod mount;
 mod namespace;

@@ -72,7 +72,21 @@ impl Namespace {
             Opened::Mounted(handle) if handle.found.kind != Kind::Folder => {
                 return Err(ErrorCode::NotDirectory);
             }
-            _ if self.client.is_program && path.starts_with('/') => self.walk("", path)?,
+            Opened::Preopen if path.starts_with('/') => self.walk("", path)?,
+            // A tool's way out of its mount is refused further on, with a better remedy.
+            Opened::Mounted(handle) if !self.client.is_program && handle.found.id == Id::ROOT => {
+                Location::Mounted(MountPath {
+                    scope: handle.scope.clone(),
+                    base: Id::ROOT,
+                    path: path.to_owned(),
+                })
+            }
+            Opened::Mounted(_) | Opened::Virtual(_) if leaves_its_folder(path) => {
+                let path: String = path.chars().take(200).collect();
+                let remedy = "WASI does not allow that; give the whole path instead";
+                self.client.deny("read", format!("leave an open folder by {path:?}"), remedy);
+                return Err(ErrorCode::NotPermitted);
+            }
             Opened::Mounted(handle) => {
                 let (scope, base) = (handle.scope.clone(), handle.found.id.clone());
                 let at = MountPath { scope, base, path: path.to_owned() };
@@ -232,4 +246,14 @@ impl Namespace {
         self.client.deny("write", format!("write to {path:?}"), &remedy);
         ErrorCode::ReadOnly
     }
+}
+
+/// Whether `path` is absolute, or has more `..` than names before them.
+fn leaves_its_folder(path: &str) -> bool {
+    let step = |depth: usize, name| match name {
+        "" | "." => Some(depth),
+        ".." => depth.checked_sub(1),
+        _ => Some(depth + 1),
+    };
+    path.starts_with('/') || path.split('/').try_fold(0, step).is_none()
 }

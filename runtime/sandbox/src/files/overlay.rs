@@ -248,6 +248,8 @@ pub(super) struct Node {
     pub kind: Kind,
     /// `None` once deleted.
     pub path: Option<String>,
+    /// How many hard links it has besides `path`. Only scratch files have any.
+    pub other_names: u64,
     /// Where it lies on the disk, unless it is new.
     pub origin: Option<String>,
     pub kept: u64,
@@ -269,6 +271,7 @@ impl Node {
         Self {
             kind,
             path: Some(path.to_owned()),
+            other_names: 0,
             origin: None,
             hashed: None,
             kept: 0,
@@ -342,10 +345,14 @@ impl Tree {
         if staged.was.is_none() && staged.now.is_none() {
             self.staged.remove(path);
         }
-        if let Some(id) = previous
-            && let Some(node) = self.nodes.get_mut(&id)
-            && node.path.take_if(|at| at == path).is_some()
-        {
+        let Some((id, node)) = previous.and_then(|id| self.nodes.get_mut(&id).map(|node| (id, node))) else {
+            return;
+        };
+        if node.other_names > 0 {
+            let mut names = self.staged.iter().filter(|(_, staged)| staged.now.as_ref() == Some(&id));
+            node.path = names.next().map(|(path, _)| path.clone());
+            node.other_names = names.count() as u64;
+        } else if node.path.take_if(|at| at == path).is_some() {
             self.orphans.push(id);
         }
     }

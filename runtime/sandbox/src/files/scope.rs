@@ -20,6 +20,8 @@ pub(super) struct Scope {
     pub layer: Arc<Layer>,
     pub mount: Mount,
     pub is_scratch: bool,
+    /// Whether it holds the owner's files, or copies of them.
+    is_private: bool,
     /// The mount's root as a draft stores it.
     absolute_root: PathBuf,
     access: MountAccess,
@@ -36,17 +38,25 @@ impl Scope {
             absolute_root: std::path::absolute(&mount.root).unwrap_or_else(|_| mount.root.clone()),
             mount,
             is_scratch: false,
+            is_private: true,
             access,
             is_mount_point: OnceLock::new(),
             protected_files: OnceLock::new(),
         }
     }
 
-    /// A folder in memory, which needs no grant.
-    pub fn scratch(client: &Arc<Client>, overlay: &Overlay, path: &str, exclude: Excludes) -> Self {
+    /// A folder in memory, which needs no grant. If it holds copies of mounted files, `hidden_copies` are those
+    /// that the guest may not see.
+    pub fn scratch(
+        client: &Arc<Client>,
+        overlay: &Overlay,
+        path: &str,
+        hidden_copies: Option<Excludes>,
+    ) -> Self {
+        let (is_private, exclude) = (hidden_copies.is_some(), hidden_copies.unwrap_or_default());
         let mount = Mount { name: path.to_owned(), writable: true, exclude, ..Mount::default() };
         let scope = Self::new(client, overlay, mount, MountAccess::Write);
-        Self { layer: overlay.scratch.clone(), is_scratch: true, ..scope }
+        Self { layer: overlay.scratch.clone(), is_scratch: true, is_private, ..scope }
     }
 
     /// A program may wait for the disk on its own thread, because the tool that started it keeps the deadline.
@@ -124,7 +134,7 @@ impl Scope {
     /// Notes that the guest has seen contents or names from it. Only looking a path up does not count, since
     /// every program does that as it starts.
     pub fn note_read(&self) {
-        if !self.is_scratch && !self.is_hidden() {
+        if self.is_private && !self.is_hidden() {
             self.client.used.note_private();
         }
     }
@@ -203,7 +213,7 @@ impl Scope {
         let path: String = path.chars().take(200).collect();
         let action = format!("put a link at {path:?} in /{}", self.mount.name);
         let remedy = if self.is_scratch {
-            "a link there must be a symbolic one that points inside that folder; copy the file instead"
+            "a link there must be one that points inside that folder; copy the file instead"
         } else {
             "no grant allows making a link, or moving one so that it may point outside"
         };

@@ -262,7 +262,12 @@ impl View<'_> {
         if link.kind != Kind::Link {
             return Err(ErrorCode::Invalid);
         }
-        match self.link_target(&link.id)? {
+        self.shown_target(&link.id)
+    }
+
+    /// A link's target as guests are told it.
+    pub fn shown_target(&self, link: &Id) -> Outcome<String> {
+        match self.link_target(link)? {
             Some(target) if target.starts_with('/') => Ok(format!("/{}{target}", self.scope.mount.name)),
             Some(target) => Ok(target),
             None => Err(ErrorCode::NotPermitted),

@@ -19,6 +19,7 @@ use super::Files;
 use super::descriptor::{Opened, Snapshot};
 use super::edit::{Editor, now};
 use super::guest::LastSeen;
+use super::links::{make_hard_link, make_symlink};
 use super::location::{Identity, Location};
 use super::namespace::{Intent, Namespace};
 use super::overlay::Id;
@@ -68,6 +69,12 @@ struct Entries {
 impl FilesView<'_> {
     fn open(&mut self, fd: &Fd) -> FsResult<&mut Open> {
         Ok(self.table.get_mut(&Resource::<Open>::new_borrow(fd.rep()))?)
+    }
+
+    /// Makes the next listing of a folder a new one, even if the last was not read to its end.
+    pub fn rewind(&mut self, fd: &Fd) -> FsResult<()> {
+        self.open(fd)?.listing = None;
+        Ok(())
     }
 
     fn target(&mut self, fd: &Fd) -> FsResult<Opened> {
@@ -326,12 +333,28 @@ impl types::HostDescriptor for FilesView<'_> {
         self.at((fd, path, Intent::Use), |_, at| at.read_link()).await
     }
 
-    async fn link_at(&mut self, _: Fd, _: PathFlags, _: String, fd: Fd, path: String) -> FsResult<()> {
-        self.change((fd, path, Intent::Create), |editor, _, path| Err(editor.scope.deny_link(path))).await
+    async fn link_at(
+        &mut self,
+        fd: Fd,
+        lookup: PathFlags,
+        old: String,
+        new_fd: Fd,
+        new: String,
+    ) -> FsResult<()> {
+        let old_base = self.target(&fd)?;
+        let link = move |namespace: &Namespace, new| match namespace.locate(&old_base, &old, Intent::Use)? {
+            Location::Mounted(old) => {
+                make_hard_link(&old, follows(lookup), &namespace.changeable(new, Intent::Create)?)
+            }
+            Location::Missing(_) => Err(ErrorCode::NoEntry),
+            Location::Virtual(_) | Location::Device(_) => Err(ErrorCode::NotPermitted),
+        };
+        self.at((new_fd, new, Intent::Create), link).await
     }
 
     async fn symlink_at(&mut self, fd: Fd, target: String, path: String) -> FsResult<()> {
-        let link = move |editor: &mut Editor, base: &Id, path: &str| editor.make_link(base, path, &target);
+        let link =
+            move |editor: &mut Editor, base: &Id, path: &str| make_symlink(editor, base, path, &target);
         self.change((fd, path, Intent::Create), link).await
     }
 
@@ -344,8 +367,11 @@ impl types::HostDescriptor for FilesView<'_> {
         Ok(())
     }
 
-    async fn advise(&mut self, _: Fd, _: u64, _: u64, _: Advice) -> FsResult<()> {
-        Ok(())
+    async fn advise(&mut self, fd: Fd, _: u64, _: u64, _: Advice) -> FsResult<()> {
+        match self.open(&fd)?.target.descriptor_type() {
+            DescriptorType::Directory => Err(ErrorCode::BadDescriptor.into()),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -376,6 +402,7 @@ fn time(timestamp: NewTimestamp) -> Outcome<Option<Duration>> {
     match timestamp {
         NewTimestamp::NoChange => Ok(None),
         NewTimestamp::Now => Ok(Some(now())),
+        NewTimestamp::Timestamp(time) if time.nanoseconds >= 1_000_000_000 => Err(ErrorCode::Invalid),
         NewTimestamp::Timestamp(time) if time.seconds > LATEST_SECOND => Err(ErrorCode::Overflow),
         NewTimestamp::Timestamp(time) => Ok(Some(Duration::new(time.seconds, time.nanoseconds))),
     }

@@ -168,6 +168,9 @@ fn what_was_written_to_a_stale_file_is_kept_for_those_who_may_read_its_mount() {
     assert_eq!((draft.is_empty(), draft.bytes()), (true, 7));
 
     let mut guest = program(&draft, vec![(site.mount(), MountAccess::Write)]);
+    assert!(!guest.used.has_read_private());
+    guest.read("/tmp/conflicts/ws/log").unwrap();
+    assert!(guest.used.has_read_private());
     assert_eq!(guest.read("/ws/d/a").unwrap(), "theirs");
     guest.write("/tmp/free", "1").and(guest.write("/ws/d/a", "again")).unwrap();
     let mut draft = guest.changes();

@@ -33,6 +33,7 @@ pub struct Guest {
     /// The folder that paths start from.
     pub cwd: u32,
     denials: Denials,
+    pub used: crate::Used,
     pub wasi: WasiCtx,
     table: ResourceTable,
     runtime: Runtime,
@@ -50,11 +51,22 @@ impl Guest {
     pub fn with_layout(overlay: Overlay, mounts: Vec<(Mount, MountAccess)>, layout: Layout) -> Self {
         let (denials, mut table, mut wasi) =
             (Denials::default(), ResourceTable::new(), WasiCtx::builder().build());
-        let mut files = Files::new(&overlay, mounts, layout, denials.clone(), &crate::Used::default());
+        let used = crate::Used::default();
+        let mut files = Files::new(&overlay, mounts, layout, denials.clone(), &used);
         let preopens = FilesView { files: &mut files, cli: wasi.cli(), table: &mut table }.get_directories();
         let preopens: Vec<_> = preopens.unwrap().into_iter().map(|(fd, name)| (fd.rep(), name)).collect();
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).build().unwrap();
-        Self { overlay, files, cwd: preopens.last().unwrap().0, preopens, denials, wasi, table, runtime }
+        Self {
+            overlay,
+            files,
+            cwd: preopens.last().unwrap().0,
+            preopens,
+            denials,
+            used,
+            wasi,
+            table,
+            runtime,
+        }
     }
 
     /// Makes one call; `work` gets the host and the working folder.
@@ -183,6 +195,11 @@ impl Guest {
 
     pub fn symlink(&mut self, target: &str, path: &str) -> Outcome<()> {
         self.call(async |host, cwd| host.symlink_at(cwd, target.into(), path.into()).await)
+    }
+
+    pub fn link(&mut self, old: &str, new: &str) -> Outcome<()> {
+        let lookup = PathFlags::empty();
+        self.call(async |host, cwd| host.link_at(fd(cwd.rep()), lookup, old.into(), cwd, new.into()).await)
     }
 
     pub fn mode(&self, path: &str) -> Result<u32, Failure> {

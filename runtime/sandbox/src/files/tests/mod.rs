@@ -13,6 +13,7 @@ mod programs;
 mod protected;
 mod quotas;
 mod scratch;
+mod specification;
 mod undoing;
 mod usage;
 

@@ -49,10 +49,10 @@ fn dots_cross_mounts_and_links_do_not() {
         assert_eq!(guest.read(path), Err(ErrorCode::NotPermitted), "{path}");
         assert!(guest.denials().contains("leave /ws"));
     }
-    guest.cwd = guest.open("d", OpenFlags::DIRECTORY, READ).unwrap();
-    assert_eq!(guest.read("../../tmp/x").as_deref(), Ok("2"));
-    assert_eq!(guest.list("../..").unwrap(), ["dev", "home", "tmp", "ws"]);
-    assert_eq!(guest.rename("../a", "/tmp/a"), Err(ErrorCode::CrossDevice));
+    assert_eq!(guest.list("d/../..").unwrap(), ["dev", "home", "tmp", "ws"]);
+    guest.cwd = guest.open("/", OpenFlags::DIRECTORY, READ).unwrap();
+    assert_eq!(guest.read("ws/d/../../tmp/x").as_deref(), Ok("2"));
+    assert_eq!(guest.rename("ws/d/../a", "tmp/a"), Err(ErrorCode::CrossDevice));
 }
 
 #[test]

@@ -10,10 +10,13 @@ pub(super) struct Errno(pub u16);
 impl Errno {
     pub const BADF: Self = Self(8);
     pub const FAULT: Self = Self(21);
+    pub const FBIG: Self = Self(22);
     pub const ILSEQ: Self = Self(25);
     pub const INVAL: Self = Self(28);
     pub const IO: Self = Self(29);
+    pub const ISDIR: Self = Self(31);
     pub const NAMETOOLONG: Self = Self(37);
+    pub const NOTDIR: Self = Self(54);
     pub const NOTSOCK: Self = Self(57);
     pub const NOTSUP: Self = Self(58);
     pub const PIPE: Self = Self(64);
@@ -70,17 +73,17 @@ impl From<ErrorCode> for Errno {
             ErrorCode::Busy => Self(10),
             ErrorCode::Quota => Self(19),
             ErrorCode::Exist => Self(20),
-            ErrorCode::FileTooLarge => Self(22),
+            ErrorCode::FileTooLarge => Self::FBIG,
             ErrorCode::IllegalByteSequence => Self::ILSEQ,
             ErrorCode::Invalid => Self::INVAL,
-            ErrorCode::IsDirectory => Self(31),
+            ErrorCode::IsDirectory => Self::ISDIR,
             ErrorCode::Loop => Self(32),
             ErrorCode::NameTooLong => Self::NAMETOOLONG,
             ErrorCode::NoDevice => Self(43),
             ErrorCode::NoEntry => Self(44),
             ErrorCode::InsufficientMemory => Self(48),
             ErrorCode::InsufficientSpace => Self(51),
-            ErrorCode::NotDirectory => Self(54),
+            ErrorCode::NotDirectory => Self::NOTDIR,
             ErrorCode::NotEmpty => Self(55),
             ErrorCode::Unsupported => Self::NOTSUP,
             ErrorCode::Overflow => Self(61),

@@ -1,24 +1,28 @@
 //! The `fd_` functions.
 
+use std::collections::VecDeque;
+
 use bytes::Bytes;
 use wasmtime::component::Resource;
 use wasmtime_wasi::p2::StreamError;
 use wasmtime_wasi::p2::bindings::clocks::wall_clock::Datetime;
 use wasmtime_wasi::p2::bindings::filesystem::preopens::Host as _;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
-    DescriptorStat, DescriptorType, HostDescriptor, HostDirectoryEntryStream, MetadataHashValue, NewTimestamp,
+    Advice, DescriptorStat, DescriptorType, HostDescriptor, HostDirectoryEntryStream, MetadataHashValue,
+    NewTimestamp,
 };
 
-use super::descriptors::file_type;
+use super::descriptors::{APPEND, file_type};
 use super::errno::{Errno, Error};
 use super::memory::{Memory, Span};
 use super::{Descriptors, Guest, State};
 
 pub(super) const FROM_CURRENT: u32 = 1;
-pub(super) const RIGHT_TO_READ: u64 = 1 << 1;
-pub(super) const RIGHT_TO_WRITE: u64 = 1 << 6;
-pub(super) const APPEND: u32 = 1;
-const ALL_RIGHTS: u64 = (1 << 30) - 1;
+const NONBLOCK: u32 = 1 << 2;
+pub(super) const ALL_FLAGS: u32 = 0b1_1111;
+const LAST_ADVICE: u32 = 5;
+/// Offsets are signed in POSIX.
+const MAX_OFFSET: u64 = i64::MAX as u64;
 const MAX_PIECE_BYTES: u32 = 64 << 10;
 const ROOT: &[u8] = b"/";
 
@@ -54,20 +58,56 @@ pub(super) fn renumber(state: &mut State, from: u32, to: u32) -> Result<(), Erro
 
 pub(super) fn describe(Guest { mut memory, state }: Guest, fd: u32, out: u32) -> Result<(), Error> {
     let descriptor = state.descriptors.get(fd)?;
-    let lacking = |has: bool, right| if has { 0 } else { right };
-    let rights = ALL_RIGHTS
-        - lacking(descriptor.can_read, RIGHT_TO_READ)
-        - lacking(descriptor.can_write, RIGHT_TO_WRITE);
-    memory.put_words(out, &[descriptor.file_type() | u64::from(descriptor.appends) << 16, rights, ALL_RIGHTS])
+    let [own, inherited] = descriptor.rights();
+    memory.put_words(out, &[descriptor.file_type() | u64::from(descriptor.flags) << 16, own, inherited])
 }
 
-/// Only appending can be switched. Every read and write blocks.
+/// A stream or device always blocks.
 pub(super) fn set_flags(guest: Guest, fd: u32, flags: u32) -> Result<(), Error> {
     let descriptor = guest.state.descriptors.get(fd)?;
-    if flags & !APPEND != 0 {
+    let is_ready = descriptor.is(DescriptorType::RegularFile) || descriptor.is(DescriptorType::Directory);
+    if flags > ALL_FLAGS {
+        return Err(Errno::INVAL.into());
+    }
+    if flags & !descriptor.flags & NONBLOCK != 0 && !is_ready {
         return Err(Errno::NOTSUP.into());
     }
-    descriptor.appends = flags == APPEND;
+    descriptor.flags = flags;
+    Ok(())
+}
+
+/// Fails with `errno` if the descriptor is open.
+pub(super) fn refuse(guest: Guest, fd: u32, errno: Errno) -> Result<(), Error> {
+    guest.state.descriptors.get(fd).and(Err(errno.into()))
+}
+
+pub(super) async fn advise(Guest { state, .. }: Guest<'_>, fd: u32, advice: u32) -> Result<(), Error> {
+    let file = state.descriptors.get(fd)?.seekable()?;
+    if advice > LAST_ADVICE {
+        return Err(Errno::INVAL.into());
+    }
+    Ok(state.files().advise(file, 0, 0, Advice::Normal).await?)
+}
+
+/// Grows a file so that it holds the range. The quota then has room for writing there.
+pub(super) async fn allocate(
+    Guest { state, .. }: Guest<'_>,
+    fd: u32,
+    offset: u64,
+    size: u64,
+) -> Result<(), Error> {
+    let descriptor = state.descriptors.get(fd)?;
+    let file = descriptor.seekable()?;
+    if !descriptor.can_write {
+        return Err(Errno::BADF.into());
+    }
+    if size == 0 {
+        return Err(Errno::INVAL.into());
+    }
+    let end = offset.checked_add(size).filter(|end| *end <= MAX_OFFSET).ok_or(Errno::FBIG)?;
+    if end > state.files().stat(Resource::new_borrow(file.rep())).await?.size {
+        state.files().set_size(file, end).await?;
+    }
     Ok(())
 }
 
@@ -119,15 +159,17 @@ pub(super) async fn set_size(Guest { state, .. }: Guest<'_>, fd: u32, size: u64)
 }
 
 /// The new times of access and of modification. Each has two flags: to use the value, or the present.
-pub(super) fn new_times((accessed, modified, flags): (u64, u64, u32)) -> [NewTimestamp; 2] {
-    [(accessed, flags), (modified, flags >> 2)].map(|(time, flags)| match flags & 3 {
-        0 => NewTimestamp::NoChange,
-        1 => NewTimestamp::Timestamp(Datetime {
+pub(super) fn new_times((accessed, modified, flags): (u64, u64, u32)) -> Result<[NewTimestamp; 2], Errno> {
+    let new_time = |time: u64, flags| match flags {
+        0 => Ok(NewTimestamp::NoChange),
+        1 => Ok(NewTimestamp::Timestamp(Datetime {
             seconds: time / 1_000_000_000,
             nanoseconds: (time % 1_000_000_000) as u32,
-        }),
-        _ => NewTimestamp::Now,
-    })
+        })),
+        2 => Ok(NewTimestamp::Now),
+        _ => Err(Errno::INVAL),
+    };
+    Ok([new_time(accessed, flags & 3)?, new_time(modified, flags >> 2)?])
 }
 
 pub(super) async fn set_times(
@@ -135,7 +177,7 @@ pub(super) async fn set_times(
     fd: u32,
     times: (u64, u64, u32),
 ) -> Result<(), Error> {
-    let (file, [accessed, modified]) = (state.descriptors.get(fd)?.borrow()?, new_times(times));
+    let (file, [accessed, modified]) = (state.descriptors.get(fd)?.borrow()?, new_times(times)?);
     Ok(state.files().set_times(file, accessed, modified).await?)
 }
 
@@ -148,7 +190,7 @@ pub(super) async fn seek(
 ) -> Result<(), Error> {
     let descriptor = state.descriptors.get(fd)?;
     let Some((opened, DescriptorType::RegularFile)) = descriptor.opened else {
-        return Err(Errno::SPIPE.into());
+        return Err(if descriptor.is(DescriptorType::Directory) { Errno::ISDIR } else { Errno::SPIPE }.into());
     };
     let base = match whence {
         0 => 0,
@@ -156,7 +198,8 @@ pub(super) async fn seek(
         2 => state.files().stat(Resource::new_borrow(opened)).await?.size,
         _ => return Err(Errno::INVAL.into()),
     };
-    let position = base.checked_add_signed(offset).ok_or(Errno::INVAL)?;
+    let position =
+        base.checked_add_signed(offset).filter(|position| *position <= MAX_OFFSET).ok_or(Errno::INVAL)?;
     let descriptor = state.descriptors.get(fd)?;
     if position != descriptor.position {
         (descriptor.position, descriptor.reader) = (position, None);
@@ -164,7 +207,8 @@ pub(super) async fn seek(
     memory.put_words(out, &[position])
 }
 
-/// Reads at `offset`, or from where the descriptor stands. It may fill less than the buffers hold.
+/// Reads at `offset`, or from where the descriptor stands. A file fills the buffers unless it ends, as programs
+/// expect. A stream gives what it has.
 pub(super) async fn read(
     Guest { mut memory, state }: Guest<'_>,
     fd: u32,
@@ -172,20 +216,34 @@ pub(super) async fn read(
     offset: Option<u64>,
     out: u32,
 ) -> Result<(), Error> {
-    let buffers = memory.buffers(buffers)?;
-    let room = buffers.iter().fold(0, |room, (_, size)| size.saturating_add(room)).min(MAX_PIECE_BYTES);
-    let descriptor = state.descriptors.get(fd)?;
-    let mut bytes = match offset {
-        Some(offset) => {
-            let file = descriptor.borrow()?;
-            state.files().read(file, room.into(), offset).await?.0.into()
+    let mut buffers = VecDeque::from(memory.buffers(buffers)?);
+    let (is_file, mut total) = (state.descriptors.get(fd)?.is(DescriptorType::RegularFile), 0);
+    loop {
+        let room = buffers.iter().fold(0, |room, (_, size)| size.saturating_add(room)).min(MAX_PIECE_BYTES);
+        let mut bytes = match offset {
+            Some(offset) => {
+                let file = state.descriptors.get(fd)?.seekable()?;
+                state.files().read(file, room.into(), offset.saturating_add(total as u64)).await?.0.into()
+            }
+            None => read_on(state, fd, room as usize).await?,
+        };
+        let is_at_end = bytes.is_empty();
+        total += bytes.len();
+        while !bytes.is_empty()
+            && let Some((at, size)) = buffers.pop_front()
+        {
+            let piece = bytes.split_to(bytes.len().min(size as usize));
+            memory.put(at, &piece)?;
+            let filled = piece.len() as u32;
+            if filled < size {
+                buffers.push_front((at.saturating_add(filled), size - filled));
+            }
         }
-        None => read_on(state, fd, room as usize).await?,
-    };
-    memory.put_size(out, bytes.len())?;
-    buffers
-        .into_iter()
-        .try_for_each(|(at, size)| memory.put(at, &bytes.split_to(bytes.len().min(size as usize))))
+        if is_at_end || !is_file || buffers.is_empty() {
+            return memory.put_size(out, total);
+        }
+        tokio::task::consume_budget().await;
+    }
 }
 
 async fn read_on(state: &mut State, fd: u32, room: usize) -> Result<Bytes, Error> {
@@ -204,7 +262,7 @@ async fn read_on(state: &mut State, fd: u32, room: usize) -> Result<Bytes, Error
     Ok(bytes)
 }
 
-/// Writes all of the buffers at `offset`, or where the descriptor stands.
+/// Writes the buffers at `offset`, or where the descriptor stands.
 pub(super) async fn write(
     Guest { mut memory, state }: Guest<'_>,
     fd: u32,
@@ -213,10 +271,12 @@ pub(super) async fn write(
     out: u32,
 ) -> Result<(), Error> {
     let descriptor = state.descriptors.get(fd)?;
-    let (appends, start) = (descriptor.appends && offset.is_none(), offset.unwrap_or(descriptor.position));
+    let (appends, start) =
+        (descriptor.flags & APPEND != 0 && offset.is_none(), offset.unwrap_or(descriptor.position));
     let mut of_file = None;
     if descriptor.writer.is_none() || offset.is_some() {
-        let (file, mut files) = (descriptor.borrow()?, state.files());
+        let file = if offset.is_some() { descriptor.seekable() } else { descriptor.borrow() }?;
+        let mut files = state.files();
         let writer =
             if appends { files.append_via_stream(file) } else { files.write_via_stream(file, start) }?;
         of_file = Some(state.table.delete(writer)?);
@@ -224,12 +284,13 @@ pub(super) async fn write(
     let descriptor = state.descriptors.get(fd)?;
     let (writer, mut written) = (of_file.as_mut().or(descriptor.writer.as_mut()).ok_or(Errno::BADF)?, 0);
     let buffers = memory.buffers(buffers)?;
-    if buffers.iter().map(|(_, size)| u64::from(*size)).sum::<u64>() > i32::MAX as u64 {
-        return Err(Errno::INVAL.into());
-    }
-    for buffer in buffers {
+    'buffers: for buffer in buffers {
         for piece in memory.bytes(buffer)?.chunks(MAX_PIECE_BYTES as usize) {
-            writer.blocking_write_and_flush(Bytes::copy_from_slice(piece)).await?;
+            match writer.blocking_write_and_flush(Bytes::copy_from_slice(piece)).await {
+                // The module must learn how much was written. It meets the error when it writes the rest.
+                Err(StreamError::LastOperationFailed(_)) if written > 0 => break 'buffers,
+                result => result?,
+            }
             written += piece.len();
             // A sink is always ready, and the kill switch must not wait for a long write.
             tokio::task::consume_budget().await;

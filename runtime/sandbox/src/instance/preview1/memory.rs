@@ -41,7 +41,13 @@ impl Memory<'_> {
             return Err(Errno::INVAL.into());
         }
         let buffers = self.words(at, count)?.into_iter().map(|word| (word as u32, (word >> 32) as u32));
-        Ok(buffers.filter(|(_, size)| *size > 0).collect())
+        let buffers: Vec<_> = buffers.filter(|(_, size)| *size > 0).collect();
+        if buffers.iter().map(|(_, size)| u64::from(*size)).sum::<u64>() > i32::MAX as u64 {
+            return Err(Errno::INVAL.into());
+        }
+        // A bad buffer is refused before any of the others is used.
+        buffers.iter().try_for_each(|buffer| self.bytes(*buffer).map(drop))?;
+        Ok(buffers)
     }
 
     pub fn path(&mut self, (at, size): Span) -> Result<String, Error> {

@@ -62,20 +62,20 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
         args_sizes_get(count: u32, size: u32) => system::sizes(g, system::arguments, count, size),
         environ_get(list: u32, text: u32) => system::strings(g, system::variables, list, text),
         environ_sizes_get(count: u32, size: u32) => system::sizes(g, system::variables, count, size),
-        clock_res_get(_: u32, out: u32) => system::resolution(g, out),
+        clock_res_get(clock: u32, out: u32) => system::resolution(g, clock, out),
         clock_time_get(clock: u32, _: u64, out: u32) => system::time(g, clock, out),
         random_get(at: u32, size: u32) => system::random(g, at, size).await,
         poll_oneoff(asked: u32, events: u32, count: u32, out: u32) => system::poll(g, asked, events, count, out).await,
         sched_yield() => Ok(()),
         proc_raise(_: u32) => Err(Errno::NOTSUP.into()),
 
-        fd_advise(fd: u32, _: u64, _: u64, _: u32) => g.state.descriptors.get(fd).map(drop),
-        fd_allocate(_: u32, _: u64, _: u64) => Err(Errno::NOTSUP.into()),
+        fd_advise(fd: u32, _: u64, _: u64, advice: u32) => files::advise(g, fd, advice).await,
+        fd_allocate(fd: u32, offset: u64, size: u64) => files::allocate(g, fd, offset, size).await,
         fd_close(fd: u32) => files::close(g.state, fd),
         fd_datasync(fd: u32) => g.state.descriptors.get(fd).map(drop),
         fd_fdstat_get(fd: u32, out: u32) => files::describe(g, fd, out),
         fd_fdstat_set_flags(fd: u32, flags: u32) => files::set_flags(g, fd, flags),
-        fd_fdstat_set_rights(_: u32, _: u64, _: u64) => Err(Errno::NOTSUP.into()),
+        fd_fdstat_set_rights(fd: u32, _: u64, _: u64) => files::refuse(g, fd, Errno::NOTSUP),
         fd_filestat_get(fd: u32, out: u32) => files::stat(g, fd, out).await,
         fd_filestat_set_size(fd: u32, size: u64) => files::set_size(g, fd, size).await,
         fd_filestat_set_times(fd: u32, a: u64, m: u64, flags: u32) => files::set_times(g, fd, (a, m, flags)).await,
@@ -95,8 +95,8 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
         path_filestat_get(fd: u32, lookup: u32, at: u32, size: u32, out: u32) => paths::stat(g, (fd, at, size), lookup, out).await,
         path_filestat_set_times(fd: u32, lookup: u32, at: u32, size: u32, a: u64, m: u64, flags: u32) =>
             paths::set_times(g, (fd, at, size), lookup, (a, m, flags)).await,
-        path_link(fd: u32, _: u32, at: u32, size: u32, new_fd: u32, new_at: u32, new_size: u32) =>
-            paths::link(g, (fd, at, size), (new_fd, new_at, new_size)).await,
+        path_link(fd: u32, lookup: u32, at: u32, size: u32, new_fd: u32, new_at: u32, new_size: u32) =>
+            paths::link(g, (fd, at, size), lookup, (new_fd, new_at, new_size)).await,
         path_open(fd: u32, lookup: u32, at: u32, size: u32, how: u32, rights: u64, _: u64, flags: u32, out: u32) =>
             paths::open(g, (fd, at, size), lookup, (how, rights, flags), out).await,
         path_readlink(fd: u32, at: u32, size: u32, to: u32, room: u32, out: u32) =>
@@ -108,10 +108,10 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
             paths::symlink(g, (target, target_size), (fd, at, size)).await,
         path_unlink_file(fd: u32, at: u32, size: u32) => paths::remove_file(g, (fd, at, size)).await,
 
-        sock_accept(_: u32, _: u32, _: u32) => Err(Errno::NOTSOCK.into()),
-        sock_recv(_: u32, _: u32, _: u32, _: u32, _: u32, _: u32) => Err(Errno::NOTSOCK.into()),
-        sock_send(_: u32, _: u32, _: u32, _: u32, _: u32) => Err(Errno::NOTSOCK.into()),
-        sock_shutdown(_: u32, _: u32) => Err(Errno::NOTSOCK.into()),
+        sock_accept(fd: u32, _: u32, _: u32) => files::refuse(g, fd, Errno::NOTSOCK),
+        sock_recv(fd: u32, _: u32, _: u32, _: u32, _: u32, _: u32) => files::refuse(g, fd, Errno::NOTSOCK),
+        sock_send(fd: u32, _: u32, _: u32, _: u32, _: u32) => files::refuse(g, fd, Errno::NOTSOCK),
+        sock_shutdown(fd: u32, _: u32) => files::refuse(g, fd, Errno::NOTSOCK),
     }
     Ok(linker)
 }

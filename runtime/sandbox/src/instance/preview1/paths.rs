@@ -5,9 +5,9 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
     self, DescriptorFlags, HostDescriptor, HostDirectoryEntryStream, OpenFlags, PathFlags,
 };
 
-use super::descriptors::{Descriptor, file_type};
+use super::descriptors::{Descriptor, RIGHT_TO_READ, RIGHT_TO_WRITE, file_type};
 use super::errno::{Errno, Error};
-use super::files::{APPEND, RIGHT_TO_READ, RIGHT_TO_WRITE, new_times, put_stat};
+use super::files::{ALL_FLAGS, new_times, put_stat};
 use super::memory::Span;
 use super::{Guest, State};
 
@@ -15,7 +15,7 @@ use super::{Guest, State};
 type Path = (u32, u32, u32);
 
 fn resolve(guest: &mut Guest, (fd, at, size): Path) -> Result<(Resource<types::Descriptor>, String), Error> {
-    Ok((guest.state.descriptors.get(fd)?.borrow()?, guest.memory.path((at, size))?))
+    Ok((guest.state.descriptors.get(fd)?.folder()?, guest.memory.path((at, size))?))
 }
 
 fn path_flags(lookup: u32) -> PathFlags {
@@ -31,6 +31,9 @@ pub(super) async fn open(
 ) -> Result<(), Error> {
     let (folder, path) = resolve(&mut guest, path)?;
     let all = [OpenFlags::CREATE, OpenFlags::DIRECTORY, OpenFlags::EXCLUSIVE, OpenFlags::TRUNCATE];
+    if how >> all.len() != 0 || flags > ALL_FLAGS {
+        return Err(Errno::INVAL.into());
+    }
     let how = (0..)
         .zip(all)
         .filter(|(bit, _)| how >> bit & 1 == 1)
@@ -41,12 +44,12 @@ pub(super) async fn open(
 
     let opened = guest.state.files().open_at(folder, path_flags(lookup), path, how, access).await?.rep();
     let kind = guest.state.files().get_type(Resource::new_borrow(opened)).await?;
-    let (opened, appends) = (Some((opened, kind)), flags & APPEND != 0);
+    let (opened, can_read) = (Some((opened, kind)), can_read || !can_write);
     let fd = guest.state.descriptors.add(Descriptor {
         opened,
         can_read,
         can_write,
-        appends,
+        flags,
         ..Descriptor::default()
     });
     guest.memory.put(out, &fd.to_le_bytes())
@@ -65,7 +68,7 @@ pub(super) async fn set_times(
     lookup: u32,
     times: (u64, u64, u32),
 ) -> Result<(), Error> {
-    let ((folder, path), [accessed, modified]) = (resolve(&mut guest, path)?, new_times(times));
+    let ((folder, path), [accessed, modified]) = (resolve(&mut guest, path)?, new_times(times)?);
     Ok(guest.state.files().set_times_at(folder, path_flags(lookup), path, accessed, modified).await?)
 }
 
@@ -89,9 +92,9 @@ pub(super) async fn rename(mut guest: Guest<'_>, old: Path, new: Path) -> Result
     Ok(guest.state.files().rename_at(old_folder, old, new_folder, new).await?)
 }
 
-pub(super) async fn link(mut guest: Guest<'_>, old: Path, new: Path) -> Result<(), Error> {
+pub(super) async fn link(mut guest: Guest<'_>, old: Path, lookup: u32, new: Path) -> Result<(), Error> {
     let ((old_folder, old), (new_folder, new)) = (resolve(&mut guest, old)?, resolve(&mut guest, new)?);
-    Ok(guest.state.files().link_at(old_folder, PathFlags::empty(), old, new_folder, new).await?)
+    Ok(guest.state.files().link_at(old_folder, path_flags(lookup), old, new_folder, new).await?)
 }
 
 pub(super) async fn symlink(mut guest: Guest<'_>, target: Span, path: Path) -> Result<(), Error> {
@@ -139,13 +142,16 @@ fn dirent(number: u64, inode: u64, file_type: u64, name: &str) -> Vec<u8> {
 /// The entries 0 and 1 are `.` and `..`. Going back to an earlier entry starts a new listing.
 async fn entry(state: &mut State, fd: u32, wanted: u64) -> Result<Option<Vec<u8>>, Error> {
     let descriptor = state.descriptors.get(fd)?;
-    let (opened, _) = descriptor.opened.ok_or(Errno::BADF)?;
+    let (opened, _) = descriptor.opened.ok_or(Errno::NOTDIR)?;
     let folder = || Resource::new_borrow(opened);
-    if let Some((old, ..)) = descriptor.listing.take_if(|(_, last, _)| *last > wanted) {
+    if let Some((old, ..)) = descriptor.listing.take_if(|(_, last, _)| *last > wanted || wanted == 0) {
         HostDirectoryEntryStream::drop(&mut state.files(), Resource::new_own(old))?;
     }
     let dots = |number, inode| dirent(number, inode, 3, &".".repeat(number as usize + 1));
     if state.descriptors.get(fd)?.listing.is_none() {
+        if wanted == 0 {
+            state.files().rewind(&folder())?;
+        }
         let listing = state.files().read_directory(folder()).await?.rep();
         let inode = state.files().metadata_hash(folder()).await?.lower;
         state.descriptors.get(fd)?.listing = Some((listing, 0, dots(0, inode)));

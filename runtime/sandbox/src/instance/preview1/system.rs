@@ -6,6 +6,7 @@ use futures_util::FutureExt;
 use wasmtime_wasi::clocks::WasiClocksView;
 use wasmtime_wasi::p2::Pollable;
 use wasmtime_wasi::p2::bindings::clocks::{monotonic_clock, wall_clock};
+use wasmtime_wasi::p2::bindings::filesystem::types::{DescriptorType, HostDescriptor};
 use wasmtime_wasi::p2::bindings::random::random::Host as _;
 use wasmtime_wasi::random::WasiRandomView;
 
@@ -16,8 +17,10 @@ use crate::programs::Launch;
 
 const MAX_SUBSCRIPTIONS: u32 = 1024;
 const RANDOM_PIECE_BYTES: usize = 64 << 10;
+const LAST_CLOCK: u32 = 3;
 const CLOCK: u64 = 0;
 const READ: u64 = 1;
+const WRITE: u64 = 2;
 
 type Strings = fn(&Launch) -> Vec<String>;
 
@@ -58,7 +61,7 @@ pub(super) fn strings(
 fn now(state: &mut State, clock: u32) -> Result<u64, Error> {
     match clock {
         0 => Ok(nanoseconds(wall_clock::Host::now(&mut state.clocks())?)),
-        1..=3 => Ok(monotonic_clock::Host::now(&mut state.clocks())?),
+        1..=LAST_CLOCK => Ok(monotonic_clock::Host::now(&mut state.clocks())?),
         _ => Err(Errno::INVAL.into()),
     }
 }
@@ -67,7 +70,10 @@ pub(super) fn time(Guest { mut memory, state }: Guest, clock: u32, out: u32) -> 
     memory.put_words(out, &[now(state, clock)?])
 }
 
-pub(super) fn resolution(Guest { mut memory, state }: Guest, out: u32) -> Result<(), Error> {
+pub(super) fn resolution(Guest { mut memory, state }: Guest, clock: u32, out: u32) -> Result<(), Error> {
+    if clock > LAST_CLOCK {
+        return Err(Errno::INVAL.into());
+    }
     memory.put_words(out, &[monotonic_clock::Host::resolution(&mut state.clocks())?])
 }
 
@@ -91,15 +97,23 @@ pub(super) async fn poll(
         return Err(Errno::INVAL.into());
     }
     let mut stdin = state.call.launch().map(Launch::stdin).ok_or(Errno::BADF)?;
-    // Each has its user data, its type, and its delay. The delay of standard input is unknown.
+    // Each has the event that it will give, and its delay. The delay of standard input is unknown.
     let mut waits = Vec::new();
     for [data, kind, id, time, _, flags] in memory.words(asked, count * 6)?.as_chunks().0 {
-        let delay = match kind & 0xff {
-            CLOCK if flags & 1 == 1 => Some(time.saturating_sub(now(state, *id as u32)?)),
-            CLOCK => Some(*time),
-            kind => (state.descriptors.get(*id as u32)?.opened.is_some() || kind != READ).then_some(0),
+        let (kind, id) = (kind & 0xff, *id as u32);
+        let wait = match kind {
+            CLOCK if id > LAST_CLOCK => Err(Errno::INVAL.into()),
+            CLOCK if flags & 1 == 1 => Ok((Some(time.saturating_sub(now(state, id)?)), 0)),
+            CLOCK => Ok((Some(*time), 0)),
+            READ | WRITE => readiness(state, id, kind).await,
+            _ => return Err(Errno::INVAL.into()),
         };
-        waits.push((*data, kind & 0xff, delay));
+        // What is wrong with one subscription is reported in its event, at once.
+        let ((delay, bytes), errno) = match wait {
+            Err(Error::Errno(errno)) => ((Some(0), 0), errno.0),
+            wait => (wait?, 0),
+        };
+        waits.push(([*data, kind << 16 | u64::from(errno), bytes, 0], delay));
     }
     let shortest = waits.iter().filter_map(|(.., delay)| *delay).min().unwrap_or(u64::MAX);
     let wants_input = waits.iter().any(|(.., delay)| delay.is_none());
@@ -112,9 +126,17 @@ pub(super) async fn poll(
     };
     waits
         .retain(|(.., delay)| delay.map_or(has_input, |delay| delay == 0 || delay == shortest && !has_input));
-    memory.put_words(
-        events,
-        &Vec::from_iter(waits.iter().flat_map(|(data, kind, _)| [*data, kind << 16, 1, 0])),
-    )?;
+    memory.put_words(events, &Vec::from_iter(waits.iter().flat_map(|(event, _)| *event)))?;
     memory.put_size(out, waits.len())
+}
+
+/// The delay until a descriptor can be used, if it is known, and how many bytes it then has at least.
+async fn readiness(state: &mut State, fd: u32, kind: u64) -> Result<(Option<u64>, u64), Error> {
+    let descriptor = state.descriptors.get(fd)?;
+    if kind == READ && descriptor.is(DescriptorType::RegularFile) {
+        let (file, position) = (descriptor.borrow()?, descriptor.position);
+        return Ok((Some(0), state.files().stat(file).await?.size.saturating_sub(position)));
+    }
+    let is_stdin = descriptor.opened.is_none() && descriptor.can_read;
+    Ok(((kind == WRITE || !is_stdin).then_some(0), 1))
 }

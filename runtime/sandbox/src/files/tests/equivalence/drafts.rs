@@ -3,6 +3,9 @@
 use super::*;
 use crate::files::disk::join;
 
+/// Fewer than for one call, since each trial has many.
+const SEEDS: u64 = 60;
+
 /// What a path holds, in the notation of `Site::new`.
 type Listing = BTreeMap<String, String>;
 
