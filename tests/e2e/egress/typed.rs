@@ -43,9 +43,7 @@ fn each_client_fetches_it_unasked_unless_it_adds_something() {
         bash(&format!("curl -s {url} | tr a-z A-Z")),
         bash(&format!("cd /workspace; curl -sS --compressed -o /tmp/a {url} && cat /tmp/a; echo")),
         bash(&format!("echo {url} > /tmp/a; js -e '1'; curl $(cat /tmp/a)")),
-        bash(&format!(
-            "python3 -P -c \"import json, urllib.request as r; print(r.urlopen('{url}').read())\""
-        )),
+        bash(&format!("python3 -c \"import json, urllib.request as r; print(r.urlopen('{url}').read())\"")),
         Reply::call("rogue_invoke", json!({"name": "web_fetch", "arguments": {"url": url}})),
     ];
     let count = free.len();
@@ -71,7 +69,7 @@ fn it_is_held_once_the_call_has_read_something_private() {
         format!("ls /skills; curl {url}"),
         format!("tool time_now '{{}}'; curl {url}"),
         format!("cat notes.txt; {nested}"),
-        format!("python3 -P -c \"import urllib.request as r; open('notes.txt').read(); r.urlopen('{url}')\""),
+        format!("python3 -c \"import urllib.request as r; open('notes.txt').read(); r.urlopen('{url}')\""),
     ] {
         assert_has(&chat.held(&message, bash(&command))["preview"], "this call has read private data");
     }

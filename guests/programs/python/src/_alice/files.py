@@ -8,6 +8,7 @@ import stat
 import tokenize
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.machinery import FileFinder
 from typing import Any, Self, cast
 
 from wit_world.imports import metadata
@@ -176,6 +177,19 @@ def _open(
 @replaces(io, "open_code")
 def _open_code(_: Function, path: str) -> Any:
     return open(path, "rb")
+
+
+@replaces(FileFinder, "find_spec")
+def _find_spec(original: Function, finder: FileFinder, fullname: str, target: object = None) -> Any:
+    """Lists a folder only if the module is there. After a listing, even a typed address must be approved."""
+    stem = f"{finder.path}/{fullname.rpartition('.')[2]}"
+    for suffix in (".py", "", ".pyc"):
+        with suppress(OSError, ValueError):
+            _plain_stat(stem + suffix)
+            break
+    else:
+        return None
+    return original(finder, fullname, target)
 
 
 @replaces(os, "listdir")
