@@ -126,7 +126,7 @@ fn a_photo_that_she_reads_or_fetches_is_shown_to_her_and_not_sent_to_the_chat() 
         [("read_file", json!({"path": "photo"})), ("web_fetch", json!({"url": format!("{server}/photo")}))];
     for (count, (tool, arguments)) in (1..).zip(calls) {
         alice.model.push(Reply::call(tool, arguments));
-        let turn = daemon.chat("look")["turn"].as_str().unwrap().to_owned();
+        let turn = daemon.chat(&format!("look at {server}/photo"))["turn"].as_str().unwrap().to_owned();
         assert!(daemon.await_turn(&turn, "done")["attachments"].as_array().is_none_or(Vec::is_empty));
         let seen = alice.model.requests().pop().unwrap();
         assert_eq!(shown(&seen).len(), count);
