@@ -228,7 +228,7 @@ fn a_denied_or_unfit_question_sends_nothing() {
     let rule = |rule: &str| format!("source = \"bundled:web\"\napproval = \"{rule}\"");
     alice.replace("alice.toml", &rule("ask"), &rule("deny"));
     daemon.reload();
-    assert_has(&ask()["text"], "approval = \"deny\"");
+    assert_has(ask()["text"].as_str().unwrap(), "approval = \"deny\"");
     alice.replace("alice.toml", &rule("deny"), &rule("allow"));
     daemon.reload();
     assert_eq!(ask()["state"], "waiting");
