@@ -250,6 +250,25 @@ fn it_is_offered_only_with_a_model_and_a_tool_that_reads_the_web() {
 }
 
 #[test]
+fn an_addon_keeps_the_name_if_it_has_it() {
+    let alice = Alice::new();
+    // A bundled component, with one tool's name replaced by another of the same length.
+    let mut bytes = std::fs::read(repository().join("guests/bundled/todo.wasm")).unwrap();
+    while let Some(at) = bytes.windows(8).position(|window| window == b"todo_add") {
+        bytes[at..at + 8].copy_from_slice(b"research");
+    }
+    let pinned = format!("\"addons/todo.wasm\"\nsha256 = \"{}\"", alice_agent::text::sha256(&bytes));
+    alice.write("addons/todo.wasm", bytes);
+    alice.replace("alice.toml", "\"bundled:todo\"", &pinned);
+    let tools = alice.run(&["tools", "--json"]).json();
+    let addon_of = |name: &str| {
+        tools.as_array().unwrap().iter().find(|tool| tool["name"] == name).unwrap()["addon"].clone()
+    };
+    assert_eq!([addon_of("research"), addon_of("alice__research")], ["todo", "alice"]);
+    assert_has(alice.call("alice__research", json!({"question": "Tea?"})).ok(), "echo: Tea?");
+}
+
+#[test]
 fn a_public_chat_needs_no_approval_and_one_with_a_mount_of_the_owners_does() {
     let lobby = Lobby::open(
         "[chats.\"lobby/open\"]\naddons = [\"web\"]\n\
@@ -342,8 +361,8 @@ fn stop_and_the_kill_switch_end_it() {
 }
 
 #[test]
-fn after_a_crash_it_fails_and_is_neither_repeated_nor_asked_again() {
-    for is_approved in [true, false] {
+fn after_a_crash_or_a_restart_it_fails_and_is_neither_repeated_nor_asked_again() {
+    for (is_approved, is_crash) in [(true, true), (false, true), (true, false), (false, false)] {
         let alice = Alice::new();
         let daemon = alice.start();
         alice.model.push(research());
@@ -353,7 +372,11 @@ fn after_a_crash_it_fails_and_is_neither_repeated_nor_asked_again() {
             daemon.answer(&waiting["approvalId"], true);
             wait_until("the sub-turn asks the model", || of_sub_turns(&alice).len() == 1);
         }
-        drop(daemon);
+        if is_crash {
+            drop(daemon)
+        } else {
+            daemon.stop()
+        }
         let daemon = alice.start();
         assert_has(reply(&daemon, waiting["turn"].as_str().unwrap()), "interrupted by a restart");
         assert_eq!(daemon.get("/api/approvals").ok(), json!([]));

@@ -110,7 +110,7 @@ pub(super) async fn call(
     };
     let result = match run.cancel.run_until_cancelled(called).await {
         Some(Ok(output)) => Ok(output),
-        _ if runner.env.tasks.stopped.is_cancelled() => {
+        _ if runner.env.tasks.draining.is_cancelled() => {
             let message = "The call was interrupted by a restart, and was not repeated.";
             Err(CallError::Failed(Failure::new("interrupted", message)))
         }
