@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::Reply;
 use crate::support::model::Seen;
@@ -106,16 +106,28 @@ impl WorkItem {
     }
 }
 
+/// What she was last asked. A note of the host's, such as that of an undo, may come after it.
+fn latest_request(seen: &Seen, messages: &[Value]) -> String {
+    let text_of = |message: &Value| -> String {
+        let parts = message["content"].as_array().into_iter().flatten().map(|part| &part["text"]);
+        parts.chain([&message["content"]]).filter_map(Value::as_str).collect::<Vec<_>>().join("\n")
+    };
+    let earlier = messages.iter().rev().filter(|message| message["role"] == "user").map(text_of);
+    let mut texts = std::iter::once(seen.last_user_text.clone()).chain(earlier);
+    texts.find(|text| text.contains("item ") || text.contains("tick")).unwrap_or_default()
+}
+
 /// The model: it makes those of the latest item's calls that the history does not show, and then says that it is done.
 pub fn obey(seen: &Seen, post_to: &str) -> Reply {
-    let words: Vec<_> = seen.last_user_text.split_whitespace().collect();
+    let messages = seen.body["messages"].as_array().unwrap();
+    let request = latest_request(seen, messages);
+    let words: Vec<_> = request.split_whitespace().collect();
     // A request for a summary quotes items, but offers no tools.
     let latest = words.windows(3).rfind(|words| words[0] == "item").filter(|_| !seen.tools.is_empty());
     let Some(&[_, task, mark]) = latest else {
         return Reply::text("noted");
     };
     let effect = format!("effect {mark}");
-    let messages = seen.body["messages"].as_array().unwrap();
     let calls = messages.iter().zip(&messages[1..]).filter(|(message, _)| {
         message["tool_calls"][0]["function"]["arguments"].as_str().is_some_and(|call| call.contains(&effect))
     });
