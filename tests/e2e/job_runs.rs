@@ -136,7 +136,7 @@ fn each_way_for_a_run_to_end_can_be_told_apart() {
     she.advance("49m");
     RUNTIME.block_on(she.agent.kill.engage(None)).unwrap();
     RUNTIME.block_on(she.agent.kill.release(None)).unwrap();
-    she.alice.model.push(Reply::status(500, "out of order"));
+    she.alice.model.respond_with(|_| Reply::status(500, "out of order"));
     she.advance("1h");
     assert_has(&last()["text"], "out of order");
     assert_eq!(states(runs(&she)), ["failed", "stopped", "expired", "denied", "said"]);

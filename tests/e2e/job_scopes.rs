@@ -108,6 +108,7 @@ fn a_scope_that_could_not_work_is_refused_with_the_cause() {
         ("--write", "archive/old.txt", "`archive` is read-only"),
         ("--write", "/skills/x", "`skills` is read-only"),
         ("--write", ".git/hooks", "excluded"),
+        ("--write", "notes.txt/x", "is a file"),
         ("--write", ".env", "excluded"),
         ("--write", "reports/*.md", "a pattern"),
         ("--write", "", "must have 1 to"),
@@ -123,6 +124,10 @@ fn a_scope_that_could_not_work_is_refused_with_the_cause() {
         assert!(!refusal.contains("hunter2"), "{refusal}");
     }
     assert_has(try_add(&alice, &["--write", "a"].repeat(33)).failure(), "at most 32");
+    let long: Vec<_> =
+        (0..9).map(|n| format!("--fetch=https://feeds.invalid/{n}{}", "x".repeat(2000))).collect();
+    let long: Vec<_> = long.iter().map(String::as_str).collect();
+    assert_has(try_add(&alice, &long).failure(), "at most 16384 bytes");
     assert_eq!(daemon.get("/api/jobs").ok(), json!([]));
 }
 
@@ -223,6 +228,7 @@ fn a_job_fetches_exactly_its_urls_unasked() {
     let fetch =
         |job: &str, url: &str| run(&alice, &daemon, job, [Reply::call("web_fetch", json!({"url": url}))]);
     assert_has(&fetch(&scoped, &feed)["text"], "GET /feed?kind=news");
+    assert_has(&alice.model.requests()[0].last_user_text, &format!("you can fetch exactly [\"{feed}\"]"));
     for url in [format!("{feed}&note=4417"), format!("{}/feed", server.url)] {
         assert_has(deny(&daemon, &fetch(&scoped, &url)), &url);
     }

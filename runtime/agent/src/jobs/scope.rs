@@ -4,6 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use alice_sandbox::{ChangedPath, Mount, exact_url};
 use alice_store::{Job, JobScope};
+use serde_json::json;
 
 use crate::config::{Config, SKILLS, UPLOADS};
 use crate::error::AgentError;
@@ -12,6 +13,8 @@ use crate::text::{head, visible_line};
 
 const MAX_ENTRIES: usize = 32;
 const MAX_ENTRY_BYTES: usize = 2048;
+/// Each run's message holds the whole scope.
+const MAX_BYTES: usize = 16 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 enum EntryError {
@@ -27,6 +30,8 @@ enum EntryError {
     ReadOnly(String),
     #[error("it is excluded from the mount `{0}`")]
     Excluded(String),
+    #[error("a folder on the way to it is a file")]
+    BeneathFile,
     #[error("it must be a whole URL, such as https://example.com/feed.xml")]
     NotHttp,
     #[error("it is a pattern; name each URL exactly")]
@@ -43,10 +48,12 @@ pub(super) fn parse(
     mounts: &[Mount],
     is_owners: bool,
 ) -> Result<JobScope, AgentError> {
-    Ok(JobScope {
-        write: parse_list(write, "write", |text| parse_path(text, mounts, is_owners))?,
-        fetch: parse_list(fetch, "fetch", parse_url)?,
-    })
+    let write = parse_list(write, "write", |text| parse_path(text, mounts, is_owners))?;
+    let fetch = parse_list(fetch, "fetch", parse_url)?;
+    if write.iter().chain(&fetch).map(String::len).sum::<usize>() > MAX_BYTES {
+        return Err(AgentError::Invalid(format!("a job's scope can have at most {MAX_BYTES} bytes")));
+    }
+    Ok(JobScope { write, fetch })
 }
 
 fn parse_list(
@@ -109,6 +116,9 @@ fn parse_path(text: &str, mounts: &[Mount], is_owners: bool) -> Result<String, E
     if !named.allows_change(path) {
         return Err(EntryError::ReadOnly(named.name.clone()));
     }
+    if real.ancestors().skip(1).any(Path::is_file) {
+        return Err(EntryError::BeneathFile);
+    }
     let path = path.to_str().ok_or(EntryError::Unreadable)?;
     Ok(format!("/{}/{path}", named.name).trim_end_matches('/').to_owned())
 }
@@ -149,6 +159,15 @@ pub fn covers(config: &Config, job: &Job, changed: &[ChangedPath]) -> bool {
         let real = change.root.join(&change.path);
         scoped.iter().any(|path| real.starts_with(path) || change.is_new_folder && path.starts_with(&real))
     })
+}
+
+/// Tells the model what a run may do unasked, so that it can keep to that. It follows the run's time.
+pub fn hint(config: &Config, job: &Job) -> String {
+    let lists = [("write", &job.scope.write), ("fetch exactly", &job.scope.fetch)].into_iter();
+    let counting = lists.filter(|(_, list)| !list.is_empty() && !config.always_asks(&job.origin));
+    counting
+        .map(|(verb, list)| format!("; without waiting for approval you can {verb} {}", json!(list)))
+        .collect()
 }
 
 /// Why a job's scope does not count under this config, and what to edit.

@@ -15,7 +15,7 @@ use crate::caller::Caller;
 use crate::channels::Channels;
 use crate::env::{Env, Firing, LogEvent};
 use crate::error::{AgentError, Result};
-use crate::jobs::{Address, CHANNEL, Jobs, Reports, no_such_job, times};
+use crate::jobs::{Address, CHANNEL, Jobs, Reports, no_such_job, scope, times};
 use crate::text::random_code;
 use crate::turns::{Intake, Origin};
 
@@ -149,11 +149,13 @@ impl JobStarter {
         let kind = TurnKind::Job(job.id.clone());
         let mut origin =
             Origin { connector: CHANNEL.into(), kind, ..Origin::terminal(job.origin.workspace.clone()) };
+        let (due, hint) =
+            (times::local(firing.due, &times::zone_of(job)), scope::hint(&self.env.config(), job));
         let mut message = Inbound {
             chat: "default".into(),
             id: Some(firing.key.clone()),
             // The mark also keeps a prompt from passing for a chat command.
-            text: format!("[Due] {}\n({})", job.prompt, times::local(firing.due, &times::zone_of(job))),
+            text: format!("[Due] {}\n({due}{hint})", job.prompt),
             mentioned: true,
             subscribed: true,
             reply_to: Some(json!(Address { to: job.to.clone(), manual: firing.manual })),

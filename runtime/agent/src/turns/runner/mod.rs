@@ -41,6 +41,7 @@ use crate::models::Models;
 const MAX_ATTEMPTS: u32 = 5;
 /// The subtype of the record that tells a chat to set `ownerIds`.
 const OWNER_ADVICE: &str = "owner_advice";
+const BACK_IN_TASK: &str = "[You are back in this task, which you had begun. Finish it, and no other.]";
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Stage {
@@ -221,11 +222,15 @@ fn hide_waiting_runs(Transcript { records, turn, .. }: &mut Transcript, open: Ve
 
 /// Repeats the job's prompt if other jobs have run while it waited, because the model is told to do the latest.
 async fn return_to_own_job(transcript: &mut Transcript) -> alice_store::Result<()> {
-    let is_message = |record: &&Record| record.kind == RecordKind::User && record.message.content.is_string();
+    // What the host says of a draft is no task, although it has the role of a user.
+    let is_message = |record: &&Record| {
+        let is_task = |text: &str| record.subtype.is_none() || text.starts_with(BACK_IN_TASK);
+        record.kind == RecordKind::User && record.message.content.as_str().is_some_and(is_task)
+    };
     if transcript.records.iter().rfind(is_message).is_some_and(|last| transcript.is_own(last)) {
         return Ok(());
     }
     let task = &transcript.turn.message.text;
-    let text = format!("[You are back in this task, which you had begun. Finish it, and no other.]\n{task}");
+    let text = format!("{BACK_IN_TASK}\n{task}");
     transcript.append(vec![history::note(text)]).await
 }
