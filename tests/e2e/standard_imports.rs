@@ -137,6 +137,16 @@ fn both_drafts_of_wasi_keyvalue_use_the_store_once_it_is_granted() {
 }
 
 #[test]
+fn an_ordinary_component_can_be_granted_what_it_imports_of_alices_and_no_more() {
+    let alice = with(&with_alices_store(), &[]);
+    let grant = |key| alice.run(&["addon", "update", "theirs", "--yes", "--grant", key]);
+    assert_has(alice.call("keys", json!({})).failure(), "add grants.store = true under [addons.theirs]");
+    assert_has(grant("memory").failure(), "it does not ask for `memory`");
+    grant("store").ok();
+    assert_eq!(alice.call("keys", json!({})).json(), json!([]));
+}
+
+#[test]
 fn a_component_that_only_serves_http_is_one_tool() {
     let alice = with(&server(), &[]);
     let _daemon = alice.start();

@@ -8,6 +8,7 @@ import { bind } from "../src/bindings.js";
 import { exportsOf } from "../src/exports.js";
 import { completeFetch, NetworkError } from "../src/fetch.js";
 import { config, defineSettings, Failure, Output, store } from "../src/index.js";
+import { outputOf } from "../src/output.js";
 import { manifestOf } from "../src/manifest.js";
 
 const identity = { name: "kettle", version: "1.0.0", description: "Boils." };
@@ -20,6 +21,13 @@ function component(addon, parameters = []) {
 
 const call = async (run, args = {}, parameters) =>
   JSON.parse(await component({ run }, parameters).tools.call("run", JSON.stringify(args)));
+
+test("an output can show an image and be an error", () => {
+  const file = { name: "a.png", mediaType: "image/png" };
+  const output = new Output("Smudged.", { images: [{ ...file, data: new TextEncoder().encode("tea") }], isError: true });
+  const { images, isError } = outputOf(output);
+  assert.deepEqual([images, isError], [[{ ...file, data: "dGVh" }], true]);
+});
 
 test("arguments reach their parameters", async () => {
   const run = (b, valueOf = "default", { a }) => `${a} ${b} ${valueOf}`;

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from ._failure import Failure
 
@@ -36,6 +36,29 @@ def drop(*resources: Any) -> None:
     """In this order, since the host traps if a resource goes before one that it gave out."""
     for resource in resources:
         resource.__exit__(None, None, None)
+
+
+class Handle:
+    """Owns one of the host's resources, and gives it back at the end of a `with`."""
+
+    def __init__(self, raw: Any) -> None:
+        self._raw = raw
+
+    def close(self) -> None:
+        raw, self._raw = self._raw, None
+        if raw is not None:
+            drop(raw)
+
+    def _open(self) -> Any:
+        if self._raw is None:
+            raise Failure(f"The {type(self).__name__.lower()} is closed.", "unavailable")
+        return self._raw
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 def absolute(path: str | os.PathLike[str]) -> str:

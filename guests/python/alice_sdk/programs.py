@@ -3,10 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any, Self
 
-from ._failure import Failure
-from ._host import absolute, attempt, bytes_of, drop, interface, milliseconds
+from ._host import Handle, absolute, attempt, bytes_of, interface, milliseconds
 
 #: The most that one `Process.write` takes.
 _MAX_WRITE_BYTES = 1 << 20
@@ -46,11 +44,8 @@ class Completed:
     status: int
 
 
-class Process:
+class Process(Handle):
     """A program that runs beside the addon. Use it in a `with`, which stops it at the end."""
-
-    def __init__(self, raw: Any) -> None:
-        self._raw = raw
 
     def next(self, timeout: float | None = None) -> Event | None:
         """Waits for its next event. `None` means that those seconds ran out."""
@@ -70,22 +65,6 @@ class Process:
     def close_output(self) -> None:
         """Its next write to its standard output ends it with status 141."""
         self._open().close_output()
-
-    def close(self) -> None:
-        raw, self._raw = self._raw, None
-        if raw is not None:
-            drop(raw)
-
-    def _open(self) -> Any:
-        if self._raw is None:
-            raise Failure("The process is closed.", "unavailable")
-        return self._raw
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def _limit(seconds: float | None) -> int | None:

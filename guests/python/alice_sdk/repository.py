@@ -6,10 +6,9 @@ Ids are 40 hexadecimal digits, and a reader's paths are relative to the top of t
 
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any, Literal, Self
+from typing import Literal
 
-from ._failure import Failure
-from ._host import absolute, attempt, drop, interface
+from ._host import Handle, absolute, attempt, interface
 
 
 @dataclass(frozen=True)
@@ -71,11 +70,8 @@ class IndexEntry:
     hidden: Literal["unchanged", "modified", "missing", "unknown"] | None
 
 
-class Reader:
+class Reader(Handle):
     """Use it in a `with`, since an open one counts against a limit."""
-
-    def __init__(self, raw: Any) -> None:
-        self._raw = raw
 
     def summary(self) -> Summary:
         return Summary(**vars(attempt(self._open().summary)))
@@ -116,22 +112,6 @@ class Reader:
     def is_folder(self, path: str) -> bool:
         """Whether one of the working tree's hidden names is a folder."""
         return bool(attempt(self._open().is_folder, path))
-
-    def close(self) -> None:
-        raw, self._raw = self._raw, None
-        if raw is not None:
-            drop(raw)
-
-    def _open(self) -> Any:
-        if self._raw is None:
-            raise Failure("The repository is closed.", "unavailable")
-        return self._raw
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def open(folder: str | PathLike[str] = ".") -> Reader:

@@ -2,18 +2,15 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any, Self, cast
+from typing import cast
 
-from ._host import attempt, drop, interface, milliseconds
+from ._host import Handle, attempt, interface, milliseconds
 from ._json import encode
 from .documents import Answer, Attachment, Chat, Dispatched, Event, History, HistoryQuery, Inbound, Turn
 
 
-class Subscription:
+class Subscription(Handle):
     """A chat's events, as they happen. Iterating waits for each, until no more will come."""
-
-    def __init__(self, raw: Any) -> None:
-        self._raw = raw
 
     def next(self, timeout: float) -> list[Event] | None:
         """Waits for events. An empty list means that the time ran out, and `None` that no more will come."""
@@ -23,17 +20,6 @@ class Subscription:
     def __iter__(self) -> Iterator[Event]:
         while (events := self.next(60)) is not None:
             yield from events
-
-    def close(self) -> None:
-        raw, self._raw = self._raw, None
-        if raw is not None:
-            drop(raw)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def dispatch(message: Inbound) -> Dispatched:

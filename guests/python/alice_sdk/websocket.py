@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self, cast
+from typing import cast
 
 from ._failure import Failure
-from ._host import attempt, drop, interface, milliseconds
+from ._host import Handle, attempt, drop, interface, milliseconds
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,8 @@ class Close:
     reason: str
 
 
-class Socket:
+class Socket(Handle):
     """Use it in a `with`, since an open socket counts against a limit. The host answers pings."""
-
-    def __init__(self, raw: Any) -> None:
-        self._raw = raw
 
     def send(self, data: str | bytes) -> None:
         frames = interface("websocket")
@@ -43,17 +40,6 @@ class Socket:
             with suppress(Failure):
                 attempt(raw.send, frames.Frame_Close(frames.CloseFrame(code, reason)))
             drop(raw)
-
-    def _open(self) -> Any:
-        if self._raw is None:
-            raise Failure("The socket is closed.", "unavailable")
-        return self._raw
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def connect(url: str, headers: Mapping[str, str] | None = None) -> Socket:

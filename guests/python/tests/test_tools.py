@@ -246,3 +246,15 @@ def test_a_missing_file_is_a_failure_and_no_crash(tmp_path):
     with pytest.raises(Failure, match=r"none\.txt: there is no such file") as raised:
         returning((tmp_path / "none.txt").read_text)
     assert raised.value.code == "not-found"
+
+
+def test_an_output_can_show_an_image_and_be_an_error():
+    addon = Addon()
+
+    @addon.tool
+    def draw() -> Output:
+        """Draws."""
+        return Output("Smudged.", images=[File("a.png", "image/png", b"tea")], is_error=True)
+
+    image = {"name": "a.png", "mediaType": "image/png", "data": "dGVh"}
+    assert addon.call("draw", {}) == {"text": "Smudged.", "images": [image], "isError": True}

@@ -206,6 +206,20 @@ pub fn keyvalue(version: &str) -> Vec<u8> {
     component(Resolve::default(), &package, &world, &(imports + &bodies))
 }
 
+/// It has a world of its own, and imports one of Alice's interfaces.
+pub fn with_alices_store() -> Vec<u8> {
+    let mut resolve = Resolve::default();
+    resolve.push_dir(repository().join("wit")).unwrap();
+    component(
+        resolve,
+        "",
+        "import alice:addon/store@1.1.0; use alice:addon/types@1.1.0.{failure};
+         export keys: func() -> result<list<string>, failure>;",
+        r#"(import "alice:addon/store@1.1.0" "keys" (func $keys (param i32 i32 i32)))
+        (func (export "keys") (result i32) (call $keys (i32.const 0) (i32.const 0) (i32.const 16)) (i32.const 16))"#,
+    )
+}
+
 /// It answers with the request's path, and with the status 405 unless the method is GET.
 pub fn server() -> Vec<u8> {
     let types = "wasi:http/types@0.2.12";
