@@ -15,9 +15,10 @@ mod support {
 }
 
 fn main() {
-    let all: [(&str, fn()); 8] = [
+    let all: [(&str, fn()); 9] = [
         ("mcp", peers::against_wassette),
         ("bash", peers::against_bubblewrap),
+        ("recording", peers::against_no_recording),
         ("turn", turns::one_turn),
         ("chats", turns::many_chats),
         ("start", process::start),

@@ -107,6 +107,36 @@ pub fn against_wassette() {
     }
 }
 
+/// The same calls in two homes, of which one records nothing.
+pub fn against_no_recording() {
+    let pipeline = "cat notes.txt | sort | uniq -c | sort -rn | grep flowerpot";
+    for (what, tool, arguments, expected, each) in [
+        ("An echo", "echo", json!({"text": "hello"}), "hello", 200),
+        ("Reading a file", "read_file", json!({"path": "notes.txt"}), "flowerpot", 100),
+        ("A pipeline", "bash", json!({"command": pipeline}), "flowerpot", 20),
+        ("grep in 2,000 files", "bash", json!({"command": "grep -r sage garden"}), "sage", 1),
+    ] {
+        let homes = [true, false].map(|enabled| {
+            let alice = Alice::new();
+            alice.add_test_guest("ordinary", "ordinary", "");
+            alice.configure(&format!("[recordings]\nenabled = {enabled}"));
+            for file in 0..2000 {
+                let herbs = if file == 0 { "sage\n".into() } else { "basil and mint\n".repeat(300) };
+                alice.write(&format!("workspace/garden/{}/{file}.txt", file / 50), herbs);
+            }
+            alice
+        });
+        let [mut on, mut off] = homes
+            .each_ref()
+            .map(|alice| Server::start(alice.command(&["mcp"])).caller(tool, arguments.clone(), expected));
+        let [on, off] = in_turns(30, each, [&mut on, &mut off]).map(|all| all.median());
+        assert!(homes[0].path("data/recordings").exists() && !homes[1].path("data/recordings").exists());
+        let (measure, detail) =
+            (format!("{what}, recorded over not"), format!("{on:.3} ms against {off:.3} ms"));
+        report(&measure, on / off, "times", Target::AtMost(1.1), &detail);
+    }
+}
+
 pub fn against_bubblewrap() {
     let pipeline = "cat words.txt | sort | uniq -c | sort -rn | head -n 1 | awk '{print $2 \"=\" $1}'";
     race_bubblewrap("A bash pipeline", pipeline, &["bash", "-c", pipeline], "basil=3", 1.0);

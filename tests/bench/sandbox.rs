@@ -121,6 +121,7 @@ impl Rig {
             owner: true,
             overlay: Overlay::new(0, 0),
             nested: None,
+            recorder: None,
             scrubber: Scrubber::new([SECRET.to_owned()]),
             cancel: Default::default(),
         };

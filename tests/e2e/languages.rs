@@ -16,6 +16,7 @@ mod conformance;
 mod javascript;
 mod project;
 mod python;
+mod replay;
 mod templates;
 mod tutorial;
 mod watch;

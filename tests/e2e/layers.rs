@@ -19,6 +19,7 @@ const AGENT: &[&[&str]] = &[
     &["chats"],
     &["channels"],
     &["addons", "jobs"],
+    &["recordings"],
     &["calls"],
     &["turns"],
     &["supervisor", "scheduler"],
@@ -39,6 +40,7 @@ const CLI: &[&[&str]] = &[
 const SANDBOX: &[&[&str]] = &[
     &["error", "limits", "secrets", "clock", "slots", "used", "temporary", "fuel", "log"],
     &["denial", "engine", "kill", "manifest", "sections"],
+    &["tape"],
     &["programs", "nested"],
     &["files", "net"],
     &["authority", "repository"],
@@ -46,6 +48,7 @@ const SANDBOX: &[&[&str]] = &[
     &["ordinary", "response"],
     &["load"],
     &["sandbox"],
+    &["replay"],
 ];
 
 fn files_in(folder: &Path) -> Vec<std::path::PathBuf> {

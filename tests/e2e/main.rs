@@ -77,6 +77,7 @@ mod python;
 mod real_model;
 mod reason;
 mod registry;
+mod replay;
 mod replies;
 mod research;
 mod reviewing;

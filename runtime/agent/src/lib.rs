@@ -5,7 +5,7 @@
 //! 0. `config`, `env` (with the kill switch) and `models`, with the plain helpers
 //! 1. `chats`: records, feeds and media
 //! 2. `channels`: each channel's state, admission, the outbox and notifications
-//! 3. `addons` and `jobs`
+//! 3. `addons` and `jobs`, and on them `recordings`
 //! 4. `calls`: tool calls, their effects and their approvals
 //! 5. `turns`: intake, the queue, chat commands, the runner and the budget
 //! 6. `supervisor` and `scheduler`: the loops that connectors and the clock drive
@@ -31,6 +31,7 @@ mod fuzzer;
 mod home;
 mod jobs;
 mod models;
+pub mod recordings;
 mod scheduler;
 mod supervisor;
 pub mod text;

@@ -88,6 +88,10 @@ impl Authority {
         })
     }
 
+    pub(crate) fn granted(&self) -> &Grants {
+        &self.granted
+    }
+
     /// The capabilities that it has used so far.
     pub fn used(&self) -> &Used {
         &self.net.used

@@ -49,17 +49,24 @@ pub(crate) struct Denials {
     scrubber: Scrubber,
     /// Set to the addon's name for a long-lived instance, which logs each denial at once.
     live_as: Option<Arc<str>>,
+    /// Gets each denial too.
+    copy: Option<Arc<Denials>>,
 }
 
 impl Denials {
     pub(crate) fn new(scrubber: Scrubber, live_as: Option<Arc<str>>) -> Self {
-        Self { kept: Arc::default(), scrubber, live_as }
+        Self { kept: Arc::default(), scrubber, live_as, copy: None }
+    }
+
+    pub(crate) fn copied_to(&self, other: &Self) -> Self {
+        Self { copy: Some(Arc::new(other.clone())), ..self.clone() }
     }
 
     pub(crate) fn record(&self, denial: Denial) {
         let clean =
             |text: &str| shorten(&self.scrubber.scrub(text), MAX_TEXT_BYTES).replace(char::is_control, " ");
         let denial = Denial { action: clean(&denial.action), remedy: clean(&denial.remedy), ..denial };
+        self.copy.iter().for_each(|copy| copy.record(denial.clone()));
         let mut kept = self.kept.lock();
         let is_first_limit = denial.is_limit() && !kept.iter().any(Denial::is_limit);
         if (kept.len() < MAX_KEPT || is_first_limit) && !kept.contains(&denial) {

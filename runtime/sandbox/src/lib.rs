@@ -12,7 +12,6 @@
 //! The README says what else you decide, and lists the limits. This is `examples/run_tool.rs`:
 //!
 #![doc = concat!("```no_run\n", include_str!("../examples/run_tool.rs"), "```")]
-
 mod authority;
 mod clock;
 mod denial;
@@ -35,12 +34,14 @@ mod nested;
 mod net;
 mod ordinary;
 mod programs;
+mod replay;
 mod repository;
 mod response;
 mod sandbox;
 mod secrets;
 mod sections;
 mod slots;
+mod tape;
 #[doc(hidden)]
 pub mod temporary;
 mod used;
@@ -78,3 +79,14 @@ pub use {
     secrets::ScrubStream,
     used::Used,
 };
+
+/// Recording a call, and replaying it.
+#[doc(hidden)]
+pub mod recording {
+    pub use crate::instance::{BundledPrograms, Recorded, Recorder};
+    pub use crate::replay::{Aspect, Difference, Replay, Replayed, differences};
+    pub use crate::tape::{
+        Answer, Asked, Blob, Command, File, FileKind, Inputs, Left, MountSetup, Outcome, Recording, Request,
+        Response, Run, Setup, Streams, Unrecorded, Writes, mask,
+    };
+}

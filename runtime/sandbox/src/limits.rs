@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 pub(crate) const MIB: u64 = 1 << 20;
 /// How many programs may run at once in a call and the calls nested in it.
 pub(crate) const MAX_PROGRAMS: u32 = 32;
 
 /// The defaults let a Python or JavaScript addon run untuned.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Limits {
     /// An instruction costs about one unit. For a long-lived instance, this is the most that it can save up.
     pub fuel: u64,

@@ -7,6 +7,7 @@ use crate::error::CallError;
 use crate::fuel::Fuel;
 use crate::programs::{Group, Launch};
 use crate::slots::Slot;
+use crate::tape::Handover;
 
 /// How deep tools may call each other. The programs in between do not count.
 pub(crate) const MAX_DEPTH: u32 = 8;
@@ -25,6 +26,8 @@ pub struct Nested {
     pub(crate) from_program: bool,
     /// Set if the nested call is the run of a program.
     pub(crate) launch: Option<Launch>,
+    /// Set if the caller is recorded.
+    pub(crate) handover: Option<Handover>,
 }
 
 impl Nested {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use alice_documents::{Delivery, Health, Receipt, ToolOutput};
@@ -18,7 +18,7 @@ use wasmtime_wasi_http::p2::bindings::http::types::Scheme;
 use crate::engine;
 use crate::error::{CallError, Failure, LoadError, shorten};
 use crate::instance::{ConnectorServices, EventSource, ToolServices};
-use crate::instance::{ExportCall, Invocation, Report, Runner, Services, append_denials};
+use crate::instance::{ExportCall, Invocation, Report, Runner, Services, TapedServices, append_denials};
 use crate::kill::KillSwitch;
 use crate::load::{Addon, Loader};
 use crate::nested::{Nested, Unfinished};
@@ -69,6 +69,15 @@ impl Sandbox {
         Ok(Self { loader: Arc::new(Loader::new(runner.clone(), &cache_dir, compiler, layout)?), runner })
     }
 
+    /// The same sandbox, which loads through another cache. Each runs what the other has loaded.
+    pub fn with_cache(&self, cache_dir: &Path) -> Result<Self, LoadError> {
+        Ok(Self { runner: self.runner.clone(), loader: Arc::new(self.loader.with_cache(cache_dir)?) })
+    }
+
+    pub(crate) fn runner(&self) -> &Arc<Runner> {
+        &self.runner
+    }
+
     /// Stops running guests, and keeps new ones from starting.
     pub fn kill_switch(&self) -> &KillSwitch {
         &self.runner.kill_switch
@@ -111,7 +120,8 @@ impl Sandbox {
             || addon.tools.iter().any(|tool| tool.name == name && tool.read_only);
         let undo = (!call.read_only).then(|| (call.overlay.clone(), call.overlay.checkpoint()));
         let mut unfinished = Unfinished { name, nested: call.nested.clone().filter(|_| !call.read_only) };
-        let services = Services::Tool(services);
+        let recorder = call.recorder.clone().inspect(|recorder| recorder.begin(&call));
+        let services = Services::Tool(TapedServices::around(services, &call));
         let started = if let Some(ordinary) = &addon.ordinary {
             ordinary.start(&self.runner, call, services, name, arguments)
         } else {
@@ -150,6 +160,9 @@ impl Sandbox {
                 nested.iter().for_each(|nested| nested.fail_programs(name, error));
             }
             (Err(_), _) => {}
+        }
+        if let Some(recorder) = recorder {
+            recorder.end_tool(name, arguments, &report).await;
         }
         report
     }

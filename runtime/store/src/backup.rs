@@ -12,7 +12,7 @@ use flate2::write::GzEncoder;
 use flate2::{Compression, GzBuilder};
 use rusqlite::Connection;
 
-use crate::data_dir::{if_present, journal_lock, write_private_with};
+use crate::data_dir::{RECORDINGS, if_present, journal_lock, write_private_with};
 use crate::db::chats::ChatId;
 use crate::db::events;
 use crate::db::sessions::Record;
@@ -116,7 +116,7 @@ impl<W: Write> Archive<'_, W> {
         {
             self.add(name)?;
         }
-        let apart = ["lock", "journal", MARK_FILE, events::FOLDER];
+        let apart = ["lock", "journal", MARK_FILE, events::FOLDER, RECORDINGS];
         for name in names_in(&data)? {
             let text = &*name.to_string_lossy();
             if !apart.contains(&text) && !COPIED_LAST.contains(&text) && !text.starts_with(db::FILE) {

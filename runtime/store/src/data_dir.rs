@@ -12,6 +12,8 @@ use crate::error::{At, Result, StoreError};
 
 const FORMAT: u32 = 1;
 const STAMP: &str = "stamp.json";
+/// The folder of the addons' recorded calls. They come and go as a cache does, so a backup leaves them out.
+pub const RECORDINGS: &str = "recordings";
 
 #[derive(Serialize, Deserialize)]
 struct Stamp {

@@ -33,7 +33,7 @@ pub use alice_documents::{
 };
 pub use backup::back_up;
 pub use clock::{Clock, SystemClock};
-pub use data_dir::{DataDir, create_private_dir, write_private};
+pub use data_dir::{DataDir, RECORDINGS, create_private_dir, write_private};
 pub use db::approvals::{Approval, ChangedFile, FileAction};
 pub use db::calls::{Call, ModelUse, Outcome};
 pub use db::changes::{AppliedChange, ChangeState, Retention, StrayCopies, copies_path, write_copies};

@@ -98,38 +98,43 @@ impl Tool {
     /// Converts what has the wrong type but only one meaning, and then checks the arguments.
     /// The error names each mistake and repeats the schema, so that a model can mend its call.
     pub(crate) fn check(&self, arguments: &mut Value) -> Result<()> {
-        let (name, schema) = (&self.name, &self.spec().input_schema);
-        coerce(schema, arguments);
-        if is_too_deep(arguments) {
-            let message = format!("The arguments are nested more than {MAX_DOCUMENT_DEPTH} deep.");
-            return Err(AgentError::Invalid(message));
-        }
-        let validator = self.offered.validator().map_err(|cause| {
-            AgentError::Unavailable(format!(
-                "`{name}` cannot be used, because its schema is not valid: {cause}"
-            ))
-        })?;
-        if arguments.is_object() && validator.is_valid(arguments) {
-            return Ok(());
-        }
-        // Small models send null for an argument that they mean to leave out.
-        if let Some(fields) = arguments.as_object_mut() {
-            fields.retain(|_, value| !value.is_null());
-        }
-        let mistakes: Vec<_> = match &*arguments {
-            Value::Object(_) => {
-                validator.iter_errors(arguments).take(5).map(|error| describe(&error)).collect()
-            }
-            other => vec![format!("they must be one JSON object, not {}", head(&other.to_string(), 200))],
-        };
-        if mistakes.is_empty() {
-            return Ok(());
-        }
-        let mistakes = mistakes.join("; ");
-        Err(AgentError::Invalid(format!(
-            "The arguments of `{name}` are wrong: {mistakes}. Its schema is {schema}"
-        )))
+        check(&self.name, &self.offered, arguments)
     }
+}
+
+/// As [`Tool::check`], for a tool of an addon that is not installed.
+pub fn check_arguments(tool: &alice_documents::Tool, arguments: &mut Value) -> Result<()> {
+    check(&tool.name, &Offered::new(tool.clone()), arguments)
+}
+
+fn check(name: &str, offered: &Offered, arguments: &mut Value) -> Result<()> {
+    let schema = &offered.spec.input_schema;
+    coerce(schema, arguments);
+    if is_too_deep(arguments) {
+        let message = format!("The arguments are nested more than {MAX_DOCUMENT_DEPTH} deep.");
+        return Err(AgentError::Invalid(message));
+    }
+    let validator = offered.validator().map_err(|cause| {
+        AgentError::Unavailable(format!("`{name}` cannot be used, because its schema is not valid: {cause}"))
+    })?;
+    if arguments.is_object() && validator.is_valid(arguments) {
+        return Ok(());
+    }
+    // Small models send null for an argument that they mean to leave out.
+    if let Some(fields) = arguments.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    let mistakes: Vec<_> = match &*arguments {
+        Value::Object(_) => validator.iter_errors(arguments).take(5).map(|error| describe(&error)).collect(),
+        other => vec![format!("they must be one JSON object, not {}", head(&other.to_string(), 200))],
+    };
+    if mistakes.is_empty() {
+        return Ok(());
+    }
+    let mistakes = mistakes.join("; ");
+    Err(AgentError::Invalid(format!(
+        "The arguments of `{name}` are wrong: {mistakes}. Its schema is {schema}"
+    )))
 }
 
 fn describe(error: &jsonschema::ValidationError) -> String {

@@ -154,6 +154,7 @@ impl Component {
             owner: false,
             overlay: Overlay::new(0, 0),
             nested: None,
+            recorder: None,
             scrubber: env.scrubber(),
             cancel,
         }
@@ -263,7 +264,8 @@ fn trusted(addon: &Addon, config: &AddonConfig, secrets: &[Secret]) -> Vec<Strin
     pinned.map(|place| place.host.clone()).chain(servers).collect()
 }
 
-fn with_settings(grants: &Grants, settings: &Map<String, Value>) -> Grants {
+/// Puts the settings into the network rules that refer to them.
+pub fn with_settings(grants: &Grants, settings: &Map<String, Value>) -> Grants {
     let filled = |rules: &[String]| rules.iter().filter_map(|rule| fill(rule, settings)).collect();
     Grants { http: filled(&grants.http), websocket: filled(&grants.websocket), ..grants.clone() }
 }

@@ -15,12 +15,12 @@ mod schema;
 pub mod skills;
 pub mod vet;
 
-pub use catalog::{Catalog, Tool, ToolView};
-pub use component::Component;
+pub use catalog::{Catalog, Tool, ToolView, check_arguments};
+pub use component::{Component, with_settings};
 pub use entry::{AddonState, AddonStatus, Entry, Provider};
 pub use host_tool::HostTool;
 pub use loader::{Bundled, Loader};
 pub use mcp::McpReview;
-pub use programs::{BundledProgram, Programs};
+pub use programs::{BundledProgram, BundledSet, Programs};
 pub use registry::Registry;
 pub use skills::{Skill, Skills};

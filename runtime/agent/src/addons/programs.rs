@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use alice_sandbox::{Addon, ProgramNames, Sandbox};
+use alice_sandbox::recording::BundledPrograms;
+use alice_sandbox::{Addon, Failure, Invocation, Program, ProgramNames, Sandbox, ToolServices};
 use alice_store::Conversation;
+use async_trait::async_trait;
 use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
 
 use super::{Entry, Registry, Tool};
 use crate::config::AddonSource;
@@ -25,9 +28,7 @@ pub struct BundledProgram {
 pub struct Programs {
     env: Arc<Env>,
     registry: Arc<Registry>,
-    sandbox: Sandbox,
-    /// Each is loaded when it is first run, so that an idle daemon pays nothing for it.
-    bundled: Vec<(BundledProgram, OnceCell<Arc<Addon>>)>,
+    bundled: BundledSet,
 }
 
 impl Programs {
@@ -37,13 +38,13 @@ impl Programs {
         sandbox: &Sandbox,
         bundled: &[BundledProgram],
     ) -> Arc<Self> {
-        let bundled = bundled.iter().map(|program| (*program, OnceCell::new())).collect();
-        Arc::new(Self { env: env.clone(), registry: registry.clone(), sandbox: sandbox.clone(), bundled })
+        let bundled = BundledSet::new(sandbox, bundled);
+        Arc::new(Self { env: env.clone(), registry: registry.clone(), bundled })
     }
 
     /// Waits for the addons that may be programs to load, and compiles no bundled one.
     pub async fn names(&self, conversation: &Conversation) -> ProgramNames {
-        let bundled = self.bundled.iter().flat_map(|(program, _)| program.commands.split(' ')).collect();
+        let bundled = self.bundled.names();
         let mut added = Vec::new();
         for entry in self.registry.entries().iter() {
             added.extend(self.as_program(entry, conversation).await.map(|program| program.name));
@@ -68,12 +69,46 @@ impl Programs {
     }
 
     pub(crate) async fn bundled(&self, name: &str) -> Result<Arc<Addon>> {
+        self.bundled.load(name).await
+    }
+}
+
+/// The programs inside the binary.
+pub struct BundledSet {
+    sandbox: Sandbox,
+    /// Each is loaded when it is first run, so that an idle daemon pays nothing for it.
+    programs: Vec<(BundledProgram, OnceCell<Arc<Addon>>)>,
+}
+
+impl BundledSet {
+    pub fn new(sandbox: &Sandbox, programs: &[BundledProgram]) -> Self {
+        let programs = programs.iter().map(|program| (*program, OnceCell::new())).collect();
+        Self { sandbox: sandbox.clone(), programs }
+    }
+
+    async fn load(&self, name: &str) -> Result<Arc<Addon>> {
         let found =
-            self.bundled.iter().find(|(program, _)| program.commands.split(' ').any(|own| own == name));
+            self.programs.iter().find(|(program, _)| program.commands.split(' ').any(|own| own == name));
         let (program, loaded) = found.ok_or_else(|| no_such_program(name))?;
         let loaded =
             loaded.get_or_try_init(|| self.sandbox.load_compressed(program.bytes, program.digest)).await;
         loaded.cloned().map_err(|cause| AgentError::Unavailable(format!("`{name}` did not load: {cause}")))
+    }
+}
+
+#[async_trait]
+impl BundledPrograms for BundledSet {
+    fn names(&self) -> Vec<&'static str> {
+        self.programs.iter().flat_map(|(program, _)| program.commands.split(' ')).collect()
+    }
+
+    async fn program(
+        &self,
+        name: &str,
+        call: Invocation,
+        services: Arc<dyn ToolServices>,
+    ) -> Result<Program, Failure> {
+        Ok(self.load(name).await?.program(call, services, CancellationToken::new()))
     }
 }
 

@@ -33,6 +33,7 @@ use crate::error::Result;
 use crate::home::Home;
 use crate::jobs::{Jobs, Reports};
 use crate::models::Models;
+use crate::recordings::Recordings;
 use crate::scheduler::{Heartbeat, JobStarter, Scheduler};
 use crate::supervisor::{ConnectorRuntime, Supervisor};
 use crate::turns::asking::Asker;
@@ -79,6 +80,7 @@ pub struct Agent {
     pub catalog: Arc<Catalog>,
     pub skills: Arc<Skills>,
     pub jobs: Arc<Jobs>,
+    pub recordings: Arc<Recordings>,
     pub calls: Arc<Calls>,
     pub undo: Arc<Undo>,
     pub inbox: Arc<Inbox>,
@@ -163,6 +165,7 @@ impl Agent {
         let catalog = Arc::new(part!(Catalog { env, registry }));
         let programs = Programs::new(&env, &registry, &sandbox, options.programs);
         let skills = Skills::new(&env, &catalog, &programs);
+        let recordings = Recordings::new(&env);
         let jobs = Arc::new(part!(Jobs { env, channels }));
         let reports = Arc::new(part!(Reports { env, models, channels, notifier }));
 
@@ -181,7 +184,8 @@ impl Agent {
         // Alice's own tools ask the model, so they are built from parts of `turns` and handed down.
         let budget = Budget::new(&env, &notifier);
         let sub_turns = part!(SubTurns { env, models, feeds; asker: Asker::new(&env, &notifier, &budget) });
-        let runner = Arc::new(part!(ToolRunner { env, sandbox, registry, catalog, programs, skills, jobs;
+        let runner = Arc::new(part!(ToolRunner { env, sandbox, registry, catalog, programs, skills, jobs,
+            recordings;
             host_tools: Arc::new(OwnTools { sub_turns })
         }));
         let calls =
@@ -220,14 +224,15 @@ impl Agent {
             part!(Reloader { env, models, notifier, registry, supervisor; watcher: watcher.into() }),
         );
         let kill = Arc::new(part!(KillSweep { env, models, registry, inbox; cleanup: Default::default() }));
-        let storage = part!(Storage { env, feeds, media, inbox });
+        let storage = part!(Storage { env, feeds, media, recordings, inbox });
         let monitor =
             Arc::new(part!(Monitor { env, models, channels, registry, skills, budget, queue, reloader }));
         let doctor = part!(Doctor { env, models, channels, registry, jobs, prompts, supervisor, monitor });
 
         let agent = part!(Self {
             env, models, feeds, chats, media, channels, pairing, notifier, outbox, registry, catalog, skills,
-            jobs, calls, undo, inbox, budget, prompts, intake, queue, supervisor, reloader, kill, monitor;
+            jobs, calls, undo, inbox, budget, prompts, intake, queue, supervisor, reloader, kill, monitor,
+            recordings;
             scheduler: scheduler, storage: storage, doctor: doctor
         });
         Ok((Arc::new(agent), trips))
@@ -280,6 +285,7 @@ impl Agent {
         self.env.tasks.stopped.cancel();
         self.models.stop();
         self.env.tasks.drain(Duration::from_secs(10)).await;
+        self.recordings.flush().await;
         self.env.store.close();
     }
 }

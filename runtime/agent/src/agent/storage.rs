@@ -11,6 +11,7 @@ use crate::calls::rows::cancel_approvals;
 use crate::chats::{Feeds, Media};
 use crate::env::{Env, LogEvent};
 use crate::error::{AgentError, Result};
+use crate::recordings::Recordings;
 use crate::text::{head, visible_line};
 use crate::turns::Inbox;
 
@@ -34,6 +35,7 @@ pub struct Storage {
     pub(super) env: Arc<Env>,
     pub(super) feeds: Arc<Feeds>,
     pub(super) media: Arc<Media>,
+    pub(super) recordings: Arc<Recordings>,
     pub(super) inbox: Arc<Inbox>,
 }
 
@@ -55,6 +57,7 @@ impl Storage {
         self.env.store.post(|tx| tx.prune(tx.now() - MAX_TURN_AGE));
         self.env.store.post(|tx| tx.prune_drafts(tx.now() - MAX_DRAFT_AGE));
         self.media.expire();
+        self.recordings.expire();
     }
 
     /// Stops whatever a chat is doing, and deletes it everywhere.
@@ -66,7 +69,10 @@ impl Storage {
             |folder| home.data().join(folder).join(file_name(&chat.connector)).join(file_name(&chat.chat));
         let folders = Vec::from(["workspaces", "skills"].map(own));
         store.flush().await?;
-        if !store.read(|db| db.knows_chat(&chat))? && !folders.iter().any(|folder| folder.exists()) {
+        if !store.read(|db| db.knows_chat(&chat))?
+            && !folders.iter().any(|folder| folder.exists())
+            && !self.recordings.forget(&chat).await?
+        {
             let unknown = format!("there is no conversation {name}; the console lists them, and ");
             return Err(AgentError::advised("not-found", unknown, "events", " names them"));
         }
@@ -78,7 +84,11 @@ impl Storage {
                 cancel_approvals(tx, |approval| approval.origin == origin, "its conversation was forgotten")?;
                 tx.is_chat_busy(&origin)
             });
-            if !is_busy.await?
+            let is_busy = is_busy.await?;
+            if !is_busy {
+                self.recordings.forget(&chat).await?;
+            }
+            if !is_busy
                 && let Some(forgotten) =
                     store.forget(Forgetting { chat: chat.clone(), folders: folders.clone() }).await?
             {

@@ -17,6 +17,7 @@ use crate::env::Env;
 use crate::error::{AgentError, Result};
 use crate::home::Home;
 use crate::jobs::Jobs;
+use crate::recordings::Recordings;
 
 pub struct ToolRunner {
     pub env: Arc<Env>,
@@ -27,6 +28,7 @@ pub struct ToolRunner {
     pub skills: Arc<Skills>,
     pub jobs: Arc<Jobs>,
     pub host_tools: Arc<dyn HostTools>,
+    pub recordings: Arc<Recordings>,
 }
 
 impl ToolRunner {
@@ -70,7 +72,8 @@ impl ToolRunner {
             }
         };
         let host = Arc::new(ToolHost { runner: self.clone(), run: run.clone(), chain: chain.clone() });
-        let invocation = Invocation { nested, ..self.invocation(run, tool, component) };
+        let recorder = self.recordings.recorder(&run.call.conversation, tool, component);
+        let invocation = Invocation { nested, recorder, ..self.invocation(run, tool, component) };
         let files_before = run.overlay.version();
         let guest = self.sandbox.call_tool(&component.addon, invocation, host, &tool.spec().name, arguments);
         let report = run.cancel_when(&tool.entry.revoked, guest).await;
@@ -105,11 +108,14 @@ impl ToolRunner {
         let Provider::Component(component) = &chain.tool.provider else {
             return Err(AgentError::Invalid("an MCP server runs no programs".into()));
         };
+        // A bundled program is recorded as part of its caller's call.
+        let own_recorder = || self.recordings.recorder(&run.call.conversation, &chain.tool, component);
+        let recorder = bundled.is_none().then(own_recorder).flatten();
         let addon = bundled.unwrap_or_else(|| component.addon.clone());
         let (invocation, revoked) =
             (self.invocation(run, &chain.tool, component), chain.tool.entry.revoked.clone());
         Ok(addon.program(
-            invocation,
+            Invocation { recorder, ..invocation },
             Arc::new(ToolHost { runner: self.clone(), run: run.clone(), chain }),
             revoked,
         ))

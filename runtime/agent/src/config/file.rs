@@ -26,6 +26,7 @@ pub(super) struct File {
     pub heartbeat: super::Heartbeat,
     pub sandbox: SandboxConfig,
     pub network: super::NetworkConfig,
+    pub recordings: super::RecordingsConfig,
     pub mounts: BTreeMap<Spanned<String>, MountEntry>,
     pub strangers: Reach,
     pub chats: BTreeMap<String, Reach>,

@@ -14,6 +14,7 @@ mod mcp;
 mod model;
 mod mounts;
 mod network;
+mod recordings;
 mod shape;
 mod values;
 
@@ -35,6 +36,7 @@ pub use mcp::{MCP, MCP_ASK, McpConfig};
 pub use model::{ModelConfig, Price, model_key};
 pub use mounts::{MountError, SKILLS, UPLOADS, WORKSPACE};
 pub use network::NetworkConfig;
+pub use recordings::RecordingsConfig;
 pub use values::{Id, SecretError, SecretValue, Size, Span};
 
 use crate::home::{Home, real_path};
@@ -64,6 +66,7 @@ pub struct Config {
     pub heartbeat: Heartbeat,
     pub sandbox: SandboxConfig,
     pub network: NetworkConfig,
+    pub recordings: RecordingsConfig,
     /// In the order of the file, after the web connector.
     pub addons: Vec<AddonConfig>,
     /// The workspace first.
@@ -153,6 +156,7 @@ impl Config {
             heartbeat: file.heartbeat,
             sandbox: file.sandbox,
             network: file.network,
+            recordings: file.recordings,
             addons,
             protected: Arc::new(mounts::protected(home, mounts.clone(), private)),
             mounts,

@@ -82,6 +82,7 @@ pub fn control_routes() -> Routes {
     Router::new()
         .merge(json(status::PING, |_, ()| async { Ok(Done {}) }))
         .merge(json(status::HAND_OVER, status::hand_over))
+        .merge(json(calls::FLUSH_RECORDINGS, calls::flush_recordings))
         .merge(json(chats::SAY, chats::say))
         .merge(json(tokens::OWNER_TOKEN, tokens::owner_token))
         .merge(json(tool_service::LIST, tool_service::list))

@@ -9,12 +9,13 @@ use axum::extract::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Operator, Route};
+use super::{Done, Operator, Route};
 
 pub const TOOLS: Route<(), Vec<ToolView>> = Route::get("/api/tools");
 pub const SKILLS: Route<(), Vec<Skill>> = Route::get("/api/skills");
 pub const CALL: Route<Json<ToolCall>, CallState> = Route::post("/api/calls");
 pub const AWAIT_CALL: Route<Path<String>, CallState> = Route::get("/api/calls/{id}");
+pub const FLUSH_RECORDINGS: Route<(), Done> = Route::post("/api/recordings/flush");
 
 /// The limit on a name or an id in a request, which errors and the event log may quote.
 pub const MAX_NAME_BYTES: usize = 1024;
@@ -55,4 +56,9 @@ pub async fn call(operator: Operator, call: ToolCall) -> Result<CallState> {
 /// Waits until the call has ended or needs an answer.
 pub async fn await_call(operator: Operator, id: String) -> Result<CallState> {
     operator.agent.calls.await_call(&id).await
+}
+
+pub async fn flush_recordings(operator: Operator, (): ()) -> Result<Done> {
+    operator.agent.recordings.flush().await;
+    Ok(Done {})
 }

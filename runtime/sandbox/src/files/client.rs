@@ -1,11 +1,14 @@
 //! The guest that is using the files: its denials, its count of open files, and the thread that it waits on.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 
+use super::edit::now;
 use super::view::{CHUNK, Outcome};
+use super::watch::{Watch, Watcher};
 use crate::denial::{Denial, Denials};
 use crate::used::Used;
 
@@ -16,12 +19,31 @@ pub(super) struct Client {
     pub is_program: bool,
     pub denials: Denials,
     pub used: Used,
+    /// Set if its call is recorded or replayed.
+    pub watcher: OnceLock<Watcher>,
     open: Arc<Semaphore>,
 }
 
 impl Client {
     pub fn new(is_program: bool, denials: Denials, used: Used) -> Self {
-        Self { is_program, denials, used, open: Arc::new(Semaphore::new(MAX_OPEN)) }
+        Self { is_program, denials, used, watcher: OnceLock::new(), open: Arc::new(Semaphore::new(MAX_OPEN)) }
+    }
+
+    /// Set while its call is being recorded.
+    pub fn recording(&self) -> Option<&Watch> {
+        self.watcher.get().map(|watcher| &*watcher.watch).filter(|watch| watch.is_recording())
+    }
+
+    /// The time to put on what it changes.
+    pub fn now(&self) -> Duration {
+        self.watcher.get().map_or_else(now, Watcher::now)
+    }
+
+    pub fn fill_random(&self, bytes: &mut [u8]) {
+        match self.watcher.get() {
+            Some(watcher) => watcher.fill_random(bytes),
+            None => rand::fill(bytes),
+        }
     }
 
     /// Counts something against `MAX_OPEN` that holds `bytes` of the host's memory.

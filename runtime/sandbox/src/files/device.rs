@@ -15,6 +15,7 @@ use wasmtime_wasi::p2::{
     DynInputStream, DynOutputStream, FsError, FsResult, InputStream, Pollable, StreamResult,
 };
 
+use super::client::Client;
 use super::view::{CHUNK, Outcome};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,11 +44,11 @@ impl Device {
     }
 
     /// Up to a `CHUNK` of its bytes. A standard stream cannot be read at an offset.
-    fn read(self, length: usize) -> Outcome<Vec<u8>> {
+    fn read(self, length: usize, client: &Client) -> Outcome<Vec<u8>> {
         let mut bytes = vec![0; length.min(CHUNK)];
         match self {
             Self::Null => bytes.clear(),
-            Self::Urandom => rand::fill(&mut bytes[..]),
+            Self::Urandom => client.fill_random(&mut bytes),
             Self::Zero => {}
             Self::Stdin | Self::Stdout | Self::Stderr => return Err(ErrorCode::InvalidSeek),
         }
@@ -68,8 +69,8 @@ impl OpenDevice {
         Self { device, flags, position: Arc::default() }
     }
 
-    pub fn read(&self, length: u64) -> Outcome<Vec<u8>> {
-        self.opened_for(DescriptorFlags::READ)?.read(length.try_into().unwrap_or(CHUNK))
+    pub fn read(&self, length: u64, client: &Client) -> Outcome<Vec<u8>> {
+        self.opened_for(DescriptorFlags::READ)?.read(length.try_into().unwrap_or(CHUNK), client)
     }
 
     /// Accepts a write at an offset, and discards it.
@@ -80,10 +81,15 @@ impl OpenDevice {
         }
     }
 
-    pub fn reader(&self, offset: u64, mut cli: WasiCliCtxView) -> FsResult<DynInputStream> {
+    pub fn reader(
+        &self,
+        offset: u64,
+        client: Arc<Client>,
+        mut cli: WasiCliCtxView,
+    ) -> FsResult<DynInputStream> {
         Ok(match self.opened_for(DescriptorFlags::READ)? {
             Device::Null => Box::new(ClosedInputStream),
-            device @ (Device::Urandom | Device::Zero) => Box::new(Endless(device)),
+            device @ (Device::Urandom | Device::Zero) => Box::new(Endless(device, client)),
             // A guest seeks by itself and then asks for a new stream, so this is where a seek can fail.
             Device::Stdin if offset != self.position.load(Ordering::Relaxed) => {
                 return Err(ErrorCode::InvalidSeek.into());
@@ -111,7 +117,7 @@ impl OpenDevice {
     }
 }
 
-struct Endless(Device);
+struct Endless(Device, Arc<Client>);
 
 #[async_trait]
 impl Pollable for Endless {
@@ -120,7 +126,7 @@ impl Pollable for Endless {
 
 impl InputStream for Endless {
     fn read(&mut self, size: usize) -> StreamResult<Bytes> {
-        Ok(self.0.read(size).map_err(super::streams::failed)?.into())
+        Ok(self.0.read(size, &self.1).map_err(super::streams::failed)?.into())
     }
 }
 

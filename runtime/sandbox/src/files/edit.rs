@@ -116,15 +116,18 @@ impl Editor<'_> {
         self.scope.check_not_excluded(path)?;
         self.scope.check_writable(path)?;
         self.check_file_quota(self.tree.changed_paths() + usize::from(!self.tree.staged.contains_key(path)))?;
-        let (id, mut node) =
-            (Id::New(self.tree.first_number + self.scope.layer.advance()), Node::new(kind, path, now()));
+        let (id, mut node) = (
+            Id::New(self.tree.first_number + self.scope.layer.advance()),
+            Node::new(kind, path, self.scope.client.now()),
+        );
         // As on Unix, what a program deletes and makes anew has the default mode. A tool's keeps the old one.
         if self.scope.client.is_program && self.tree.replaced_mode(path, kind).is_some() {
             node.new_mode = Some(node.base_mode);
         }
         self.tree.nodes.insert(id.clone(), node);
         self.tree.bind(path, Some(id.clone()));
-        self.tree.date_parent(path, now());
+        self.scope.note_change(path);
+        self.tree.date_parent(path, self.scope.client.now());
         Ok(Found { id, kind })
     }
 
@@ -174,7 +177,7 @@ impl Editor<'_> {
             loaded.extend_from_slice(&node.tail);
             node.tail = Arc::new(loaded);
         }
-        (node.kept, node.modified, node.dated, node.hashed) = (kept, now(), false, None);
+        (node.kept, node.modified, node.dated, node.hashed) = (kept, self.scope.client.now(), false, None);
         Ok(node)
     }
 
@@ -226,6 +229,7 @@ impl Editor<'_> {
         let is_new = !self.tree.touched_folders.contains_key(&path);
         self.check_file_quota(self.tree.changed_paths() + usize::from(is_new))?;
         self.scope.layer.advance();
+        self.scope.note_change(&path);
         Ok(self.tree.touched_folders.entry(path).or_insert(node))
     }
 
@@ -253,7 +257,7 @@ impl Editor<'_> {
     fn remove(&mut self, id: &Id, path: &str) -> Outcome<()> {
         self.stage(id)?;
         self.tree.bind(path, None);
-        self.tree.date_parent(path, now());
+        self.tree.date_parent(path, self.scope.client.now());
         self.tree.sweep(self.open_files);
         Ok(())
     }
@@ -308,11 +312,12 @@ impl Editor<'_> {
             self.inherit_mode(source, replaced)?;
         }
         for (id, old, new) in moves {
+            self.scope.note_change(&new);
             self.tree.bind(&new, Some(id));
             self.tree.bind(&old, None);
         }
-        self.tree.date_parent(&from.path, now());
-        self.tree.date_parent(&to.path, now());
+        self.tree.date_parent(&from.path, self.scope.client.now());
+        self.tree.date_parent(&to.path, self.scope.client.now());
         self.tree.sweep(self.open_files);
         Ok(())
     }
@@ -393,7 +398,9 @@ impl Editor<'_> {
             self.tree.nodes.insert(id.clone(), node);
         }
         self.scope.layer.advance();
-        self.tree.nodes.get_mut(id).ok_or(ErrorCode::NoEntry)
+        let node = self.tree.nodes.get_mut(id).ok_or(ErrorCode::NoEntry)?;
+        node.path.iter().for_each(|path| self.scope.note_change(path));
+        Ok(node)
     }
 
     /// A file that is deleted but still open has no path, so only the mount's own rule counts for it.

@@ -1,5 +1,6 @@
 //! The patterns and paths that one mount hides.
 
+use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,6 +18,8 @@ pub struct Excludes {
     /// Where this is set, well-known credential files are excluded too, except for these.
     allowed_credentials: Option<Globs>,
     pub(super) protected: Arc<Protected>,
+    /// In a replay, the paths that were seen to be excluded, each with the reason.
+    pub(super) recorded: Option<Arc<BTreeMap<PathBuf, String>>>,
 }
 
 impl Excludes {
@@ -28,6 +31,10 @@ impl Excludes {
     /// Only these paths, which are relative to the root.
     pub(super) fn paths(paths: Vec<PathBuf>) -> Self {
         Self { paths: paths.iter().map(|path| fold_path(path)).collect(), ..Self::default() }
+    }
+
+    pub(super) fn recorded(paths: BTreeMap<PathBuf, String>) -> Self {
+        Self { recorded: Some(Arc::new(paths)), ..Self::default() }
     }
 
     /// Also excludes every well-known credential file that none of the `allowed` globs matches.

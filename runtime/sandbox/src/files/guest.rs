@@ -10,9 +10,11 @@ use super::location::{Identity, Location};
 use super::namespace::{Intent, Namespace};
 use super::scope::Scope;
 use super::view::{Outcome, check_syntax};
+use super::watch::{Watch, Watcher};
 use super::{Mount, MountAccess, MountReader, Overlay};
 use crate::denial::Denials;
 use crate::error::Failure;
+use crate::tape::Sources;
 use crate::used::Used;
 
 /// How a guest sees its mounts.
@@ -61,6 +63,11 @@ impl Files {
         let mounts = mounts.into_iter().map(|(mount, access)| Scope::new(&client, overlay, mount, access));
         let scopes = mounts.chain(scratch).map(Arc::new).collect();
         Self { namespace: Arc::new(Namespace::new(client, scopes, directory)), last_seen: None }
+    }
+
+    /// Has what the guest does recorded, or answered from a recording.
+    pub(crate) fn watch(&self, watch: &Arc<Watch>, sources: &Sources, is_guest: bool) {
+        self.namespace.client.watcher.get_or_init(|| Watcher::new(watch, sources, is_guest));
     }
 
     pub(crate) fn readable_mounts(&self) -> Vec<alice_documents::Mount> {

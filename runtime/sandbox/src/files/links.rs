@@ -7,7 +7,7 @@ use std::path::Path;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 
 use super::disk::Kind;
-use super::edit::{Editor, now};
+use super::edit::Editor;
 use super::location::MountPath;
 use super::overlay::{Id, Staged};
 use super::view::{Outcome, check_syntax};
@@ -48,7 +48,8 @@ pub(super) fn make_hard_link(old: &MountPath, follow: bool, new: &MountPath) -> 
         // Another program may have deleted it since it was found.
         let node = editor.tree.nodes.get_mut(&found.id).filter(|node| node.path.is_some());
         node.ok_or(ErrorCode::NoEntry)?.other_names += 1;
-        editor.tree.date_parent(&place, now());
+        scope.note_change(&place);
+        editor.tree.date_parent(&place, scope.client.now());
         editor.tree.staged.insert(place, Staged { now: Some(found.id), ..Staged::default() });
         scope.layer.advance();
         Ok(())

@@ -70,6 +70,8 @@ pub(super) enum Exclusion<'a> {
     Private,
     #[error("it is excluded, because files of that name may hold credentials; no setting lets it in here")]
     BuiltIn,
+    #[error("{0}")]
+    Recorded(&'a str),
 }
 
 /// Paths are relative to the root.
@@ -117,6 +119,9 @@ impl Mount {
     }
 
     pub(super) fn exclusion(&self, path: &Path) -> Option<Exclusion<'_>> {
+        if let Some(recorded) = &self.exclude.recorded {
+            return path.ancestors().find_map(|path| recorded.get(path)).map(|why| Exclusion::Recorded(why));
+        }
         if self.exclude.lists(path) {
             return Some(if self.entries.is_some() {
                 Exclusion::BuiltIn

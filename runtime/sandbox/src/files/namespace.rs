@@ -67,6 +67,10 @@ impl Namespace {
     /// Where `path` leads from an open folder. Creating something outside the mounts is refused here.
     pub fn locate(&self, base: &Opened, path: &str, intent: Intent) -> Outcome<Location> {
         check_syntax(path)?;
+        if let Some(watcher) = self.client.watcher.get() {
+            let name = split(path.trim_end_matches('/')).1;
+            *watcher.creating.lock() = (intent == Intent::Create).then(|| name.to_owned());
+        }
         let location = match base {
             Opened::Device(_) => return Err(ErrorCode::NotDirectory),
             Opened::Mounted(handle) if handle.found.kind != Kind::Folder => {

@@ -11,8 +11,9 @@ use super::disk::Disk;
 use super::edit::Editor;
 use super::hard_links::{FileId, MAX_WALKED, protected_files};
 use super::overlay::{Layer, State, Tree};
+use super::recorded::Recorded;
 use super::source::Source;
-use super::view::Outcome;
+use super::view::{Outcome, View};
 use super::{Excludes, FileError, Mount, MountAccess, Overlay};
 
 pub(super) struct Scope {
@@ -90,7 +91,7 @@ impl Scope {
                     root: root.clone(),
                     create_root: *create_root,
                     is_mount_point,
-                    is_scratch: self.is_scratch,
+                    is_scratch: self.is_scratch && self.recorded().is_none(),
                     ..Tree::default()
                 });
                 trees.len() - 1
@@ -102,13 +103,34 @@ impl Scope {
             max_bytes = max_bytes.saturating_sub(other.bytes);
             max_files = max_files.saturating_sub(other.changed_paths() as u64);
         }
-        let (source, tree) = (Source::new(&self.mount), &mut trees[index]);
+        let (source, tree) = (Source::new(&self.mount, self.recorded()), &mut trees[index]);
+        if let Some(watch) = self.client.recording() {
+            watch.saw_root(View { scope: self, disk: &source, tree });
+        }
         let version = self.layer.version();
         let result = work(&mut Editor { scope: self, source, tree, open_files, max_bytes, max_files });
         if self.layer.version() != version {
             trees[index].resumed = None;
         }
         result
+    }
+
+    /// In a replay, what stands in for the disk.
+    fn recorded(&self) -> Option<Recorded<'_>> {
+        let (watcher, mount) = (self.client.watcher.get()?, &self.mount.name);
+        Some(Recorded {
+            watcher,
+            files: &watcher.watch.tape.recorded()?.files,
+            mount,
+            is_scratch: self.is_scratch,
+        })
+    }
+
+    /// Counts a path among those that a recorded call has changed.
+    pub fn note_change(&self, path: &str) {
+        if let Some(watcher) = self.client.watcher.get().filter(|watcher| watcher.is_guest) {
+            watcher.watch.note_change(&self.mount.name, path);
+        }
     }
 
     /// Fails if the root or its disk is gone. Returns whether the root is a mount point.
@@ -182,6 +204,9 @@ impl Scope {
 
     pub fn check_not_excluded(&self, path: &str) -> Outcome<()> {
         let Some(exclusion) = self.mount.exclusion(Path::new(path)) else { return Ok(()) };
+        if let Some(watch) = self.client.recording() {
+            watch.saw_excluded(&self.mount.name, path, &exclusion.to_string());
+        }
         self.client.deny("read", format!("use {}", self.quoted(path)), &exclusion.to_string());
         Err(ErrorCode::Access)
     }

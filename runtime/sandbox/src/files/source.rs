@@ -14,16 +14,19 @@ use rustix::io::Errno;
 use super::Mount;
 use super::disk::{Disk, Kind, Stamp, if_present, split};
 use super::hard_links::FileId;
+use super::recorded::Recorded;
 
 pub(super) struct Source<'a> {
     mount: &'a Mount,
+    /// In a replay it takes the place of the disk.
+    pub recorded: Option<Recorded<'a>>,
     /// The folder that was last looked in, so that a walk down a path opens each folder once.
     cursor: RefCell<Option<(String, Dir)>>,
 }
 
 impl<'a> Source<'a> {
-    pub fn new(mount: &'a Mount) -> Self {
-        Self { mount, cursor: RefCell::default() }
+    pub fn new(mount: &'a Mount, recorded: Option<Recorded<'a>>) -> Self {
+        Self { mount, recorded, cursor: RefCell::default() }
     }
 
     /// The real folder that holds `path`, and the rest of the path from there.
@@ -37,6 +40,9 @@ impl<'a> Source<'a> {
     }
 
     pub fn stamp(&self, path: &str) -> io::Result<Option<Stamp>> {
+        if let Some(recorded) = self.recorded {
+            return recorded.stamp(path);
+        }
         Ok(if_present(self.metadata(path))?.as_ref().map(Stamp::of))
     }
 
@@ -58,6 +64,9 @@ impl<'a> Source<'a> {
 
     /// Empty if the folder is not there.
     pub fn list(&self, path: &str) -> io::Result<Vec<(OsString, Kind)>> {
+        if let Some(recorded) = self.recorded {
+            return recorded.list(path);
+        }
         if let Some(entries) = self.mount.entries.as_ref().filter(|_| path.is_empty()) {
             let present = |name: &String| Some((name.into(), self.stamp(name).ok()??.kind));
             return Ok(entries.keys().filter_map(present).collect());
@@ -68,12 +77,18 @@ impl<'a> Source<'a> {
     /// The identity of a file that has other hard links. An empty file has none, since it gives nothing away.
     pub fn linked_file(&self, path: &str) -> io::Result<Option<FileId>> {
         use cap_std::fs::MetadataExt;
+        if self.recorded.is_some() {
+            return Ok(None);
+        }
         let meta = self.metadata(path)?;
         Ok((meta.is_file() && meta.nlink() > 1 && meta.len() > 0).then(|| (meta.dev(), meta.ino())))
     }
 
     /// An absolute target comes back as `/` and a path in the mount, or as `None` if it is outside.
     pub fn link_target(&self, link: &str) -> io::Result<Option<PathBuf>> {
+        if let Some(recorded) = self.recorded {
+            return Ok(recorded.link_target(link));
+        }
         let (disk, rest) = self.locate(link)?;
         let target = disk.link_target(rest)?;
         if !target.is_absolute() {
@@ -89,6 +104,9 @@ impl<'a> Source<'a> {
     }
 
     pub fn check_access(&self, path: &str, access: Access) -> io::Result<()> {
+        if self.recorded.is_some() {
+            return Ok(());
+        }
         self.locate(path).and_then(|(disk, path)| disk.check_access(path, access))
     }
 }

@@ -193,6 +193,10 @@ impl View<'_> {
         if self.scope.is_scratch || (name.is_ascii() && !name.contains([' ', '\''])) {
             return Ok(None);
         }
+        if self.scope.client.recording().is_some() {
+            // A replay needs this listing too.
+            let _ = self.list(folder);
+        }
         // A folder that cannot be listed may still be written to.
         let on_disk = self.disk.list(folder).unwrap_or_default();
         let on_disk = on_disk.iter().filter_map(|(name, _)| name.to_str());
@@ -218,6 +222,14 @@ impl View<'_> {
     }
 
     pub fn lookup(&self, path: &str) -> Outcome<Option<Found>> {
+        let found = self.lookup_unwatched(path)?;
+        if let Some(watch) = self.scope.client.recording() {
+            watch.saw(*self, path, found.as_ref());
+        }
+        Ok(found)
+    }
+
+    fn lookup_unwatched(&self, path: &str) -> Outcome<Option<Found>> {
         if path.is_empty() {
             return Ok(Some(Found { id: Id::ROOT, kind: Kind::Folder }));
         }
@@ -299,6 +311,9 @@ impl View<'_> {
         }
         listing.entries.sort_by(|a, b| a.0.cmp(&b.0));
         listing.hidden.sort();
+        if let Some(watch) = self.scope.client.recording() {
+            watch.saw_listing(*self, folder, &listing.entries, &listing.hidden);
+        }
         Ok(listing)
     }
 
@@ -335,6 +350,9 @@ impl View<'_> {
     pub fn read(&self, id: &Id, offset: u64, length: u64) -> Outcome<Vec<u8>> {
         let length = length.min(CHUNK as u64);
         let Some(node) = self.tree.nodes.get(id) else { return self.read_origin(id, offset, length) };
+        if let Some(watch) = self.scope.client.recording() {
+            watch.saw_staged_content(*self, id);
+        }
         let from_origin = node.kept.saturating_sub(offset).min(length);
         let mut bytes = self.read_kept(id, offset, from_origin)?;
         let start = offset.saturating_sub(node.kept).min(node.tail.len() as u64) as usize;
@@ -354,6 +372,13 @@ impl View<'_> {
             return if bytes.len() as u64 == length { Ok(bytes) } else { Err(ErrorCode::Io) };
         }
         let origin = self.tree.origin(id).ok_or(ErrorCode::NoEntry)?;
+        if let Some(recorded) = self.disk.recorded {
+            let bytes = recorded.read(origin, offset, length)?;
+            return if bytes.len() as u64 == length { Ok(bytes) } else { Err(ErrorCode::Io) };
+        }
+        if let Some(watch) = self.scope.client.recording() {
+            watch.saw_content(*self, id, &[]);
+        }
         let file = if_present(self.disk.read(origin))?.ok_or_else(|| self.scope.deny_stale(origin))?;
         let mut bytes = vec![0; length as usize];
         let read = file.read_exact_at(&mut bytes, offset);
@@ -368,6 +393,9 @@ impl View<'_> {
     /// Opens the file anew each time, so that a guest's descriptors hold none of the host's.
     fn read_origin(&self, id: &Id, offset: u64, length: u64) -> Outcome<Vec<u8>> {
         let Id::Disk { path, inode } = id else { return Err(ErrorCode::NoEntry) };
+        if let Some(recorded) = self.disk.recorded {
+            return Ok(recorded.read(path, offset, length)?);
+        }
         let file = self.disk.read(path)?;
         let stamp = Stamp::of(&Metadata::from_file(&file)?);
         if stamp.inode != *inode {
@@ -375,6 +403,9 @@ impl View<'_> {
         }
         let mut bytes = vec![0; stamp.size.saturating_sub(offset).min(length) as usize];
         file.read_exact_at(&mut bytes, offset)?;
+        if let Some(watch) = self.scope.client.recording() {
+            watch.saw_content(*self, id, if offset == 0 { &bytes } else { &[] });
+        }
         Ok(bytes)
     }
 }

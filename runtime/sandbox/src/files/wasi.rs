@@ -16,8 +16,9 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 
 use super::Files;
+use super::client::Client;
 use super::descriptor::{Opened, Snapshot};
-use super::edit::{Editor, now};
+use super::edit::Editor;
 use super::guest::LastSeen;
 use super::links::{make_hard_link, make_symlink};
 use super::location::{Identity, Location};
@@ -179,7 +180,9 @@ impl types::HostDescriptor for FilesView<'_> {
 
     fn read_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynInputStream>> {
         let reader: DynInputStream = match self.target(&fd)? {
-            Opened::Device(device) => device.reader(offset, self.cli())?,
+            Opened::Device(device) => {
+                device.reader(offset, self.files.namespace.client.clone(), self.cli())?
+            }
             target => Box::new(Reader::new(target.file(DescriptorFlags::READ)?, offset)?),
         };
         Ok(self.table.push(reader)?)
@@ -196,7 +199,7 @@ impl types::HostDescriptor for FilesView<'_> {
     async fn read(&mut self, fd: Fd, length: u64, offset: u64) -> FsResult<(Vec<u8>, bool)> {
         let read = move |editor: &mut Editor, id: &Id| editor.view().read(id, offset, length);
         let bytes = match self.target(&fd)? {
-            Opened::Device(device) => device.read(length)?,
+            Opened::Device(device) => device.read(length, &self.files.namespace.client)?,
             target => target.file(DescriptorFlags::READ)?.run(read).await?,
         };
         let at_end = (bytes.len() as u64) < length.min(CHUNK as u64);
@@ -224,7 +227,9 @@ impl types::HostDescriptor for FilesView<'_> {
             Opened::Device(_) => return Ok(()),
             _ => return self.set_times_at(fd, PathFlags::empty(), ".".into(), accessed, modified).await,
         };
-        let (found, accessed, modified) = (handle.found.clone(), time(accessed)?, time(modified)?);
+        let client = &self.files.namespace.client;
+        let (found, accessed, modified) =
+            (handle.found.clone(), time(client, accessed)?, time(client, modified)?);
         Ok(handle.run(move |editor, _| editor.set_times(&found, accessed, modified)).await?)
     }
 
@@ -236,7 +241,8 @@ impl types::HostDescriptor for FilesView<'_> {
         accessed: NewTimestamp,
         modified: NewTimestamp,
     ) -> FsResult<()> {
-        let (accessed, modified) = (time(accessed)?, time(modified)?);
+        let client = &self.files.namespace.client;
+        let (accessed, modified) = (time(client, accessed)?, time(client, modified)?);
         let set = move |namespace: &Namespace, at| match at {
             Location::Device(_) => Ok(()),
             at => namespace.changeable(at, Intent::Use)?.edit(|editor, base, path| {
@@ -398,10 +404,10 @@ fn follows(lookup: PathFlags) -> bool {
     lookup.contains(PathFlags::SYMLINK_FOLLOW)
 }
 
-fn time(timestamp: NewTimestamp) -> Outcome<Option<Duration>> {
+fn time(client: &Client, timestamp: NewTimestamp) -> Outcome<Option<Duration>> {
     match timestamp {
         NewTimestamp::NoChange => Ok(None),
-        NewTimestamp::Now => Ok(Some(now())),
+        NewTimestamp::Now => Ok(Some(client.now())),
         NewTimestamp::Timestamp(time) if time.nanoseconds >= 1_000_000_000 => Err(ErrorCode::Invalid),
         NewTimestamp::Timestamp(time) if time.seconds > LATEST_SECOND => Err(ErrorCode::Overflow),
         NewTimestamp::Timestamp(time) => Ok(Some(Duration::new(time.seconds, time.nanoseconds))),

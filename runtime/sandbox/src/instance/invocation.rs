@@ -12,8 +12,8 @@ use tokio_util::sync::CancellationToken;
 use wasmtime::WasmBacktrace;
 use wasmtime::component::ResourceTableError;
 
-use super::backtrace;
 use super::meter::{check_document, max_handles};
+use super::{Recorder, backtrace};
 use crate::authority::Authority;
 use crate::denial::Denial;
 use crate::error::{CallError, Failure, shorten};
@@ -53,6 +53,8 @@ pub struct Invocation {
     pub overlay: Overlay,
     /// Set if another call has started this one.
     pub nested: Option<Nested>,
+    /// Records a tool's call or an added program's run.
+    pub recorder: Option<Recorder>,
     /// Knows every secret of the instance.
     pub scrubber: Scrubber,
     /// Stops the call when it is cancelled.
@@ -124,6 +126,7 @@ impl Invocation {
             overlay: Overlay::new(limits.staged_bytes, limits.staged_files).with_tmp_bytes(limits.tmp_bytes),
             limits,
             nested: None,
+            recorder: None,
             scrubber: Scrubber::default(),
             cancel: CancellationToken::new(),
         }

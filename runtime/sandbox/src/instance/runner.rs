@@ -99,8 +99,10 @@ impl Runner {
                     Group::new(denials, call.limits.memory, caller)
                 }
             };
+            let of_added = call.recorder.as_ref().filter(|_| call.launch().is_some_and(|run| run.is_added));
             let environment = Environment {
-                denials: group.denials.clone(),
+                denials: of_added
+                    .map_or_else(|| group.denials.clone(), |own| group.denials.copied_to(own.denials())),
                 log: Log::new(&call.scrubber, live_as),
                 fuel: Fuel::new(limit, call.nested.as_ref().map(|nested| nested.fuel.clone())),
                 group: group.clone(),

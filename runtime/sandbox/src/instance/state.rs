@@ -14,7 +14,7 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 use super::agent::{Agent, Services, poll_in};
 use super::imports::Subscription;
 use super::meter::{MAX_HEADER_BYTES, MemoryMeter};
-use super::{Invocation, Runner, preview1};
+use super::{Invocation, Recorder, Runner, preview1};
 use crate::clock::Clock;
 use crate::denial::Denials;
 use crate::error::Failure;
@@ -88,6 +88,11 @@ impl State {
 
         let mut wasi = WasiCtx::builder();
         wasi.max_random_size(MAX_RANDOM_BYTES);
+        if let Some(recorder) = &call.recorder {
+            let sources = recorder.sources(&call);
+            sources.install(&mut wasi);
+            files.watch(recorder.watch(), &sources, true);
+        }
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
         if let Some(launch) = &launch {
             wasi.args(&launch.command.arguments).envs(&launch.command.environment);
@@ -118,7 +123,8 @@ impl State {
                 denials.clone(),
                 of_call.clone(),
                 gate,
-            ),
+            )
+            .taped(call.recorder.as_ref().map(Recorder::tape)),
             agent: Agent::new(services, runtime, &call, denials, of_call),
             directory: files.initial_cwd().unwrap_or_else(|| "/tmp".into()),
             process_changed: Arc::default(),
@@ -155,6 +161,7 @@ impl State {
             group: self.environment.group.clone(),
             from_program: is_program || own.is_some_and(|nested| nested.from_program),
             launch: None,
+            handover: None,
             clock: self.environment.clock.clone(),
             caller: self.environment.slot.clone(),
         }

@@ -115,7 +115,7 @@ pub(crate) struct Loader {
     runner: Arc<Runner>,
     linker: Linker<State>,
     cache: Cache,
-    compiler: Compiler,
+    compiler: Arc<Compiler>,
 }
 
 impl Loader {
@@ -128,9 +128,14 @@ impl Loader {
         Ok(Self {
             linker: linker(&runner.engine).map_err(|cause| LoadError::Engine(format!("{cause:#}")))?,
             cache: Cache::open(cache_dir, &runner.engine)?,
-            compiler: Compiler::new(compiler, layout),
+            compiler: Arc::new(Compiler::new(compiler, layout)),
             runner,
         })
+    }
+
+    pub(crate) fn with_cache(&self, cache_dir: &Path) -> Result<Self, LoadError> {
+        let (runner, linker, compiler) = (self.runner.clone(), self.linker.clone(), self.compiler.clone());
+        Ok(Self { cache: Cache::open(cache_dir, &runner.engine)?, runner, linker, compiler })
     }
 
     /// Returns the compiled code from the cache, compiling it first if need be.

@@ -14,15 +14,16 @@ use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use super::error::{NetError, classify};
 use super::headers;
-use super::network::{Call, Network};
+use super::network::{Call, Network, Outgoing};
 use super::policy::denial;
+use super::taped::Exchange;
 use super::target::{Protocol, Target};
 use crate::secrets::ScrubStream;
 
 /// Leaves room for a long poll of a minute.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_TIMEOUT: Duration = Duration::from_secs(300);
-const MAX_HEAD_BYTES: u32 = 64 * 1024;
+pub(super) const MAX_HEAD_BYTES: u32 = 64 * 1024;
 
 type Io = Box<dyn Future<Output = Result<(), Error>> + Send>;
 
@@ -65,7 +66,20 @@ async fn exchange(
     request.body = timeout(MAX_TIMEOUT, read_whole(&call, &target, body))
         .await
         .map_err(|_| NetError::Failed(Error::ConnectionWriteTimeout))??;
-    let admitted = call.admit(&request).await?;
+    match call.tape.get().and_then(|tape| Exchange::begin(tape, &request, &head.headers)) {
+        None => send(call, request, options, open).await,
+        Some(taped) if taped.is_replay() => call.admit(&request).await.and_then(|_| taped.replay(&call)),
+        Some(taped) => taped.record(send(call, request, options, open).await),
+    }
+}
+
+async fn send(
+    call: Arc<Call>,
+    mut request: Outgoing,
+    options: RequestOptions,
+    open: OwnedSemaphorePermit,
+) -> Result<Response<WasiBody>, NetError> {
+    let (target, admitted) = (request.target.clone(), call.admit(&request).await?);
     if [Method::POST, Method::PUT, Method::PATCH].contains(&target.method) {
         // Some servers refuse an empty POST that does not say so.
         request.headers.insert(CONTENT_LENGTH, request.body.len().into());

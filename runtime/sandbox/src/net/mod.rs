@@ -16,6 +16,7 @@ mod policy;
 mod rate;
 mod rule;
 mod socket;
+mod taped;
 mod target;
 #[cfg(test)]
 mod tests;

@@ -19,6 +19,7 @@ use super::target::{Protocol, Target, normalise};
 use crate::denial::{Denial, Denials};
 use crate::limits::Limits;
 use crate::secrets::Scrubber;
+use crate::tape::Tape;
 use crate::used::Used;
 
 /// How long a connector's request may wait for `requests_per_minute`, so that a burst does not end a poll.
@@ -48,6 +49,7 @@ pub(super) struct Call {
     used: Used,
     denials: Denials,
     gate: Box<dyn Gate>,
+    pub(super) tape: OnceLock<Arc<Tape>>,
 }
 
 /// A request as it is matched and approved, with no secret in it.
@@ -85,7 +87,16 @@ impl Network {
             used,
             denials,
             gate,
+            tape: OnceLock::new(),
         }))
+    }
+
+    /// Has its requests recorded, or answered from a recording.
+    pub(crate) fn taped(self, tape: Option<&Arc<Tape>>) -> Self {
+        if let Some(tape) = tape {
+            self.0.tape.get_or_init(|| tape.clone());
+        }
+        self
     }
 
     /// Makes this call's requests give way to the addon's others, until `finished` is cancelled.
@@ -206,6 +217,10 @@ impl Call {
         permit: Permit,
         timeout: Duration,
     ) -> Result<reqwest::Response, NetError> {
+        // Nothing leaves a replay, by whichever way it came here.
+        if self.tape.get().is_some_and(|tape| tape.recorded().is_some()) {
+            return Err(NetError::Failed(Error::HttpRequestDenied));
+        }
         let Outgoing { target, mut headers, body } = request;
         let mut url = self.policy.secrets.fill_request(&target, &mut headers);
         url.set_scheme(if target.is_secure() { "https" } else { "http" })

@@ -21,13 +21,20 @@ pub(crate) struct CommandLine {
 #[derive(Clone)]
 pub(crate) struct Launch {
     pub(crate) command: CommandLine,
+    /// Whether the operator added it. A bundled program is part of its caller's call.
+    pub(crate) is_added: bool,
     pipes: Arc<Pipes>,
     _member: Arc<Member>,
 }
 
 impl Launch {
-    pub(crate) fn new(command: CommandLine, pipes: &Arc<Pipes>, group: &Group) -> Result<Self, CallError> {
-        Ok(Self { command, pipes: pipes.clone(), _member: Arc::new(group.join()?) })
+    pub(crate) fn new(
+        command: CommandLine,
+        is_added: bool,
+        pipes: &Arc<Pipes>,
+        group: &Group,
+    ) -> Result<Self, CallError> {
+        Ok(Self { command, is_added, pipes: pipes.clone(), _member: Arc::new(group.join()?) })
     }
 
     pub(crate) fn stdin(&self) -> Input {

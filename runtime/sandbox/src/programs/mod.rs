@@ -6,7 +6,9 @@
 mod group;
 mod launch;
 mod pipes;
+mod transcript;
 
 pub(crate) use self::group::{Group, ProgramMemory};
 pub(crate) use self::launch::{CommandLine, Launch};
 pub(crate) use self::pipes::{Event, Pipes};
+pub(crate) use transcript::{Transcript, size, takes_same_input, write_again};

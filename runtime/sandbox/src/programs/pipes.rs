@@ -4,7 +4,7 @@
 //! that reads none takes none away from the commands after it.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
@@ -15,7 +15,7 @@ use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::cli::{IsTerminal, StdinStream, StdoutStream};
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
-use super::ProgramMemory;
+use super::{ProgramMemory, Transcript};
 use crate::error::{CallError, Failure};
 use crate::log::Log;
 
@@ -40,6 +40,7 @@ pub(crate) struct Pipes {
     wake_program: Notify,
     /// Shared by all the processes of one caller, so that it can wait for any of them.
     wake_caller: Arc<Notify>,
+    transcript: OnceLock<Arc<Transcript>>,
 }
 
 #[derive(Default)]
@@ -57,7 +58,20 @@ struct State {
 
 impl Pipes {
     pub(crate) fn new(wake_caller: Arc<Notify>) -> Arc<Self> {
-        Arc::new(Self { state: Mutex::default(), wake_program: Notify::new(), wake_caller })
+        Arc::new(Self {
+            state: Mutex::default(),
+            wake_program: Notify::new(),
+            wake_caller,
+            transcript: OnceLock::new(),
+        })
+    }
+
+    pub(crate) fn transcribe(&self, transcript: Arc<Transcript>) {
+        self.transcript.get_or_init(|| transcript);
+    }
+
+    pub(crate) fn is_output_closed(&self) -> bool {
+        self.state.lock().output_closed
     }
 
     pub(crate) fn has_event(&self) -> bool {
@@ -83,6 +97,9 @@ impl Pipes {
             let message =
                 format!("a program holds {MAX_INPUT_BYTES} bytes of input; wait until it wants more");
             return Err(Failure::new("invalid", message));
+        }
+        if let Some(transcript) = self.transcript.get().filter(|_| !state.input_ended) {
+            transcript.input(bytes);
         }
         state.input_ended |= bytes.is_empty();
         if !state.input_ended {
@@ -204,6 +221,11 @@ impl OutputStream for Output {
             return Err(StreamError::trap("wrote more than `check-write` allowed"));
         }
         self.log.iter().for_each(|log| log.push(&bytes));
+        self.pipes
+            .transcript
+            .get()
+            .iter()
+            .for_each(|transcript| transcript.output(&bytes, self.log.is_some()));
         state.unread_bytes += bytes.len();
         match (state.events.back_mut(), &self.log) {
             (Some(Event::Stdout(last)), None) | (Some(Event::Stderr(last)), Some(_)) => {

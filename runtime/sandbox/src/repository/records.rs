@@ -1,5 +1,10 @@
 //! What a guest is told about a repository. `wit/repository.wit` describes each field.
 
+use serde::{Deserialize, Serialize};
+
+use crate::tape::blob;
+
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Summary {
     pub root: String,
     pub prefix: String,
@@ -8,13 +13,16 @@ pub(crate) struct Summary {
     pub ignore_case: bool,
     pub quote_path: bool,
     pub auto_crlf: bool,
+    #[serde(with = "blob")]
     pub exclude_patterns: Vec<u8>,
+    #[serde(with = "blob")]
     pub attribute_patterns: Vec<u8>,
     pub shallow: Vec<String>,
     pub operation: Option<String>,
     pub packed_objects: u64,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Reference {
     pub name: String,
     pub target: String,
@@ -22,16 +30,19 @@ pub(crate) struct Reference {
     pub is_checked_out: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Checkout {
     pub name: String,
     pub id: String,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) enum HistoryObject {
-    Commit(Vec<u8>),
-    Tag(Vec<u8>),
+    Commit(#[serde(with = "blob")] Vec<u8>),
+    Tag(#[serde(with = "blob")] Vec<u8>),
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct TreeEntry {
     pub name: String,
     pub mode: u32,
@@ -39,7 +50,7 @@ pub(crate) struct TreeEntry {
     pub is_hidden: bool,
 }
 
-#[derive(PartialEq)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub(crate) enum DiskState {
     Unchanged,
     Modified,
@@ -47,6 +58,7 @@ pub(crate) enum DiskState {
     Unknown,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct IndexEntry {
     pub path: String,
     pub mode: u32,

@@ -19,6 +19,7 @@ use std::process::ExitCode;
 
 use clap::builder::PossibleValuesParser;
 
+pub use build::build;
 use language::{Kind, Language};
 
 /// `build` takes the first that detects a project.

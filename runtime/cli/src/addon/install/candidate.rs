@@ -23,6 +23,8 @@ const SLOW_COMPILE_BYTES: usize = 4 << 20;
 pub struct Candidate {
     pub component: Component,
     pub addon: Arc<Addon>,
+    /// The one that can run it.
+    pub sandbox: Sandbox,
     /// The names of the interfaces and functions that it exports.
     pub exports: Vec<String>,
     /// Holds its compiled code until it is installed, so that a refusal leaves nothing in the home.
@@ -30,7 +32,7 @@ pub struct Candidate {
     compiled: Option<(TempDir, File)>,
 }
 
-/// A sandbox that only loads components, and compiles them as the home's own does.
+/// A sandbox for one call at a time, which compiles components as the home's own does.
 fn sandbox(config: &SandboxConfig, cache: &Path) -> Result<Sandbox> {
     Ok(Sandbox::new(SandboxOptions {
         cache_dir: cache.to_owned(),
@@ -72,7 +74,7 @@ impl Candidate {
         };
         let (addon, exports) =
             examined.await.map_err(|error| anyhow!("{} is refused: {error}", component.label))?;
-        Ok(Self { component, addon, exports, compiled: None })
+        Ok(Self { component, addon, sandbox: sandbox.clone(), exports, compiled: None })
     }
 
     /// Whether it knows nothing of Alice, so that its manifest is not its own.

@@ -1,6 +1,7 @@
 //! `alice addon enable`, `disable` and `remove`.
 
 use alice_agent::config::{AddonConfig, Config, WEB};
+use alice_agent::recordings::RecordingFolder;
 use alice_agent::text::{suggestion, visible, visible_line};
 use alice_agent::{AddonStatus, Home};
 use anyhow::{Result, anyhow, bail};
@@ -9,6 +10,7 @@ use toml_edit::{DocumentMut, Item};
 use super::candidate::{home_sandbox, load_pinned};
 use super::pin::{self, Pin};
 use super::{commands, kept, skill};
+use crate::addon::replay;
 use crate::home::settings;
 use crate::operator::settings::RELOAD;
 use crate::operator::status::{SETTLED, STATUS};
@@ -116,6 +118,8 @@ pub async fn remove(home: &Home, name: &str) -> Result<()> {
     take_effect(home, name).await?;
     kept::forget_previous(home, name)?;
     kept::tidy(home, name)?;
+    replay::flush(home).await?;
+    RecordingFolder::of(home).remove(name)?;
     for secret in &addon.secrets {
         if kept::delete(&home.secret_file(&format!("{name}.{}", secret.name)))? {
             tell!("Deleted its stored secret `{}`.", visible_line(&secret.name));

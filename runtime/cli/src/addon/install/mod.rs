@@ -12,6 +12,7 @@ mod manage;
 mod oci;
 mod pin;
 mod pinning;
+mod replaying;
 mod session;
 mod show;
 mod skill;
@@ -26,7 +27,9 @@ use anyhow::{Result, bail};
 use choices::Choices;
 pub use commands::is_shell_word;
 pub use pinning::repin;
+pub use replaying::examine_without_home;
 
+use super::replay::Saving;
 use crate::operator::Start;
 
 #[derive(clap::Subcommand)]
@@ -70,6 +73,23 @@ pub enum Command {
         #[command(flatten)]
         choices: Choices,
     },
+    /// Run an addon, or another version of it, against its recorded calls, and show what differs
+    #[command(after_help = "Example: alice addon replay weather weather-2.wasm\n\n\
+        It fetches nothing and applies nothing. The exit status is 1 if any call differs.")]
+    Replay {
+        /// The addon, as `alice addon list` names it
+        name: String,
+        /// A component, a URL, oci://REF or bundled:NAME [default: the pinned version]
+        #[arg(conflicts_with = "from_home")]
+        source: Option<String>,
+        #[command(flatten)]
+        fetch: Fetch,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        saving: Saving,
+    },
     /// Go back to the version that was pinned before
     #[command(after_help = "Example: alice addon rollback weather")]
     Rollback { name: String },
@@ -86,7 +106,7 @@ pub enum Command {
     /// Turn an addon off, and keep its pin and grants
     #[command(after_help = "Example: alice addon disable weather")]
     Disable { name: String },
-    /// Uninstall an addon, and delete its components and stored secrets
+    /// Uninstall an addon, and delete its components, stored secrets and recorded calls
     #[command(after_help = "Example: alice addon remove weather")]
     Remove { name: String },
     /// Publish a component to a registry, with Docker's stored credentials
@@ -142,6 +162,11 @@ pub async fn run(home: Option<PathBuf>, command: Command, start: Start) -> Resul
         }
         Command::Update { name, source, fetch, choices } => {
             pinning::update(&filled()?, &name, source.as_deref(), &fetch, &choices).await?;
+        }
+        Command::Replay { name, source, fetch, json, saving } => {
+            let home = located()?;
+            crate::home::require(&home)?;
+            return replaying::replay(&home, &name, source.as_deref(), &fetch, &saving, json).await;
         }
         Command::Rollback { name } => pinning::rollback(&filled()?, &name).await?,
         Command::List { json } => list::list(&filled()?, json, start).await?,

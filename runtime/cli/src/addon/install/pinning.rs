@@ -13,7 +13,7 @@ use super::change::Change;
 use super::choices::Choices;
 use super::pin::Pin;
 use super::source::{self, BUNDLED, Component, Fetched};
-use super::{Fetch, kept, manage, oci, show, skill};
+use super::{Fetch, kept, manage, oci, replaying, show, skill};
 use crate::home::shell_word;
 
 /// What another home has under this name, and the grants that it was tried with there.
@@ -165,6 +165,16 @@ fn show_change(candidate: &Candidate, old: Option<&Addon>) {
     }
 }
 
+/// The version of `name` that the command names, if it names one.
+pub async fn named(home: &Home, name: &str, source: Option<&str>, fetch: &Fetch) -> Result<Option<Fetched>> {
+    let digest = fetch.sha256.as_deref();
+    Ok(match (&fetch.from_home, source) {
+        (Some(from), _) => Some(promote(home, from, name, digest)?.0),
+        (_, Some(source)) => Some(source::fetch(source, digest).await?),
+        (None, None) => None,
+    })
+}
+
 pub async fn update(
     home: &Home,
     name: &str,
@@ -173,11 +183,7 @@ pub async fn update(
     choices: &Choices,
 ) -> Result<()> {
     let digest = fetch.sha256.as_deref();
-    let named = match (&fetch.from_home, source) {
-        (Some(from), _) => Some(promote(home, from, name, digest)?.0),
-        (_, Some(source)) => Some(source::fetch(source, digest).await?),
-        (None, None) => None,
-    };
+    let named = named(home, name, source, fetch).await?;
     if Pin::read(home, name)?.is_none() && skill::installed(home, name).is_some() {
         let Some(Fetched::Skill(folder)) = named else {
             bail!("`{name}` is a SKILL.md folder; name the folder of its new version");
@@ -213,6 +219,11 @@ pub async fn update(
     }
     let (candidate, old) = installed.compare(component).await?;
     show_change(&candidate, old.as_deref());
+    if !installed.has_pinned(&candidate.component) {
+        replaying::trial(&installed.config, name, pin, &candidate, fetch.from_home.as_deref())
+            .await?
+            .say_briefly();
+    }
     let applied = installed.change(&candidate, old.as_deref()).apply(choices).await;
     let needs_naming = is_unnamed && choices.yes && !installed.has_pinned(&candidate.component);
     let is_changed =

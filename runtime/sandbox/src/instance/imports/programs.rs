@@ -36,6 +36,14 @@ impl wit::programs::Host for State {
         let known = self.agent.ask(services.programs()).await?;
         let grant = known.added.contains(&name).then(|| self.call.authority.check_program(&name));
         let is_added = matches!(grant, Some(Ok(())));
+        let (recorder, wake) = (self.call.recorder.clone(), self.process_changed.clone());
+        let directory = directory.unwrap_or_else(|| self.directory.clone());
+        if let Some(replay) = recorder.as_ref().filter(|own| is_added && own.tape().recorded().is_some()) {
+            arguments.insert(0, name);
+            let command = CommandLine { arguments, environment, directory };
+            let process = Process::stand_in(replay, command, self.environment.group.clone(), wake)?;
+            return Ok(self.table.push(process)?);
+        }
         let program = match grant {
             Some(Ok(())) => self.agent.ask(services.added_program(&name)).await?,
             _ if known.bundled.contains(&&*name) => self.agent.ask(services.bundled_program(&name)).await?,
@@ -47,7 +55,6 @@ impl wit::programs::Host for State {
         };
         drop(pause);
 
-        let directory = directory.unwrap_or_else(|| self.directory.clone());
         // The operator's variables take the place of the caller's. Go takes its working folder from `PWD`,
         // and the bundled programs ask for theirs.
         if is_added {
@@ -57,9 +64,9 @@ impl wit::programs::Host for State {
             environment.push(("PWD".into(), directory.clone()));
         }
         arguments.insert(0, name);
-        let (command, wake) =
-            (CommandLine { arguments, environment, directory }, self.process_changed.clone());
-        let process = Process::start(&self.environment.runner, program, command, self.nested(), wake)?;
+        let (command, caller) =
+            (CommandLine { arguments, environment, directory }, (self.nested(), recorder.as_ref()));
+        let process = Process::start(&self.environment.runner, program, (command, is_added), caller, wake)?;
         Ok(self.table.push(process)?)
     }
 

@@ -3,6 +3,9 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 use wasmtime::Result;
 use wasmtime::component::Resource;
@@ -12,48 +15,86 @@ use super::wit::repository::{
     Checkout, DiskState, HistoryObject, Host, HostReader, IndexEntry, Reference, Summary, TreeEntry,
 };
 use crate::error::Failure;
+use crate::instance::Recorder;
 use crate::repository::{HELD_BYTES, Repository, RepositoryError, records};
+use crate::tape::Blob;
 
-pub struct Reader(Arc<Mutex<Repository>>);
+pub struct Reader {
+    /// As the guest named it.
+    folder: String,
+    /// A replay has none.
+    repository: Option<Arc<Mutex<Repository>>>,
+}
 
-async fn read<T: Send + 'static>(
+/// Gets an answer through the call's tape, if it has one.
+async fn ask<T: Serialize + DeserializeOwned>(
+    recorder: Option<Recorder>,
+    (function, request): (&str, Value),
+    live: impl Future<Output = Result<T, Failure>>,
+) -> Result<T> {
+    Ok(match recorder {
+        Some(recorder) => recorder.tape().ask(&format!("repository.{function}"), &request, live).await,
+        None => live.await,
+    }?)
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, RepositoryError> + Send + 'static,
+) -> Result<T, Failure> {
+    Ok(spawn_blocking(work).await.map_err(|panic| Failure::new("internal", panic))??)
+}
+
+async fn read<T: Serialize + DeserializeOwned + Send + 'static>(
     state: &mut State,
     reader: Resource<Reader>,
+    (function, arguments): (&str, Value),
     work: impl FnOnce(&mut Repository) -> Result<T, RepositoryError> + Send + 'static,
 ) -> Result<T> {
-    let repository = state.table.get(&reader)?.0.clone();
-    Ok(spawn_blocking(move || work(&mut repository.lock())).await?.map_err(Failure::from)?)
+    let Reader { folder, repository } = state.table.get(&reader)?;
+    let (request, repository) = (json!([folder, arguments]), repository.clone());
+    let live = blocking(move || work(&mut repository.ok_or(RepositoryError::NotOnDisk)?.lock()));
+    ask(state.call.recorder.clone(), (function, request), live).await
 }
 
 impl Host for State {}
 
 impl HostReader for State {
     async fn open(&mut self, folder: String) -> Result<Resource<Reader>> {
-        let found = self.files.reader(folder, HELD_BYTES).await?;
-        let (mount, folder) = found.ok_or_else(|| Failure::from(RepositoryError::NotOnDisk))?;
-        let repository =
-            spawn_blocking(move || Repository::open(mount, &folder)).await?.map_err(Failure::from)?;
-        Ok(self.table.push(Reader(Arc::new(Mutex::new(repository))))?)
+        let found = self.files.reader(folder.clone(), HELD_BYTES).await?;
+        let mut repository = None;
+        let live = async {
+            let (mount, inside) = found.ok_or(RepositoryError::NotOnDisk)?;
+            repository =
+                Some(Arc::new(Mutex::new(blocking(move || Repository::open(mount, &inside)).await?)));
+            Ok(())
+        };
+        ask(self.call.recorder.clone(), ("open", json!(folder)), live).await?;
+        Ok(self.table.push(Reader { folder, repository })?)
     }
 
     async fn summary(&mut self, reader: Resource<Reader>) -> Result<Summary> {
-        read(self, reader, |repository| repository.summary()).await.map(Into::into)
+        read(self, reader, ("summary", json!([])), |repository| repository.summary()).await.map(Into::into)
     }
 
     async fn references(&mut self, reader: Resource<Reader>) -> Result<Vec<Reference>> {
-        read(self, reader, |repository| repository.references()).await.map(convert_all)
+        read(self, reader, ("references", json!([])), |repository| repository.references())
+            .await
+            .map(convert_all)
     }
 
     async fn last_checkout(&mut self, reader: Resource<Reader>) -> Result<Option<Checkout>> {
-        read(self, reader, |repository| repository.last_checkout()).await.map(|found| found.map(Into::into))
+        let found = read(self, reader, ("last-checkout", json!([])), |repository| repository.last_checkout());
+        Ok(found.await?.map(Into::into))
     }
 
     async fn find_ids(&mut self, reader: Resource<Reader>, prefix: String) -> Result<Vec<String>> {
-        read(self, reader, move |repository| repository.find_ids(&prefix)).await
+        read(self, reader, ("find-ids", json!([prefix])), move |repository| repository.find_ids(&prefix))
+            .await
     }
 
     async fn read_object(&mut self, reader: Resource<Reader>, id: String) -> Result<HistoryObject> {
-        read(self, reader, move |repository| repository.read_object(&id)).await.map(Into::into)
+        let asked = ("read-object", json!([id]));
+        read(self, reader, asked, move |repository| repository.read_object(&id)).await.map(Into::into)
     }
 
     async fn list_tree(
@@ -62,23 +103,32 @@ impl HostReader for State {
         commit: String,
         path: String,
     ) -> Result<Vec<TreeEntry>> {
-        read(self, reader, move |repository| repository.list_tree(&commit, &path)).await.map(convert_all)
+        let asked = ("list-tree", json!([commit, path]));
+        read(self, reader, asked, move |repository| repository.list_tree(&commit, &path))
+            .await
+            .map(convert_all)
     }
 
     async fn read_file(&mut self, reader: Resource<Reader>, commit: String, path: String) -> Result<Vec<u8>> {
-        read(self, reader, move |repository| repository.read_file(&commit, &path)).await
+        let asked = ("read-file", json!([commit, path]));
+        Ok(read(self, reader, asked, move |repository| repository.read_file(&commit, &path).map(Blob))
+            .await?
+            .0)
     }
 
     async fn list_index(&mut self, reader: Resource<Reader>) -> Result<Vec<IndexEntry>> {
-        read(self, reader, Repository::list_index).await.map(convert_all)
+        read(self, reader, ("list-index", json!([])), Repository::list_index).await.map(convert_all)
     }
 
     async fn read_indexed(&mut self, reader: Resource<Reader>, path: String, stage: u8) -> Result<Vec<u8>> {
-        read(self, reader, move |repository| repository.read_indexed(&path, stage)).await
+        let asked = ("read-indexed", json!([path, stage]));
+        Ok(read(self, reader, asked, move |repository| repository.read_indexed(&path, stage).map(Blob))
+            .await?
+            .0)
     }
 
     async fn is_folder(&mut self, reader: Resource<Reader>, path: String) -> Result<bool> {
-        read(self, reader, move |repository| repository.is_folder(&path)).await
+        read(self, reader, ("is-folder", json!([path])), move |repository| repository.is_folder(&path)).await
     }
 
     async fn drop(&mut self, reader: Resource<Reader>) -> Result<()> {

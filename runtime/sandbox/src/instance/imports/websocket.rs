@@ -8,9 +8,17 @@ use wasmtime::component::Resource;
 use super::wit::websocket::{CloseFrame, Frame};
 use super::{State, wit};
 use crate::net::{self, Socket};
+use crate::tape::{Request, Unrecorded};
 
 impl wit::websocket::Host for State {
     async fn connect(&mut self, url: String, headers: Vec<(String, String)>) -> Result<Resource<Socket>> {
+        if let Some(tape) = self.call.recorder.as_ref().map(|recorder| recorder.tape()) {
+            tape.note_request(&Request { line: format!("CONNECT {url}"), ..Request::default() });
+            if tape.recorded().is_some() {
+                return Err(tape.miss(&format!("the WebSocket to {url}")).into());
+            }
+            tape.abandon(Unrecorded::Unrepeatable("it opened a WebSocket"));
+        }
         let socket = Socket::connect(&self.network, &url, headers).await?;
         Ok(self.table.push(socket)?)
     }

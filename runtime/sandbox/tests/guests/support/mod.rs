@@ -161,6 +161,7 @@ impl Rig {
             owner: self.owner,
             overlay: Overlay::new(self.limits.staged_bytes, self.limits.staged_files),
             nested: None,
+            recorder: None,
             scrubber: Scrubber::new([SECRET.to_owned()]),
             cancel: Default::default(),
         };
