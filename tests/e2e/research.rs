@@ -250,25 +250,6 @@ fn it_is_offered_only_with_a_model_and_a_tool_that_reads_the_web() {
 }
 
 #[test]
-fn an_addon_keeps_the_name_if_it_has_it() {
-    let alice = Alice::new();
-    // A bundled component, with one tool's name replaced by another of the same length.
-    let mut bytes = std::fs::read(repository().join("guests/bundled/todo.wasm")).unwrap();
-    while let Some(at) = bytes.windows(8).position(|window| window == b"todo_add") {
-        bytes[at..at + 8].copy_from_slice(b"research");
-    }
-    let pinned = format!("\"addons/todo.wasm\"\nsha256 = \"{}\"", alice_agent::text::sha256(&bytes));
-    alice.write("addons/todo.wasm", bytes);
-    alice.replace("alice.toml", "\"bundled:todo\"", &pinned);
-    let tools = alice.run(&["tools", "--json"]).json();
-    let addon_of = |name: &str| {
-        tools.as_array().unwrap().iter().find(|tool| tool["name"] == name).unwrap()["addon"].clone()
-    };
-    assert_eq!([addon_of("research"), addon_of("alice__research")], ["todo", "alice"]);
-    assert_has(alice.call("alice__research", json!({"question": "Tea?"})).ok(), "echo: Tea?");
-}
-
-#[test]
 fn a_public_chat_needs_no_approval_and_one_with_a_mount_of_the_owners_does() {
     let lobby = Lobby::open(
         "[chats.\"lobby/open\"]\naddons = [\"web\"]\n\

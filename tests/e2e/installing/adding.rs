@@ -225,3 +225,13 @@ fn commands_at_the_same_time_lose_no_edit() {
     adding.into_iter().for_each(|child| drop(finish(child).ok()));
     names.iter().for_each(|name| assert_has(alice.read("alice.toml"), &format!("[addons.{name}]")));
 }
+
+#[test]
+fn an_addons_tool_keeps_a_name_that_one_of_alices_own_has() {
+    let alice = Alice::new();
+    let bytes = Tiny::new("1.0.0").offering(&["research"]).bytes();
+    alice.configure(&format!("[addons.weather]\nsource = \"weather.wasm\"\nsha256 = \"{}\"", sha256(&bytes)));
+    alice.write("weather.wasm", bytes);
+    assert_eq!(alice.call("research", json!({})).ok().trim(), "1.0.0");
+    assert_has(alice.call("alice__research", json!({"question": "Tea?"})).ok(), "echo: Tea?");
+}
