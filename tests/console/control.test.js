@@ -93,7 +93,7 @@ scene("a job shows its next runs, reports to the chat, and counts against the bu
   await page.goto("/#/activity/jobs");
   await see(page, job.next[2]);
   await see(page, "/workspace/log.md");
-  await see(page, /^said, .*They are dry\./s);
+  await see(page, "said: They are dry.");
   await page.getByRole("link", { name: "Usage" }).click();
   await see(page, /^3K of \S+ tokens$/);
   assert.match((await page.locator(".day").last().getAttribute("title")) ?? "", /: 2.4K in, 600 out$/);

@@ -10,8 +10,12 @@ import { fakeModel } from "./support/model.js";
 /** She changes a file, adds two, moves one and deletes one, and waits. @param {Scene} scene */
 async function tidy({ page, alice, model }) {
   for (const name of ["a", "m", "z"]) alice.write(`workspace/${name}.txt`, `old ${name}\n`);
-  const command = `echo new > a.txt; seq 50 > long.txt; echo odd > 'my "notes".txt'; mv m.txt n.txt; rm z.txt`;
-  model.will({ tool: "bash", input: { command } });
+  const written = { "a.txt": "new\n", "long.txt": "line\n".repeat(50), 'my "notes".txt': "odd\n" };
+  model.will(
+    ...Object.entries(written).map(([path, content]) => ({ tool: "write_file", input: { path, content } })),
+    { tool: "move_file", input: { from: "m.txt", to: "n.txt" } },
+    { tool: "delete_file", input: { path: "z.txt" } },
+  );
   model.will("I tidied up.");
   await say(page, "Tidy up");
   await page.locator(".approval").waitFor();
@@ -37,6 +41,7 @@ scene("a draft opens on its files, each with its diff, and one is left out", asy
     assert.deepEqual(await diff.locator(".text").allInnerTexts(), lines);
   }
   for (const box of ["a.txt", "z.txt", "a.txt"]) await page.getByRole("checkbox", { name: `Apply workspace/${box}` }).click();
+  if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/draft.png` });
   await assertAccessible(page, "a draft");
   await press(page, "Approve without 1 file");
   await page.locator('.aside[data-outcome="applied"]').getByText("workspace/z.txt").waitFor();
@@ -119,6 +124,9 @@ scene("a held read says where it would go, and a request's body cannot pass for 
     await effect.getByText(`POST ${origin}/orders`).waitFor();
     assert.ok((await effect.innerText()).includes(body));
     assert.deepEqual(await page.locator(".changed .text").allInnerTexts(), ["@@ and then @@"]);
+    await page.locator(".call").getByText("waiting", { exact: true }).waitFor();
+    await press(page, "Kill switch");
+    await page.locator(".call").getByText("stopped", { exact: true }).waitFor();
     assert.equal(service.requests.length, 0);
   } finally {
     service.stop();

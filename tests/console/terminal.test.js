@@ -82,7 +82,8 @@ test("chat streams, cancels on Ctrl-C, colours a diff and remembers its lines", 
 test("her answer shows once, and the prompt leaves out the files that are picked", async (t) => {
   const { model, alice, open } = await setUp(t);
   alice.write("workspace/z.txt", "keep\n");
-  model.will({ tool: "bash", input: { command: "echo a > a.txt; echo b > b.txt; rm z.txt" } });
+  const writes = ["a", "b"].map((name) => ({ tool: "write_file", input: { path: `${name}.txt`, content: `${name}\n` } }));
+  model.will(...writes, { tool: "delete_file", input: { path: "z.txt" } });
   model.will("I tidied up.");
   const ask = open("ask 'Tidy up'", { NO_COLOR: "1" });
   await ask.after("I tidied up.");
@@ -94,7 +95,7 @@ test("her answer shows once, and the prompt leaves out the files that are picked
   await ask.after("3  added   +1 -0     workspace/b.txt");
   await ask.after("Leave out which?", "1, 3\r");
   assert.equal(await ask.ended, 0);
-  for (const once of ["I tidied up.", "Applied: "]) assert.equal(ask.screen.split(once).length, 2, ask.screen);
+  for (const once of ["I tidied up.", "The owner left out"]) assert.equal(ask.screen.split(once).length, 2, ask.screen);
   assert.deepEqual(["a", "z"].map((name) => alice.read(`workspace/${name}.txt`)), ["a\n", "keep\n"]);
   assert.throws(() => alice.read("workspace/b.txt"), /ENOENT/);
 });

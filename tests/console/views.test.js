@@ -48,7 +48,8 @@ scene("every view is accessible and fits", async ({ page, alice, model }) => {
   await see(page, "What shall we do?");
   const content = alice.read("workspace/garden.csv").replace("basil,south,12", "basil,south,8") + "garlic,north,15\n";
   model.will({ tool: "read_file", input: { path: "garden.csv" } });
-  model.will("I will lower the basil from 12 to 8, and add a row for the garlic.", { tool: "write_file", input: { path: "garden.csv", content } });
+  model.will({ tool: "write_file", input: { path: "garden.csv", content } });
+  model.will("I lowered the basil from 12 to 8, and added a row for the garlic.");
   await say(page, "Frost took four basil plants, and I put 15 garlic in the north bed.");
   await see(page, "garlic,north,15");
   await inspect(page, "approval");
@@ -74,7 +75,7 @@ scene("every view is accessible and fits", async ({ page, alice, model }) => {
   await page.goto("/#/chat/garden");
   await press(page, "Kill switch");
   await see(page, "Stopped by the kill switch.");
-  await page.locator(".call").getByText("stopped", { exact: true }).waitFor();
+  await page.locator('.aside[data-outcome="dropped"]').waitFor();
   await page.locator(".call summary").first().click();
   await inspect(page, "killed");
   await inspect(page, "menu", async () => page.viewportSize()?.width === DESKTOP.width || press(page, "Menu"));

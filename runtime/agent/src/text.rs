@@ -68,20 +68,15 @@ pub fn visible_line(text: &str) -> String {
     visible(text).replace('\n', "⟨U+000A⟩")
 }
 
-/// Escapes what Markdown or a chat service would read as markup, for a sentence that holds a file's name.
-/// Its code spans stay, since they can neither link nor hide anything.
-pub fn escape_markdown(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for (at, c) in text.char_indices() {
-        let is_in_word = || {
-            text[..at].ends_with(char::is_alphanumeric) && text[at + 1..].starts_with(char::is_alphanumeric)
-        };
-        if matches!(c, '\\' | '*' | '[' | ']' | '<' | '~' | '|') || c == '_' && !is_in_word() {
-            escaped.push('\\');
-        }
-        escaped.push(c);
-    }
-    escaped
+/// Markdown for a sentence that names files. It goes in a code block if any of it could be read as markup, since
+/// chat services show some backslash escapes. A code span does not count: it can neither link nor hide anything.
+pub fn without_markup(text: &str) -> String {
+    let is_in_word = |at: usize| {
+        text[..at].ends_with(char::is_alphanumeric) && text[at + 1..].starts_with(char::is_alphanumeric)
+    };
+    let has_markup = text.contains(['\\', '*', '[', '<', '~', '|', '&'])
+        || text.match_indices('_').any(|(at, _)| !is_in_word(at));
+    if has_markup { fenced("", text) } else { text.to_owned() }
 }
 
 /// Controls, line separators and Unicode's default-ignorable characters.

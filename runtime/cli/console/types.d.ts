@@ -34,10 +34,6 @@ export type Job = {
   timeZone: string;
   to: string | null;
   next: string[];
-  write?: string[];
-  fetch?: string[];
-  warning?: string;
-  lastRun?: { at: string; state: string; text: string; changed: string[] };
   stranger: string | null;
   lastError: string | null;
   write: string[];

@@ -135,6 +135,8 @@ fn a_long_held_request_comes_as_a_file_too() {
 #[test]
 fn a_rooms_request_quotes_her_answer_and_forgetting_the_room_leaves_no_copy() {
     let (alice, telegram, daemon) = on_telegram(json!({}));
+    // The request goes to where the owner last spoke.
+    telegram.all_said(OWNER);
     let content = "pelican\n".repeat(300);
     alice.model.push(Reply::call("write_file", json!({"path": "heron.txt", "content": content})));
     alice

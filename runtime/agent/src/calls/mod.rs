@@ -147,9 +147,12 @@ impl Calls {
             let draft = this.env.store.read(|db| db.approval(&id))?.and_then(|approval| approval.draft);
             let locked = OptionFuture::from(draft.as_deref().map(|draft| this.drafts.lock(draft))).await;
             let approval = this.approvals.record_answer(id, answer, by).await?;
-            let outcome = match approval.kind {
+            let failure = match approval.kind {
                 _ if approval.state != ApprovalState::Approved => None,
-                ApprovalKind::Changes => Some(this.changes.committer.apply(&approval, false).await?),
+                ApprovalKind::Changes => {
+                    let outcome = this.changes.committer.apply(&approval, false).await?;
+                    outcome.error.and(Some(outcome.text)).filter(|text| text.starts_with(NOT_APPLIED))
+                }
                 _ if draft.is_some() => {
                     let earlier = this.applications(&approval)?.len();
                     drop(locked);
@@ -157,8 +160,7 @@ impl Calls {
                 }
                 _ => None,
             };
-            let failure = outcome.and_then(|outcome| outcome.error.and(Some(outcome.text)));
-            Ok(Approval { failure: failure.filter(|text| text.starts_with(NOT_APPLIED)), ..approval })
+            Ok(Approval { failure, ..approval })
         });
         applied.await?
     }
@@ -170,14 +172,22 @@ impl Calls {
         Ok(calls.filter(|call| call.draft == approval.draft).filter_map(|call| call.outcome).collect())
     }
 
-    /// Waits until the running call that held a write has tried to apply the draft which was approved with it.
-    async fn await_application(&self, approval: &Approval, earlier: usize) -> Result<Option<Outcome>> {
-        let (mut changed, mut moved_on) = (self.changed.subscribe(), pin!(self.await_call(&approval.call)));
-        let tried = || Ok::<_, AgentError>(self.applications(approval)?.into_iter().nth(earlier));
-        while tried()?.is_none() {
-            tokio::select! { _ = changed.changed() => {}, _ = &mut moved_on => break }
+    /// Waits for a running call to apply the draft that was approved with its write. Returns why it did not.
+    async fn await_application(&self, approval: &Approval, earlier: usize) -> Result<Option<String>> {
+        let (mut changed, mut call) = (self.changed.subscribe(), pin!(self.await_call(&approval.call)));
+        let mut moved_on: Option<CallState> = None;
+        loop {
+            if let Some(outcome) = self.applications(approval)?.into_iter().nth(earlier) {
+                return Ok(outcome.error.and(Some(outcome.text)));
+            }
+            match moved_on {
+                // A draft that is found stale is not even tried, and only the call's result says why.
+                Some(CallState::Done { outcome }) => return Ok(Some(head(&outcome.text, 1000).to_owned())),
+                Some(CallState::Waiting { .. }) => return Ok(Some("The request was not sent.".into())),
+                None => {}
+            }
+            moved_on = tokio::select! { _ = changed.changed() => None, state = &mut call => Some(state?) };
         }
-        tried()
     }
 
     async fn execute(&self, run: &Arc<Run>, chain: &Chain, arguments: Value) -> Result<CallState> {

@@ -19,7 +19,7 @@ use crate::channels::{Channels, TERMINAL, describe_answer};
 use crate::chats::TypedUrls;
 use crate::env::Env;
 use crate::error::AgentError;
-use crate::text::{escape_markdown, fenced, suggestion, visible, visible_line};
+use crate::text::{fenced, suggestion, visible, visible_line, without_markup};
 
 /// A command's answer. Any error but the store's is shown as the answer too.
 type Said = Result<String, Halt>;
@@ -374,9 +374,9 @@ impl Commands {
             }
         };
         match self.calls.answer(id, answer, &turn.chat().to_string()).await {
-            Ok(approval) => Ok(escape_markdown(&describe_answer(&approval))),
+            Ok(approval) => Ok(without_markup(&describe_answer(&approval))),
             Err(AgentError::Invalid(cause)) => {
-                Ok(escape_markdown(&format!("Nothing was approved: {}", visible(&cause))))
+                Ok(without_markup(&format!("Nothing was approved: {}", visible(&cause))))
             }
             Err(error) => Err(error.into()),
         }

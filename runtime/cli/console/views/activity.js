@@ -44,10 +44,6 @@ function jobs(all) {
   return all.map((job) => h("article", "card stack", h("h2", {}, job.prompt), definitions({
     Schedule: `${job.schedule} (${job.timeZone})`,
     "Next runs": job.next.join("\n") || "none",
-    "May change": job.write?.join("\n"),
-    "May fetch": job.fetch?.join("\n"),
-    Warning: job.warning,
-    "Last run": job.lastRun && [`${job.lastRun.state}, ${moment(job.lastRun.at) || job.lastRun.at}`, job.lastRun.text, ...job.lastRun.changed].join("\n"),
     "Reports to": job.to,
     "Set up by": job.stranger,
     "May write": job.write.join("\n") || null,

@@ -10,7 +10,7 @@ use crate::channels::{Channels, Notifier, ReplyStream, Streams, deliveries};
 use crate::chats::records;
 use crate::env::{Env, LogEvent};
 use crate::error::Result;
-use crate::text::escape_markdown;
+use crate::text::without_markup;
 use crate::turns::Inbox;
 use crate::turns::commands::is_command;
 use crate::turns::pass::{Ending, Pass};
@@ -149,7 +149,7 @@ impl Replies {
         });
         let said = match (ending, offer) {
             (Ending::Settled { said, .. }, Some(Offer { is_delivered: true, .. })) => {
-                said.as_deref().map(|said| (escape_markdown(said), Vec::new()))
+                said.as_deref().map(|said| (without_markup(said), Vec::new()))
             }
             (Ending::Waiting(_), Some(Offer { is_delivered: true, .. })) => None,
             (Ending::Waiting(_), Some(Offer { answer, .. })) => {
@@ -182,7 +182,7 @@ fn as_markdown(turn: &Turn, ending: &Ending) -> String {
     let (text, answer) = (&turn.reply.text, turn.offer.as_ref().map_or("", |offer| &offer.answer));
     match (ending, text.strip_prefix(answer)) {
         (Ending::Waiting(_) | Ending::Settled { .. }, Some(added)) => {
-            format!("{answer}{}", escape_markdown(added))
+            paragraphs([Some(answer.to_owned()), Some(without_markup(added.trim_start()))])
         }
         _ => text.clone(),
     }
