@@ -86,7 +86,7 @@ fn a_call_over_the_limit_works_and_is_listed_as_too_large() {
     let alice = Alice::new();
     alice.configure("[recordings]\nmax_call_size = \"32KiB\"");
     alice.write("workspace/big.txt", "walrus\n".repeat(10_000));
-    assert_has(alice.call("read_file", json!({"path": "big.txt", "limit": 1})).ok(), "walrus");
+    assert_has(alice.call("read_file", json!({"path": "big.txt"})).ok(), "walrus");
     alice.call("read_file", json!({"path": "notes.txt"})).ok();
 
     let report = replay_json(&alice, "files");
