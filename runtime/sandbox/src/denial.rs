@@ -77,6 +77,10 @@ impl Denials {
         }
     }
 
+    pub(crate) fn last(&self) -> Option<Denial> {
+        self.kept.lock().last().cloned()
+    }
+
     pub(crate) fn limit(&self) -> Option<Denial> {
         self.kept.lock().iter().find(|denial| denial.is_limit()).cloned()
     }

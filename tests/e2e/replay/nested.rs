@@ -16,11 +16,13 @@ fn the_shell_replays_with_its_programs_its_files_and_git() {
     on_the_machine(
         &alice,
         "mkdir -p src/deep; echo one > src/a; echo two > src/deep/b; echo three > 'src/c d'; ln -s a src/link; \
-         echo walrus > .env; git init -q; git add src; git commit -qm first; echo more >> src/a",
+         echo walrus > .env; git init -q; git add -f src .env; git commit -qm first; echo more >> src/a",
     );
+    on_the_machine(&alice, "seq 1000000 > numbers; seq 60000 > fewer");
     let commands = [
         "grep -r o src | sort; find . -type f | sort; ls -lR src; cat src/link 'src/c d'",
-        "git log --oneline; git diff; git status --short",
+        "git log --oneline; git diff; git status --short; git show HEAD:.env; ls -la /tmp",
+        "head -n 1 numbers; tail -n 1 numbers; wc -l fewer",
         "date +%s%N; echo $RANDOM; head -c 8 /dev/urandom | od -An -tx1; seq 20 | shuf; mktemp",
         "echo x >> src/a; mv src moved; rm moved/deep/b; chmod +x moved/a; ls -lR moved; stat -c %y moved/a",
         "echo new > made; rm made; sed -i s/one/1/ moved/a; mkdir -p p/q; ls . p; cat .env; true",

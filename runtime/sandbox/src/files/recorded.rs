@@ -116,10 +116,15 @@ impl Recorded<'_> {
     }
 
     pub fn read(&self, path: &str, offset: u64, length: u64) -> io::Result<Vec<u8>> {
-        let Some(content) = self.get(path).and_then(|file| file.content.as_ref()) else {
-            return self.missing("the content of", path);
+        let part = |start: u64, bytes: &[u8], size: u64| {
+            let (from, to) = (offset.min(size), offset.saturating_add(length).min(size));
+            bytes.get(from.checked_sub(start)? as usize..(to - start) as usize).map(<[u8]>::to_vec)
         };
-        let rest = &content[offset.min(content.len() as u64) as usize..];
-        Ok(rest[..length.min(rest.len() as u64) as usize].to_vec())
+        let found = self.get(path).and_then(|file| match &file.content {
+            Some(content) => part(0, content, content.len() as u64),
+            None if offset >= file.size => Some(Vec::new()),
+            None => file.parts.iter().find_map(|(start, bytes)| part(*start, bytes, file.size)),
+        });
+        found.map_or_else(|| self.missing("the content of", path), Ok)
     }
 }

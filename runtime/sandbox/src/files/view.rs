@@ -330,7 +330,7 @@ impl View<'_> {
             return Ok(node.clone());
         }
         let (path, stamp) = if *id == Id::ROOT {
-            ("", if self.scope.is_scratch { None } else { self.disk.stamp("")? })
+            ("", if self.tree.is_scratch { None } else { self.disk.stamp("")? })
         } else {
             self.on_disk(id).map(|(path, stamp)| (path, Some(stamp)))?
         };
@@ -377,7 +377,7 @@ impl View<'_> {
             return if bytes.len() as u64 == length { Ok(bytes) } else { Err(ErrorCode::Io) };
         }
         if let Some(watch) = self.scope.client.recording() {
-            watch.saw_content(*self, id, &[]);
+            watch.saw_content(*self, id);
         }
         let file = if_present(self.disk.read(origin))?.ok_or_else(|| self.scope.deny_stale(origin))?;
         let mut bytes = vec![0; length as usize];
@@ -404,7 +404,7 @@ impl View<'_> {
         let mut bytes = vec![0; stamp.size.saturating_sub(offset).min(length) as usize];
         file.read_exact_at(&mut bytes, offset)?;
         if let Some(watch) = self.scope.client.recording() {
-            watch.saw_content(*self, id, if offset == 0 { &bytes } else { &[] });
+            watch.saw_read(*self, id, &file, offset, &bytes);
         }
         Ok(bytes)
     }

@@ -4,7 +4,9 @@
 //! the disk with the turn's draft on top.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs;
 use std::io::Read;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,8 +16,12 @@ use parking_lot::Mutex;
 
 use super::disk::{Kind, join, split};
 use super::overlay::{Id, Node};
-use super::view::{Found, View};
+use super::view::{CHUNK, Found, View};
 use crate::tape::{Blob, ENTRY_BYTES, File, FileKind, Sources, Tape, TapedClock, Unrecorded, Writes};
+
+/// A file of up to this size is kept whole, so that another version may read more of it.
+const MAX_WHOLE_BYTES: u64 = 256 << 10;
+pub(super) const CHANGED: Unrecorded = Unrecorded::Unrepeatable("a file changed while it was read");
 
 /// The files of one call, which its programs share. Paths are absolute, as the guests see them.
 pub(crate) struct Watch {
@@ -28,6 +34,8 @@ struct State {
     files: BTreeMap<String, File>,
     /// The files whose content has not been kept, by mount: where each was first seen, and what it was then.
     unread: HashMap<(String, Id), (String, Node)>,
+    /// What has been read of each large file, by offset.
+    chunks: HashMap<String, BTreeMap<u64, Vec<u8>>>,
     changed: BTreeSet<String>,
     has_written: bool,
 }
@@ -147,9 +155,35 @@ impl Watch {
         }
     }
 
-    /// Keeps the whole of a file that the guest reads from the disk. `start` is as much of it as has been read.
-    pub(super) fn saw_content(&self, view: View, id: &Id, start: &[u8]) {
-        self.keep_content(view, id, start, |_| true);
+    /// Keeps what the guest has just read from `file` on the disk: a small file whole, and a large one by the chunk.
+    pub(super) fn saw_read(&self, view: View, id: &Id, file: &fs::File, offset: u64, bytes: &[u8]) {
+        let mut state = self.state.lock();
+        let State { unread, chunks, .. } = &mut *state;
+        let Some((path, node)) = unread.get(&(view.scope.mount.name.clone(), id.clone())) else { return };
+        if node.size() <= MAX_WHOLE_BYTES || !node.tail.is_empty() {
+            drop(state);
+            return self.keep_content(view, id, if offset == 0 { bytes } else { &[] }, |_| true);
+        }
+        let (kept, end) =
+            (chunks.entry(path.clone()).or_default(), offset.saturating_add(bytes.len() as u64));
+        for start in (offset - offset % CHUNK as u64..end.min(node.kept)).step_by(CHUNK) {
+            let length = (node.kept - start).min(CHUNK as u64);
+            if kept.contains_key(&start) || !self.tape.reserve(length) {
+                continue;
+            }
+            let mut chunk = vec![0; length as usize];
+            if start == offset && bytes.len() == chunk.len() {
+                chunk.copy_from_slice(bytes);
+            } else if file.read_exact_at(&mut chunk, start).is_err() {
+                return self.tape.abandon(CHANGED);
+            }
+            kept.insert(start, chunk);
+        }
+    }
+
+    /// Keeps the whole of a file that the guest has changed, and whose old content still counts.
+    pub(super) fn saw_content(&self, view: View, id: &Id) {
+        self.keep_content(view, id, &[], |_| true);
     }
 
     /// Keeps the whole of a staged file that the guest reads, if some of it was staged before the call.
@@ -157,6 +191,7 @@ impl Watch {
         self.keep_content(view, id, &[], |node| !node.tail.is_empty());
     }
 
+    /// `start` is as much of it as has been read.
     fn keep_content(&self, view: View, id: &Id, start: &[u8], is_needed: fn(&Node) -> bool) {
         let (key, state) = ((view.scope.mount.name.clone(), id.clone()), &mut *self.state.lock());
         if !state.unread.get(&key).is_some_and(|(_, node)| is_needed(node)) {
@@ -172,7 +207,7 @@ impl Watch {
         } else if let Some(origin) = node.origin.as_ref().filter(|_| node.kept > 0) {
             let read = view.disk.read(origin).and_then(|file| file.take(node.kept).read_to_end(&mut content));
             if read.ok() != Some(node.kept as usize) {
-                return self.tape.abandon(Unrecorded::Unrepeatable("a file changed while it was read"));
+                return self.tape.abandon(CHANGED);
             }
         }
         content.extend_from_slice(&node.tail);
@@ -248,6 +283,18 @@ impl Watch {
     }
 
     pub(crate) fn take_files(&self) -> BTreeMap<String, File> {
-        std::mem::take(&mut *self.state.lock()).files
+        let State { mut files, chunks, .. } = std::mem::take(&mut *self.state.lock());
+        for (path, chunks) in chunks {
+            let Some(file) = files.get_mut(&path).filter(|file| file.content.is_none()) else { continue };
+            for (offset, chunk) in chunks {
+                match file.parts.last_mut() {
+                    Some((start, part)) if *start + part.len() as u64 == offset => part.0.extend(chunk),
+                    _ => file.parts.push((offset, Blob(chunk))),
+                }
+            }
+            let size = file.size;
+            file.content = file.parts.pop_if(|(_, part)| part.len() as u64 == size).map(|(_, whole)| whole);
+        }
+        files
     }
 }

@@ -13,9 +13,9 @@ use super::overlay::Id;
 use super::recorded::disk_kind;
 use super::scope::Scope;
 use super::view::{CHUNK, Outcome, View};
-use super::watch::{Watch, describe};
+use super::watch::{CHANGED, Watch, describe};
 use super::{Files, Layout, Mount, MountAccess, Overlay};
-use crate::tape::{Blob, File, Sources, Unrecorded, Writes};
+use crate::tape::{Blob, File, Sources, Writes};
 
 /// The host's own way into a call's mounts and `/tmp`. Its methods block.
 pub(crate) struct HostFiles {
@@ -53,9 +53,7 @@ impl HostFiles {
                 Ok(file) => drop(writes.insert(path, file.unwrap_or_default())),
                 // A replay has named the content that it lacks.
                 Err(_) if self.watch.tape.recorded().is_some() => {}
-                Err(_) => {
-                    self.watch.tape.abandon(Unrecorded::Unrepeatable("a file changed while it was read"))
-                }
+                Err(_) => self.watch.tape.abandon(CHANGED),
             }
         }
         writes

@@ -124,6 +124,9 @@ pub struct File {
     /// `None` if the call did not read it.
     #[serde(skip_serializing_if = "is_default")]
     pub content: Option<Blob>,
+    /// What the call read of a large file that it did not read whole, by offset.
+    #[serde(skip_serializing_if = "is_default")]
+    pub parts: Vec<(u64, Blob)>,
     /// `None` if the link leads out of its mount.
     #[serde(skip_serializing_if = "is_default")]
     pub target: Option<String>,

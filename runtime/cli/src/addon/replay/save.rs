@@ -134,6 +134,9 @@ fn describe(file: &File) -> String {
         File { entries: Some(entries), hidden, .. } => {
             format!("its listing, {} names", entries.len() + hidden.len())
         }
+        File { parts, .. } if !parts.is_empty() => {
+            format!("{} bytes of its content", parts.iter().map(|(_, part)| part.len()).sum::<usize>())
+        }
         File { kind: FileKind::Absent, .. } => "not there".into(),
         File { target: Some(target), .. } => format!("a link to {target}"),
         _ => "only its name, size, mode and time".into(),

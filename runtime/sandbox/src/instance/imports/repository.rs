@@ -14,6 +14,7 @@ use super::State;
 use super::wit::repository::{
     Checkout, DiskState, HistoryObject, Host, HostReader, IndexEntry, Reference, Summary, TreeEntry,
 };
+use crate::denial::Denials;
 use crate::error::Failure;
 use crate::instance::Recorder;
 use crate::repository::{HELD_BYTES, Repository, RepositoryError, records};
@@ -28,14 +29,18 @@ pub struct Reader {
 
 /// Gets an answer through the call's tape, if it has one.
 async fn ask<T: Serialize + DeserializeOwned>(
-    recorder: Option<Recorder>,
+    (recorder, denials): (Option<Recorder>, Denials),
     (function, request): (&str, Value),
     live: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T> {
-    Ok(match recorder {
-        Some(recorder) => recorder.tape().ask(&format!("repository.{function}"), &request, live).await,
-        None => live.await,
-    }?)
+    let Some(tape) = recorder.as_ref().map(Recorder::tape) else { return Ok(live.await?) };
+    let answer = tape.ask(&format!("repository.{function}"), &request, live).await;
+    // An excluded path also leaves a denial.
+    if answer.as_ref().is_err_and(|failure| failure.code == "denied") {
+        let denial = tape.ask("repository.denial", &request, async { Ok(denials.last()) }).await;
+        denial.ok().flatten().into_iter().for_each(|denial| denials.record(denial));
+    }
+    Ok(answer?)
 }
 
 async fn blocking<T: Send + 'static>(
@@ -53,7 +58,7 @@ async fn read<T: Serialize + DeserializeOwned + Send + 'static>(
     let Reader { folder, repository } = state.table.get(&reader)?;
     let (request, repository) = (json!([folder, arguments]), repository.clone());
     let live = blocking(move || work(&mut repository.ok_or(RepositoryError::NotOnDisk)?.lock()));
-    ask(state.call.recorder.clone(), (function, request), live).await
+    ask((state.call.recorder.clone(), state.environment.denials.clone()), (function, request), live).await
 }
 
 impl Host for State {}
@@ -68,7 +73,8 @@ impl HostReader for State {
                 Some(Arc::new(Mutex::new(blocking(move || Repository::open(mount, &inside)).await?)));
             Ok(())
         };
-        ask(self.call.recorder.clone(), ("open", json!(folder)), live).await?;
+        ask((self.call.recorder.clone(), self.environment.denials.clone()), ("open", json!(folder)), live)
+            .await?;
         Ok(self.table.push(Reader { folder, repository })?)
     }
 
