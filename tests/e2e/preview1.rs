@@ -156,10 +156,18 @@ impl<'a> Script<'a> {
     }
 }
 
+fn add(alice: &Alice, name: &str, code: &[u8]) {
+    alice.write(&format!("addons/{name}.wasm"), code);
+    alice.configure(&format!(
+        "[addons.{name}]\nsource = \"addons/{name}.wasm\"\nsha256 = \"{}\"\n\
+             grants.read = [\"workspace\"]\ngrants.write = [\"workspace\"]",
+        alice_agent::text::sha256(code),
+    ));
+}
+
 /// Runs a script in each of `folders`, as a plain module and, if `is_adapted`, as a component too.
 fn run(text: &str, folders: &[&str], is_adapted: bool) {
     let (alice, script) = (Alice::new(), Script::new(text));
-    alice.set("addons.shell", "limits.tmp_bytes = \"1MiB\"");
     let mut programs = vec![("plain", script.module())];
     if is_adapted {
         let encoder = wit_component::ComponentEncoder::default().module(&script.module()).unwrap();
@@ -167,14 +175,7 @@ fn run(text: &str, folders: &[&str], is_adapted: bool) {
             (adapter::WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, adapter::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER);
         programs.push(("adapted", encoder.adapter(name, code).unwrap().encode().unwrap()));
     }
-    for (name, code) in &programs {
-        alice.write(&format!("addons/{name}.wasm"), code);
-        alice.configure(&format!(
-            "[addons.{name}]\nsource = \"addons/{name}.wasm\"\nsha256 = \"{}\"\n\
-             grants.read = [\"workspace\"]\ngrants.write = [\"workspace\"]",
-            alice_agent::text::sha256(code),
-        ));
-    }
+    programs.iter().for_each(|(name, code)| add(&alice, name, code));
     let _daemon = alice.start();
     for (name, _) in programs {
         for folder in folders {
@@ -302,7 +303,6 @@ fn a_plain_module_can_allocate_poll_and_rewind() {
         fd_allocate f 90L 10L => ok
         fd_allocate f 0L 0L => INVAL
         fd_allocate f -1L 9L => FBIG
-        fd_allocate f 0L 9999999999L => NOSPC
         poll_oneoff [7,1,5,0,0,0,8,1,99,0,0,0,9,0,1,99999999999,0,0] buffer 3 out => ok 0=2 64=7 80=95 96=8 104&65535=8
         poll_oneoff [7,3,0,0,0,0] buffer 1 out => INVAL
         fd_allocate f 0L 200000L => ok
@@ -331,10 +331,10 @@ fn a_plain_module_can_allocate_poll_and_rewind() {
 }
 
 #[test]
-fn a_write_that_fills_the_space_says_how_much_of_it_was_written() {
-    let script = "
-        fd_write f [0+1,0+1500000] 2 out => ok 0=983041
-        fd_tell f out => ok 0=983046
-        fd_write f [0+1500000] 1 out => NOSPC";
-    run(script, &["/tmp"], false);
+fn allocating_past_the_quota_fails_the_call() {
+    let alice = Alice::new();
+    add(&alice, "plain", &Script::new("fd_allocate f 0L 99999999999L => NOSPC").module());
+    let failure = alice.call("bash", json!({"command": "plain > /dev/null"})).failure();
+    assert_has(failure, "raise limits.staged_bytes");
+    assert!(!alice.path("workspace/d").exists());
 }

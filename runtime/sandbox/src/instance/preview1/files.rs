@@ -262,7 +262,7 @@ async fn read_on(state: &mut State, fd: u32, room: usize) -> Result<Bytes, Error
     Ok(bytes)
 }
 
-/// Writes the buffers at `offset`, or where the descriptor stands.
+/// Writes all of the buffers at `offset`, or where the descriptor stands.
 pub(super) async fn write(
     Guest { mut memory, state }: Guest<'_>,
     fd: u32,
@@ -284,13 +284,9 @@ pub(super) async fn write(
     let descriptor = state.descriptors.get(fd)?;
     let (writer, mut written) = (of_file.as_mut().or(descriptor.writer.as_mut()).ok_or(Errno::BADF)?, 0);
     let buffers = memory.buffers(buffers)?;
-    'buffers: for buffer in buffers {
+    for buffer in buffers {
         for piece in memory.bytes(buffer)?.chunks(MAX_PIECE_BYTES as usize) {
-            match writer.blocking_write_and_flush(Bytes::copy_from_slice(piece)).await {
-                // The module must learn how much was written. It meets the error when it writes the rest.
-                Err(StreamError::LastOperationFailed(_)) if written > 0 => break 'buffers,
-                result => result?,
-            }
+            writer.blocking_write_and_flush(Bytes::copy_from_slice(piece)).await?;
             written += piece.len();
             // A sink is always ready, and the kill switch must not wait for a long write.
             tokio::task::consume_budget().await;
