@@ -160,7 +160,7 @@ fn add(alice: &Alice, name: &str, code: &[u8]) {
     alice.write(&format!("addons/{name}.wasm"), code);
     alice.configure(&format!(
         "[addons.{name}]\nsource = \"addons/{name}.wasm\"\nsha256 = \"{}\"\n\
-             grants.read = [\"workspace\"]\ngrants.write = [\"workspace\"]",
+         grants.read = [\"workspace\"]\ngrants.write = [\"workspace\"]",
         alice_agent::text::sha256(code),
     ));
 }

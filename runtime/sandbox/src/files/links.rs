@@ -29,6 +29,13 @@ pub(super) fn make_symlink(editor: &mut Editor, base: &Id, path: &str, target: &
 
 /// Gives a file or symbolic link another name in the same scratch folder.
 pub(super) fn make_hard_link(old: &MountPath, follow: bool, new: &MountPath) -> Outcome<()> {
+    // wasi-libc's `linkat` sends the new path twice, so "no such file" would be about a file that is there.
+    if (&old.scope.mount.name, &old.base, &old.path) == (&new.scope.mount.name, &new.base, &new.path) {
+        return new.edit(|editor, base, path| {
+            free_place(editor, base, path)?;
+            Err(editor.scope.deny_link(path))
+        });
+    }
     let found = old.edit(|editor, base, path| editor.view().find(base, path, follow))?;
     new.edit(|editor, base, path| {
         let (place, scope) = (free_place(editor, base, path)?, editor.scope);

@@ -238,7 +238,7 @@ impl Scope {
         let path: String = path.chars().take(200).collect();
         let action = format!("put a link at {path:?} in /{}", self.mount.name);
         let remedy = if self.is_scratch {
-            "a link there must be one that points inside that folder; copy the file instead"
+            "a link there must be a symbolic one that points inside that folder; copy the file instead"
         } else {
             "no grant allows making a link, or moving one so that it may point outside"
         };

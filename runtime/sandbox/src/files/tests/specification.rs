@@ -100,6 +100,7 @@ fn making_a_link_fails_for_the_usual_reasons_first_and_never_succeeds_in_a_mount
         assert_eq!([guest.link("missing", "b"), guest.link("d", "b")], [Err(NoEntry), Err(NotPermitted)]);
         assert_eq!(guest.link("a", "/home/alice/b"), Err(CrossDevice));
         assert_eq!(guest.denials(), "");
+        assert_eq!([guest.link("a", "a"), guest.link("b", "b")], [Err(Exist), Err(NotPermitted)]);
         assert_eq!([guest.link("a", "/ws/b"), guest.symlink("a", "/ws/b")], [Err(NotPermitted); 2]);
         assert!(guest.denials().contains("no grant allows making a link"));
     }
