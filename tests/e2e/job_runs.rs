@@ -183,3 +183,16 @@ fn the_owner_and_her_tool_look_runs_up_until_they_are_forgotten() {
     alice.run(&["forget", "cron/default"]).ok();
     assert_eq!(daemon.get("/api/jobs/runs").ok(), json!([]));
 }
+
+#[test]
+fn the_terminal_shows_an_answer_that_waits_and_a_runs_files_line_by_line() {
+    let alice = unattended();
+    let job = add(&alice, &["--write", "notes"]);
+    let daemon = alice.start();
+    run(&alice, &daemon, &job, [bash("mkdir notes; cd notes; touch a b c")]);
+    assert_has(alice.run(&["cron", "runs"]).ok(), "\n      /workspace/notes/a\n");
+
+    alice.model.push(write("outside.txt"));
+    alice.model.push(Reply::text("The walrus\nhas left."));
+    assert_has(alice.run(&["cron", "run", &job]).stderr, "The walrus\nhas left.\n\nWaiting for");
+}

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use alice_agent::text::visible_line;
+use alice_agent::text::{visible, visible_line};
 use alice_documents::{Job, JobRun, NewJob, RunState};
 use alice_store::TurnState;
 use anyhow::{Result, bail};
@@ -150,7 +150,11 @@ fn show_run(run: &JobRun) {
     let approval = run.approval_id.as_ref().map(|id| format!(" for approval {id}")).unwrap_or_default();
     say!("{}  {}  {}{approval}", run.job, local_time(run), paint(style, run.state));
     run.text.lines().for_each(|line| say!("  {}", visible_line(line)));
-    run.changed.iter().for_each(|change| say!("  {} {}", paint(FAINT, "did"), visible_line(change)));
+    for change in &run.changed {
+        // A path is one of the files of the change above it.
+        let label = if change.starts_with('/') { "   " } else { "did" };
+        say!("  {} {}", paint(FAINT, label), visible_line(change));
+    }
 }
 
 async fn run(client: &Client, id: String) -> Result<ExitCode> {
@@ -165,7 +169,7 @@ async fn run(client: &Client, id: String) -> Result<ExitCode> {
                 return Ok(ExitCode::SUCCESS);
             }
             TurnState::Waiting => {
-                tell!("{} {} shows it.", visible_line(&text), client.home.command("approvals"));
+                tell!("{} {} shows it.", visible(&text), client.home.command("approvals"));
                 return Ok(ExitCode::from(WAITS_FOR_APPROVAL));
             }
             _ => bail!("{}", visible_line(&text)),
