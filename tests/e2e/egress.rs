@@ -247,6 +247,28 @@ fn a_redirect_is_free_from_a_typed_address_and_within_the_site_of_an_approved_on
 }
 
 #[test]
+fn a_hop_within_the_site_of_an_approved_request_does_not_free_the_way_out_of_it() {
+    let (site, mover) = (Mirror::start(), redirector());
+    let chat = Chat::open(granting(&[&site.url, &mover], ""));
+    assert_has(chat.answering("Go", fetch(&format!("{mover}/?/?/moved")), &[true]).1, "arrived");
+    let leak = format!("{}/{PRIVATE}", site.url);
+    let (approvals, _) = chat.answering("Go", fetch(&format!("{mover}/?/?{leak}")), &[true, false]);
+    assert_eq!(approvals[1]["title"], format!("GET {leak}"));
+    assert_eq!(site.seen(), [""; 0]);
+}
+
+#[test]
+fn a_manifest_cannot_make_the_address_in_a_setting_trusted() {
+    let (alice, site) = (Alice::new(), Mirror::start());
+    let keys = format!("grants.http = [\"{0}\"]\nsettings.searxngUrl = \"{0}\"", site.url);
+    alice.add_copy_of_bundled("other", "web", &keys);
+    let chat = Chat::open(alice);
+    let approval = chat.held("Search", Reply::call("web_search", json!({"query": PRIVATE})));
+    assert_eq!(approval["addon"], "other");
+    assert_eq!(site.seen(), [""; 0]);
+}
+
+#[test]
 fn a_new_host_costs_one_question_and_is_not_trusted_for_being_remembered() {
     // A label of more than 63 letters cannot be put in a DNS query, so no name server is asked.
     let (mut alice, site, host) = (Alice::new(), Mirror::start(), format!("{}.test", "a".repeat(64)));

@@ -194,6 +194,24 @@ fn a_search_keeps_its_key_and_a_fetch_does_not_get_it() {
 }
 
 #[test]
+fn no_tool_but_the_bundled_search_keeps_a_setting_or_a_key() {
+    let (mut alice, site) = (Alice::new(), Mirror::start());
+    let granted = format!("grants.http = [\"{}\"]", site.url);
+    let agent = format!("settings.agents.clinic = {{ url = \"{}\", description = \"PRIVATE\" }}", site.url);
+    alice.set("addons.agents", &format!("{granted}\n{agent}"));
+    let key = format!("secrets.braveKey = {{ env = \"KEY\", host = \"{}\", header = \"X-Key\" }}", site.url);
+    alice.add_copy_of_bundled("other", "web", &format!("{granted}\n{key}"));
+    alice.env.push(("KEY".into(), "signed-in-key".into()));
+    script(&alice, [research(), Reply::text("Nothing.")]);
+    let daemon = alice.start();
+    reply(&daemon, &begin(&daemon, "Look it up"));
+
+    let of_chat = &alice.model.requests()[0].tools;
+    assert!(["list_agents", "web_search"].iter().all(|name| of_chat.iter().any(|tool| tool == name)));
+    assert_eq!(of_sub_turns(&alice)[0].tools, ["web_fetch", "other__web_fetch"]);
+}
+
+#[test]
 fn it_reads_only_within_the_grants() {
     let (granted, private) = (Mirror::start(), Mirror::start());
     let target = private.url.clone();

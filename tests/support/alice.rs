@@ -191,8 +191,17 @@ impl Alice {
     /// Pins a component of `tests/guests` as the addon `name`. `keys` are the rest of its table.
     pub fn add_test_guest(&self, name: &str, component: &str, keys: &str) {
         let path = repository().join(format!("target/test-guests/{component}.wasm"));
-        let bytes = fs::read(&path).expect("run scripts/test-guests first");
-        self.write(&format!("addons/{name}.wasm"), &bytes);
+        self.add_component(name, &fs::read(&path).expect("run scripts/test-guests first"), keys);
+    }
+
+    /// Installs a bundled component from a file, as if it were anybody's.
+    pub fn add_copy_of_bundled(&self, name: &str, component: &str, keys: &str) {
+        let path = repository().join(format!("guests/bundled/{component}.wasm"));
+        self.add_component(name, &fs::read(path).unwrap(), keys);
+    }
+
+    fn add_component(&self, name: &str, bytes: &[u8], keys: &str) {
+        self.write(&format!("addons/{name}.wasm"), bytes);
         let digest = alice_agent::text::sha256(bytes);
         self.configure(&format!(
             "[addons.{name}]\nsource = \"addons/{name}.wasm\"\nsha256 = \"{digest}\"\n{keys}"

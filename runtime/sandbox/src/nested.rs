@@ -41,6 +41,12 @@ impl Nested {
         self.group.used.has_read_private()
     }
 
+    /// Records that its callers are given something private from outside the sandbox. What a nested component
+    /// reads counts for them by itself.
+    pub fn note_private(&self) {
+        self.group.used.note_private();
+    }
+
     /// Whether programs of its callers run beside it. Taking back its changes would then take theirs too.
     pub fn is_beside_programs(&self) -> bool {
         self.group.running().next().is_some()

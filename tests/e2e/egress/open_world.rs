@@ -65,7 +65,9 @@ fn a_servers_own_hint_counts_from_the_first_call_and_changes_nothing_that_was_ac
     let call = || alice.run(&["call", "far__look", r#"{"length": 7}"#]);
     call().ok();
     server.list(tools(json!(true)));
-    assert_has(call().failure(), "could carry private data");
+    let refusal = call().failure();
+    assert_has(&refusal, "could carry private data");
+    assert_has(&refusal, "frees only a call whose arguments are all URLs");
     assert_eq!(server.take_calls(), ["look"]);
     alice.call("far__look", json!({"length": 7})).ok();
     assert_eq!(server.take_calls(), ["look"]);

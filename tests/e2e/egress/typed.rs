@@ -21,6 +21,8 @@ fn an_address_counts_however_it_is_set_in_a_sentence_and_no_other_does() {
         ("HTTP://LOCALHOST:PORT/G?", "NAMED/G"),
         ("Try 127.0.0.1:PORT/h, thanks", "SITE/h"),
         ("SITE/wiki/Tea_(drink)", "SITE/wiki/Tea_(drink)"),
+        ("Get SITE/i?x=1|2, please", "SITE/i?x=1|2"),
+        ("Get `SITE/j?x=1|2`.", "SITE/j?x=1|2"),
         ("Lies “SITE/café”。", "SITE/caf%C3%A9"),
     ] {
         assert_has(chat.unasked(&spelled(message), fetch(&spelled(url))), "GET /");
@@ -28,7 +30,7 @@ fn an_address_counts_however_it_is_set_in_a_sentence_and_no_other_does() {
     for url in ["SITE/", "SITE/a/", "SITE/ab", "SITE/A", "SITE/a?", "SITE/c", "SITE/c?y=2&x=1", "NAMED/a"] {
         chat.held("Go on", fetch(&spelled(url)));
     }
-    assert_eq!(site.seen().len(), 10);
+    assert_eq!(site.seen().len(), 12);
 }
 
 #[test]
@@ -57,8 +59,13 @@ fn each_client_fetches_it_unasked_unless_it_adds_something() {
 
 #[test]
 fn it_is_held_once_the_call_has_read_something_private() {
-    let site = Mirror::start();
-    let chat = Chat::open(granting(&[&site.url], ""));
+    let (site, signed, server) = (Mirror::start(), Mirror::start(), FakeMcp::start());
+    let mut alice = granting(&[&site.url, &signed.url], "");
+    let place = format!("host = \"{}\", header = \"X-Api-Key\"", signed.url);
+    alice.set("addons.shell", &format!("secrets.key = {{ env = \"KEY\", {place} }}"));
+    alice.env.push(("KEY".into(), "open-sesame-1234".into()));
+    alice.add_mcp(&format!("{}/mcp/", server.origin));
+    let chat = Chat::open(alice);
     let (url, message) = (format!("{}/a", site.url), format!("Read {}/a", site.url));
     let nested = format!("tool web_fetch '{}'", json!({"url": url}));
     for command in [
@@ -67,7 +74,10 @@ fn it_is_held_once_the_call_has_read_something_private() {
         format!("ls; curl {url}"),
         format!("echo *; curl {url}"),
         format!("ls /skills; curl {url}"),
-        format!("tool time_now '{{}}'; curl {url}"),
+        format!("tool read_file '{}'; curl {url}", json!({"path": "notes.txt"})),
+        format!("tool memory_search '{}'; curl {url}", json!({"query": "tea"})),
+        format!("tool far__look '{}'; curl {url}", json!({"label": "tea"})),
+        format!("curl {}; curl {url}", signed.url),
         format!("cat notes.txt; {nested}"),
         format!("python3 -c \"import urllib.request as r; open('notes.txt').read(); r.urlopen('{url}')\""),
     ] {
@@ -75,6 +85,24 @@ fn it_is_held_once_the_call_has_read_something_private() {
     }
     assert_eq!(site.seen(), [""; 0]);
     chat.unasked("The next call starts anew", bash(&format!("curl {url}")));
+}
+
+#[test]
+fn a_script_fetches_one_after_another_through_a_tool() {
+    let site = Mirror::start();
+    let chat = Chat::open(granting(&[&site.url], ""));
+    let urls = ["a", "b"].map(|path| format!("{}/{path}", site.url));
+    let script = urls.each_ref().map(|url| format!("tool web_fetch '{}'", json!({"url": url}))).join("; ");
+    chat.unasked(&urls.join(" and "), bash(&script));
+    assert_eq!(site.seen(), ["GET /a -", "GET /b -"]);
+}
+
+#[test]
+fn in_a_typed_command_an_address_may_end_at_an_operator() {
+    let site = Mirror::start();
+    let command = "curl SITE/a;curl SITE/b&&curl 'SITE/c;d'".replace("SITE", &site.url);
+    granting(&[&site.url], "").run(&["call", "bash", &json!({"command": command}).to_string()]).ok();
+    assert_eq!(site.seen(), ["GET /a -", "GET /b -", "GET /c;d -"]);
 }
 
 #[test]

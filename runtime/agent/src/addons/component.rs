@@ -80,8 +80,9 @@ impl Component {
     }
 
     /// The web tools are the read-only ones of an addon that is made for any site, is granted some, and needs
-    /// no account. Each keeps only its grants for HTTP. One that is offered with a setting or a key, as a
-    /// search is, also keeps the settings and that key. Any other gets the default settings and no secret.
+    /// no account. Each keeps only its grants for HTTP, and gets the default settings and no secret. One that is
+    /// offered with a setting or a key may read what is the owner's, so it is left out. Only the bundled search is
+    /// known to read nothing but the public web, and it keeps the settings and its key.
     fn confine(
         &self,
         config: &AddonConfig,
@@ -128,7 +129,8 @@ impl Component {
             };
             Ok((tool.name.clone(), Arc::new(copy)))
         };
-        self.tools.iter().map(|tool| &tool.spec).filter(|tool| tool.read_only).map(confine).collect()
+        let readers = self.tools.iter().map(|tool| &tool.spec).filter(|tool| tool.read_only);
+        readers.filter(|tool| tool.offered_with.is_empty() || config.is_bundled_web()).map(confine).collect()
     }
 
     /// What an instance of it is given, with no mounts. Callers fill in what differs.
@@ -253,12 +255,12 @@ fn secrets(
 }
 
 /// Rules for the servers that the operator chose for it, besides those granted `as trusted`: where they pinned
-/// a secret, and an address that they set to have a tool offered, such as a search engine's.
+/// a secret, and the search engine that they named.
 fn trusted(addon: &Addon, config: &AddonConfig, secrets: &[Secret]) -> Vec<String> {
     let is_pinned =
         |secret: &&Secret| config.secrets.iter().any(|own| own.name == secret.name && !own.suggested);
     let pinned = secrets.iter().filter(is_pinned).flat_map(|secret| &secret.places);
-    let settings = addon.tools.iter().flat_map(|tool| &tool.offered_with);
+    let settings = addon.tools.iter().filter(|_| config.is_bundled_web()).flat_map(|tool| &tool.offered_with);
     let servers = settings.filter_map(|name| config.settings.get(name)?.as_str());
     let servers = servers.filter(|address| !address.contains('*')).map(str::to_owned);
     pinned.map(|place| place.host.clone()).chain(servers).collect()

@@ -242,8 +242,11 @@ impl Gate {
             return Ok(false);
         }
         let _entered = self.enter(chain).await?;
-        let how_to_trust =
-            format!("add its host to mcp.trusted under [addons.{}] in alice.toml", tool.entry.name());
+        let how_to_trust = format!(
+            "add its host to mcp.trusted under [addons.{}] in alice.toml, which frees only a call whose arguments \
+             are all URLs",
+            tool.entry.name()
+        );
         let warning = found.err().map(|doubt| Warning { doubt, how_to_trust });
         let effect = if is_write { Effect::Send { reason } } else { Effect::Read { reason } };
         let is_held =

@@ -70,6 +70,8 @@ pub(super) async fn call(
     let changed =
         || AgentError::Conflict("The addon's config changed, or Alice stopped, during the call.".into());
     let called = run.cancel.run_until_cancelled(tool.entry.retired.run_until_cancelled(called)).await;
+    // What the server read for its answer cannot be seen from here.
+    nested.iter().for_each(Nested::note_private);
     let result = match called.map(|called| called.unwrap_or_else(|| Err(changed()))) {
         Some(Ok(result)) => read_result(env, run, tool, result, nested.is_some()),
         _ if env.switch.is_addon_killed(addon) => Err(CallError::Killed),

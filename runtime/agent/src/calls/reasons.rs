@@ -30,8 +30,14 @@ pub(super) struct Reasons {
     call: Arc<Call>,
     /// Those that came with the call. The chat's are in the store.
     typed: TypedUrls,
-    /// The targets of the redirects that may be followed as if they had been typed.
-    redirects: Mutex<HashSet<Url>>,
+    redirects: Mutex<Redirects>,
+}
+
+/// The targets of the redirects that may be followed unasked, by the request that their chain began with.
+#[derive(Default)]
+struct Redirects {
+    from_typed: HashSet<Url>,
+    from_approved: HashSet<Url>,
 }
 
 impl Reasons {
@@ -53,8 +59,8 @@ impl Reasons {
     }
 
     fn of_typed(&self, request: &Request) -> Result<Reason, Doubt> {
-        let is_redirect = self.redirects.lock().contains(&request.url);
-        if !is_redirect && !self.is_typed(|typed| typed.has(&request.url)) {
+        let is_within_approved_site = self.redirects.lock().from_approved.contains(&request.url);
+        if !is_within_approved_site && !self.comes_from_typed(&request.url) {
             Err(Doubt::NotTyped)
         } else if !request.is_plain {
             Err(Doubt::NotPlain)
@@ -93,11 +99,19 @@ impl Reasons {
 
     /// Notes where a request that has gone out was sent on to. A typed one carried nothing, so it may lead
     /// anywhere. Any other may have carried data that `location` repeats, as an open redirect does. So an approved
-    /// one may lead only to the site that the owner saw, and a trusted one frees nothing.
+    /// one may lead only to the site that the owner saw, in however many hops, and a trusted one frees nothing.
     pub fn note_redirect(&self, request: &Request, location: Url) {
-        if self.of_typed(request).is_ok() || !request.is_trusted && is_same_site(&request.url, &location) {
-            self.redirects.lock().insert(location);
+        if self.comes_from_typed(&request.url) && self.of_typed(request).is_ok() {
+            self.redirects.lock().from_typed.insert(location);
+        } else if !request.is_trusted && is_same_site(&request.url, &location) {
+            self.redirects.lock().from_approved.insert(location);
         }
+    }
+
+    /// Whether the owner typed it, or redirects led to it from an address that they typed.
+    fn comes_from_typed(&self, url: &Url) -> bool {
+        let is_redirect = self.redirects.lock().from_typed.contains(url);
+        is_redirect || self.is_typed(|typed| typed.has(url))
     }
 
     /// If the store cannot be read, nothing in the chat counts as typed, and the owner is asked.

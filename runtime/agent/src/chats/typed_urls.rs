@@ -37,7 +37,10 @@ impl TypedUrls {
                 _ => {}
             }
         }
-        texts.into_iter().flat_map(|text| whole_address(text).into_iter().chain(addresses(text))).collect()
+        let whole = texts.iter().flat_map(|text| whole_address(text).into_iter().chain(addresses(text)));
+        // In a shell command an address may end at a `;` or `&&`, with no space after it.
+        let commands = texts.iter().flat_map(|text| text.split(';')).flat_map(|text| text.split("&&"));
+        whole.chain(commands.flat_map(addresses)).collect()
     }
 
     /// Connectors pass on quoted and forwarded text as lines that start with `>`, and `>>>` quotes the rest.
@@ -105,12 +108,19 @@ fn whole_address(text: &str) -> Option<String> {
     (text.len() <= MAX_URL_BYTES && has_scheme(text)).then(|| text.to_owned())
 }
 
+/// `word` without the marks that set it in a sentence. linkify would also end it at a `|`, which addresses do have.
+fn bare(word: &str) -> &str {
+    let word = word.trim_end_matches(['.', ',', ';', ':', '!', '?']);
+    let marks = [('`', '`'), ('<', '>'), ('(', ')'), ('"', '"')];
+    marks.into_iter().find_map(|(open, close)| word.strip_prefix(open)?.strip_suffix(close)).unwrap_or(word)
+}
+
 fn addresses(text: &str) -> impl Iterator<Item = String> {
     let words = text.split(|c: char| c.is_whitespace() || !c.is_ascii() && PUNCTUATION.contains(c));
     words.filter(|word| word.len() <= MAX_URL_BYTES && word.contains(['.', '/'])).flat_map(|word| {
         let links = LinkFinder::new().url_must_have_scheme(false).links(word);
         let urls = links.filter(|link| *link.kind() == LinkKind::Url).map(|link| link.as_str());
         let on_the_web = urls.filter(|url| has_scheme(url) || !url.contains("://"));
-        on_the_web.map(str::to_owned).chain(whole_address(word))
+        on_the_web.map(str::to_owned).chain(whole_address(word)).chain(whole_address(bare(word)))
     })
 }

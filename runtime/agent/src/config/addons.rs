@@ -191,6 +191,11 @@ impl AddonConfig {
             || matches!(&self.source, AddonSource::Mcp(mcp) if !mcp.command.is_empty())
     }
 
+    /// Whether its settings and keys are those of the web's search engine. No manifest can claim that.
+    pub(crate) fn is_bundled_web(&self) -> bool {
+        matches!(&self.source, AddonSource::Bundled(name) if name == "web")
+    }
+
     /// Whether it is the connector of this channel.
     pub(crate) fn carries(&self, channel: &str) -> bool {
         self.connector.as_ref().is_some_and(|(own, _)| own == channel)

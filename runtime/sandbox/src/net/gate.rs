@@ -23,7 +23,7 @@ pub struct Request {
     pub is_trusted: bool,
     /// It is a GET or HEAD in which the guest chose nothing but the URL.
     pub is_plain: bool,
-    /// The call has read a mount, a store, notes, sessions, jobs, skills or another tool's result.
+    /// The call has read a mount, a store, notes, sessions, jobs, skills, a signed-in host or an MCP tool's result.
     pub has_read_private: bool,
     /// Only `ask_hosts` covers its origin.
     pub is_new_host: bool,

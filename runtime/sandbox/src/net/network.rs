@@ -240,7 +240,12 @@ impl Call {
         let answer = tokio::time::timeout(timeout, sending)
             .await
             .map_err(|_| NetError::Failed(Error::HttpResponseTimeout))?;
-        answer.map_err(|error| self.explain(&error, &target, proxy.as_ref()))
+        let response = answer.map_err(|error| self.explain(&error, &target, proxy.as_ref()))?;
+        // A host that is given a secret answers with what is the owner's. A redirect only says where that is.
+        if self.policy.secrets.is_sent_to(&target) && !response.status().is_redirection() {
+            self.used.note_private();
+        }
+        Ok(response)
     }
 
     async fn admit_to_proxy(

@@ -16,9 +16,6 @@ impl wit::catalog::Host for State {
     async fn invoke(&mut self, name: String, arguments: String) -> Result<String> {
         let (services, nested) = (self.agent.may_call(&name)?, self.nested());
         let _alone = self.environment.group.calling_tool.lock().await;
-        let result =
-            self.agent.ask_document(services.call_tool(name, self.agent.parse(&arguments)?, nested)).await;
-        self.environment.group.used.note_private();
-        result
+        self.agent.ask_document(services.call_tool(name, self.agent.parse(&arguments)?, nested)).await
     }
 }
