@@ -1,5 +1,7 @@
 //! A turn has one draft, which the owner reviews once.
 
+mod interruptions;
+
 use serde_json::{Value, json};
 
 use crate::strangers::Lobby;

@@ -61,6 +61,11 @@ impl KillSweep {
     /// Sweeps after each addon that a lower part has stopped, such as one that keeps crashing.
     pub(super) async fn sweep_trips(self: Arc<Self>, mut trips: UnboundedReceiver<Trip>) {
         while let Some((engagement, _done)) = trips.recv().await {
+            // The owner has called nothing off, so the work is saved before the sweep would drop it.
+            if let Some(addon) = engagement.addon.clone() {
+                let cause = format!("The addon `{addon}` was stopped, and nothing was changed.");
+                self.env.store.post(move |tx| drafts::shelve_open(tx, &addon, &cause));
+            }
             if let Err(error) = self.sweep(engagement, Vec::new()).await {
                 tracing::error!("{error}");
             }

@@ -89,8 +89,8 @@ impl Calls {
         let reader = request.reader.clone().unwrap_or_else(|| self.env.home.clone());
         let prepared = async {
             let tool = self.runner.prepare(&request, &mut arguments, &reader).await?;
-            let draft = match request.draft.take() {
-                Some(key) => Some(Arc::new(self.drafts.for_call(key).await?)),
+            let draft = match request.draft.take().zip(request.turn.as_ref()) {
+                Some((key, (turn, _))) => Some(Arc::new(self.drafts.for_call(key, turn).await?)),
                 None => None,
             };
             let (skills, chat) = (&self.runner.skills, &request.conversation);

@@ -149,6 +149,11 @@ impl ChangeSet {
         conflicts::set_aside_stale(self)
     }
 
+    /// Whether [`Self::set_aside_stale`] has kept a copy of any file.
+    pub fn has_set_aside(&self) -> bool {
+        !self.set_aside.is_empty()
+    }
+
     /// Takes out the changes at or below `paths`, and those that cannot be applied without them. Returns them all,
     /// as guests see them. A path is written as the diff shows it, relative to its mount, or in full.
     pub fn leave_out(&mut self, paths: &[String]) -> Result<Vec<String>, FileError> {

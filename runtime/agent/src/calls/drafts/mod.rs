@@ -29,6 +29,8 @@ pub const STAGED: &str =
 const MAX_STRANGERS_CHANGES: usize = 64;
 /// How many files a notice to the model names.
 const MAX_NAMED: usize = 20;
+/// The title of a draft that has only her versions of files which someone has changed since.
+const TO_REDO: &str = "changes that must be redone";
 
 /// A stored draft with what it holds.
 #[derive(Clone)]
@@ -45,6 +47,8 @@ pub enum Offered {
     Call,
     /// Part of it no longer fitted, and was taken out. This tells the model what.
     Stale(String),
+    /// None of it fits any more. It stays open, since it has her versions of those files.
+    ToRedo,
     /// It was not offered, and is shelved. This tells the chat why.
     Shelved(String),
 }
@@ -66,28 +70,35 @@ impl Drafts {
     }
 
     /// The draft that a call with this key starts from.
-    pub(super) async fn for_call(self: &Arc<Self>, key: String) -> Result<CallDraft> {
-        let opened = self.open(&key).await?.map(|(_locked, opened, notice)| (opened, notice));
+    pub(super) async fn for_call(self: &Arc<Self>, key: String, turn: &str) -> Result<CallDraft> {
+        let opened = self.open(&key, turn).await?.map(|(_locked, opened, notice)| (opened, notice));
         let (base, notice) = opened.unzip();
         Ok(CallDraft::new(self, key, base, notice.flatten()))
     }
 
     /// Reads a draft, and takes out what no longer fits the disk or the stores. The text tells the model of that.
-    async fn open(&self, key: &str) -> Result<Option<(Locked, Opened, Option<String>)>> {
+    /// A change withdraws the draft's offer, so it is then for `turn` to offer it again.
+    async fn open(&self, key: &str, turn: &str) -> Result<Option<(Locked, Opened, Option<String>)>> {
         let find = || self.env.store.read(|db| db.open_draft(key));
         let Some(found) = find()? else { return Ok(None) };
         let mut locked = self.lock(&found.id).await;
         let Some(mut draft) = find()?.filter(|draft| draft.id == found.id) else { return Ok(None) };
         let (env, id, known) = (self.env.clone(), draft.id.clone(), locked.effects(draft.revision));
-        let (effects, stale, stores) = blocking(move || {
+        let (effects, stale, stores, has_shrunk) = blocking(move || {
             let mut effects = known.map_or_else(|| read(&env, &id), |known| Ok((*known).clone()))?;
+            let before = effects.files.paths().len();
             let stale = effects.files.set_aside_stale()?;
+            // What someone has done just as she would have is taken out too, with no notice.
+            let has_shrunk = effects.files.paths().len() < before;
             let stores = env.store.read(|db| Ok(effects.take_stale_stores(db)))?;
-            Ok::<_, AgentError>((Arc::new(effects), stale, stores))
+            Ok::<_, AgentError>((Arc::new(effects), stale, stores, has_shrunk))
         })
         .await??;
         let notice = stale_notice(&stale, &stores);
-        if notice.is_some() {
+        if notice.is_some() || has_shrunk {
+            if !self.env.store.read(|db| rows::offers(db, &draft.id))?.is_empty() {
+                draft.turn = turn.into();
+            }
             draft = self.save(draft, effects.clone(), |_| Ok(Ok(()))).await?;
         }
         locked.remember(draft.revision, &effects);
@@ -102,10 +113,14 @@ impl Drafts {
         also: impl FnOnce(&mut Tx) -> alice_store::Result<Result<()>> + Send + 'static,
     ) -> Result<Draft> {
         draft.title = visible_line(&self.env.scrub(&effects.titles().join(", ")));
+        if draft.title.is_empty() && effects.files.has_set_aside() {
+            draft.title = TO_REDO.into();
+        }
         draft.authors = effects.authors.keys().cloned().collect();
         let effect = blocking(move || serde_json::to_string(&*effects)).await??;
         let saved = self.env.store.write(move |tx| {
             let stored = draft.key.as_deref().map(|key| tx.open_draft(key)).transpose()?.flatten();
+            draft.must_ask |= stored.as_ref().is_some_and(|stored| stored.must_ask);
             let is_base = |stored: Draft| stored.id == draft.id && stored.revision == draft.revision;
             if !stored.map_or(draft.revision == 0, is_base) {
                 return Ok(Err(moved_on()));
@@ -163,7 +178,7 @@ impl Drafts {
             addon: call.addon.clone(),
             digest: call.digest.clone(),
             tool: call.tool.clone(),
-            must_ask: base.as_ref().is_some_and(|base| base.must_ask),
+            must_ask: false,
             digests: base.map(|base| base.digests).unwrap_or_default(),
             authors: Default::default(),
             is_refused: false,
@@ -236,11 +251,13 @@ impl Drafts {
 
     /// Takes out of a turn's draft what no longer fits, and says so. If that fails, the next call says why.
     pub async fn refresh(&self, turn: &Turn) -> Option<String> {
-        self.open(&turn.draft_key()).await.ok().flatten()?.2
+        self.open(&turn.draft_key(), &turn.id).await.ok().flatten()?.2
     }
 
     async fn try_offer(&self, turn: &Turn, id: &str, cancel: &CancellationToken) -> Result<Offered> {
-        let Some((_locked, Opened { draft, effects }, notice)) = self.open(&turn.draft_key()).await? else {
+        let Some((_locked, Opened { draft, effects }, notice)) =
+            self.open(&turn.draft_key(), &turn.id).await?
+        else {
             return Ok(Offered::Nothing);
         };
         if let Some(notice) = notice {
@@ -248,6 +265,9 @@ impl Drafts {
         }
         let call = call_of(&draft, id.into(), Some(turn.id.clone()), turn.message.sender.clone());
         if !effects.need_approval() {
+            if effects.files.has_set_aside() {
+                return Ok(Offered::ToRedo);
+            }
             // She has taken it all back, so only the tools' own stores are left.
             self.changes.committer.commit_stores(call, Outcome::default(), (*effects).clone()).await?;
             return Ok(Offered::Nothing);

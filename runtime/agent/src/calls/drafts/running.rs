@@ -71,7 +71,10 @@ impl CallDraft {
     /// `None` if there is nothing to apply first.
     pub fn ahead(&self, call: &Call) -> Result<Option<Ahead>> {
         let base = self.base().filter(|base| base.effects.need_approval() && !base.draft.is_refused);
-        let Some(base) = base else { return Ok(None) };
+        let Some(mut base) = base else { return Ok(None) };
+        // The owner may have denied it with an earlier request of this call.
+        let stored = self.drafts.env.store.read(|db| db.draft(&base.draft.id))?;
+        base.draft.must_ask |= stored.is_some_and(|stored| stored.must_ask);
         let terms = self.drafts.changes.terms(call, &base.effects, Some(&base.draft))?;
         Ok(Some(Ahead { base, terms }))
     }

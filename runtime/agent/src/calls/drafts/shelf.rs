@@ -8,6 +8,7 @@ use super::read;
 use crate::addons::Registry;
 use crate::calls::effects::Author;
 use crate::calls::rows::drafts as rows;
+use crate::config::MCP_ASK;
 use crate::env::{Env, blocking};
 use crate::error::{AgentError, Result};
 use crate::text::{head, visible_line};
@@ -22,6 +23,8 @@ impl Shelf {
     pub fn list(&self, chat: &Conversation) -> Result<Vec<Draft>> {
         let mut drafts = self.env.store.read(|db| db.shelved_drafts((!chat.owner).then_some(&chat.id)))?;
         drafts.retain(|draft| draft.conversation.owner == chat.owner);
+        // A token opens one surface, even where that surface has the owner's tools.
+        drafts.retain(|draft| chat.id.connector != MCP_ASK || draft.conversation.id.connector == MCP_ASK);
         Ok(drafts)
     }
 
@@ -87,11 +90,11 @@ impl Shelf {
     }
 
     pub async fn discard(&self, turn: &Turn, id: &str) -> Result<Draft> {
-        let draft = self.find(turn, id)?;
-        let dropped = self
-            .env
-            .store
-            .write_synced(move |tx| rows::discard(tx, &draft, "`/draft drop` was sent").map(|()| draft));
-        Ok(dropped.await?)
+        let found = self.find(turn, id)?;
+        let dropped = self.env.store.write_synced(move |tx| {
+            let Some(draft) = tx.draft(&found.id)? else { return Ok(None) };
+            Ok(rows::discard(tx, &draft, "`/draft drop` was sent")?.then_some(draft))
+        });
+        dropped.await?.ok_or_else(|| AgentError::Conflict("That draft has just been answered.".into()))
     }
 }

@@ -70,6 +70,14 @@ pub(in crate::calls) fn claim(tx: &mut Tx, id: &str, turn: Option<&str>) -> Resu
     tx.save_draft(&mut Draft { turn: turn.into(), ..draft })
 }
 
+/// Once the owner has not let all of a draft through, no standing approval covers it.
+pub(super) fn note_answer(tx: &mut Tx, approval: &Approval) -> Result<()> {
+    let is_refused = matches!(approval.state, ApprovalState::Denied | ApprovalState::Expired);
+    let id = approval.draft.as_deref().filter(|_| is_refused || !approval.except.is_empty());
+    let draft = id.map(|id| tx.draft(id)).transpose()?.flatten();
+    draft.map_or(Ok(()), |draft| tx.save_draft(&mut Draft { must_ask: true, ..draft }))
+}
+
 /// Deals with the draft `id` as its call ends, and returns the outcome in words for people.
 pub(super) fn settle(
     tx: &mut Tx,
@@ -95,11 +103,11 @@ pub(super) fn settle(
         (Some(draft), Fate::Expired) => put_on_shelf(tx, draft, fate, &said)?,
         (Some(mut draft), _) if goes_on => {
             (draft.revision, draft.is_refused) = (draft.revision + 1, true);
-            draft.must_ask |= fate == Fate::Denied;
             tx.save_draft(&mut draft)?;
             let advice = "It is kept, and your tools still see it. Mend it and answer, and it is offered again. \
                           If you leave it as it is, it is shelved.";
-            tell(tx, &draft, fate, &said, &format!("was not applied. {said} {advice}"))?;
+            let told = format!("was not applied. {}. {advice}", said.trim_end_matches('.'));
+            tell(tx, &draft, fate, &said, &told)?;
             said
         }
         (Some(draft), _) => {
@@ -118,6 +126,11 @@ fn applied(approval: &Approval) -> String {
         Some(left_out) => format!("Applied in part: {}. {left_out}", approval.title),
         None => format!("Applied: {}.", approval.title),
     }
+}
+
+/// What became of a draft, if the record tells that.
+pub fn fate_in(record: &Record) -> Option<Fate> {
+    Fate::deserialize(record.rest.get("outcome").filter(|_| record.subtype.as_deref() == Some(SUBTYPE))?).ok()
 }
 
 /// `told` completes "Your draft …" for the model, and `said` is for people.
@@ -161,25 +174,32 @@ pub(in crate::calls) fn note_taken_up(tx: &mut Tx, draft: &Draft) -> Result<()> 
     tell(tx, draft, Fate::Resumed, &said, &format!("is back, and your tools see it. {said}"))
 }
 
+/// Shelves the open drafts that `addon` has a part in.
+pub fn shelve_open(tx: &mut Tx, addon: &str, cause: &str) -> Result<()> {
+    let drafts = tx.open_drafts()?.into_iter().filter(|draft| draft.authors.contains(addon));
+    drafts.filter_map(|draft| draft.key).try_for_each(|key| shelve(tx, &key, cause).map(drop))
+}
+
 /// Drops the open drafts that `addon` has a part in, or all.
 pub fn drop_open(tx: &mut Tx, addon: Option<&str>, because: &str) -> Result<()> {
     let mut drafts = tx.open_drafts()?;
     drafts.retain(|draft| addon.is_none_or(|addon| draft.authors.contains(addon)));
-    drafts.iter().try_for_each(|draft| discard(tx, draft, because))
+    drafts.iter().try_for_each(|draft| discard(tx, draft, because).map(drop))
 }
 
-pub(in crate::calls) fn discard(tx: &mut Tx, draft: &Draft, because: &str) -> Result<()> {
+/// Returns false if it is too late for that.
+pub(in crate::calls) fn discard(tx: &mut Tx, draft: &Draft, because: &str) -> Result<bool> {
     if is_being_applied(tx, draft)? {
-        return Ok(());
+        return Ok(false);
     }
     withdraw_offers(tx, &draft.id, because)?;
     tx.delete_draft(&draft.id)?;
     if draft.key.is_none() {
-        return Ok(());
+        return Ok(true);
     }
     let said =
         format!("The draft ({}) was dropped, because {because}. Nothing of it was applied.", draft.title);
-    tell(tx, draft, Fate::Dropped, &said, &format!("is gone. {said}"))
+    tell(tx, draft, Fate::Dropped, &said, &format!("is gone. {said}")).map(|()| true)
 }
 
 /// Deals with the draft of a turn that ends with no answer, and returns what its chat should be told of that.
@@ -188,7 +208,7 @@ pub fn abandon(tx: &mut Tx, turn: &Turn, state: TurnState, is_killed: bool) -> R
         return Ok(None);
     };
     if is_killed {
-        return discard(tx, &draft, "the kill switch was engaged").map(|()| None);
+        return discard(tx, &draft, "the kill switch was engaged").map(|_| None);
     }
     if state != TurnState::Failed || turn.kind != TurnKind::Chat || draft.title.is_empty() {
         return shelve(tx, &turn.draft_key(), "Nothing was changed.");

@@ -58,6 +58,7 @@ pub(super) fn close_approval(
     reason: Option<String>,
 ) -> Result<Approval> {
     let approval = set_state(tx, approval, state, reason)?;
+    drafts::note_answer(tx, &approval)?;
     if approval.kind == ApprovalKind::Changes
         && state != ApprovalState::Approved
         && let Some(call) = tx.call(&approval.call)?

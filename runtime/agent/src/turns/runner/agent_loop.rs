@@ -153,5 +153,7 @@ fn is_repeating(transcript: &Transcript) -> bool {
             _ => None,
         }));
     }
-    steps.last_chunk::<MAX_REPEATS>().is_some_and(|last| last.iter().all(|step| *step == last[0]))
+    // An answer whose draft came back is a step with no call.
+    let last = steps.last_chunk::<MAX_REPEATS>().filter(|last| !last[0].is_empty());
+    last.is_some_and(|last| last.iter().all(|step| *step == last[0]))
 }

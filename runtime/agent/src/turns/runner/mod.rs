@@ -123,7 +123,7 @@ impl TurnRunner {
                 Stage::Offer => self.offers.follow(pass).await?,
                 Stage::Command => self.commands.run(pass).await?,
                 Stage::Budget => self.budget.check(pass)?,
-                Stage::History => self.load_history(&mut pass.transcript, &tools).await?,
+                Stage::History => self.load_history(&mut pass.transcript, &mut tools).await?,
                 Stage::Prompt => (request, tools.offered) = self.prompts.of_turn(pass, &mounts).await?,
                 Stage::AgentLoop => {
                     let stream = pass.progress.stream.take();
@@ -163,11 +163,12 @@ impl TurnRunner {
     }
 
     /// Loads the chat's active history, and adds the turn's message to it.
-    async fn load_history(&self, transcript: &mut Transcript, tools: &ToolStep) -> Result<(), Halt> {
+    async fn load_history(&self, transcript: &mut Transcript, tools: &mut ToolStep) -> Result<(), Halt> {
         if transcript.turn.kind == TurnKind::Heartbeat && !transcript.turn.recorded {
             // Each beat has a context of its own.
             transcript.append(vec![Record::boundary("", None)]).await?;
         }
+        tools.follow_draft(transcript).await?;
         transcript.records = self.env.store.active_history(transcript.turn.chat())?;
         let is_job = transcript.turn.kind.job().is_some();
         if is_job && transcript.turn.conversation.owner {

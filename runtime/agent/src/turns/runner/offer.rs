@@ -48,6 +48,14 @@ impl Offers {
             match self.calls.drafts.offer(pass.turn(), &call, &pass.cancel.turn).await? {
                 Offered::Nothing => return settled(None, true),
                 Offered::Shelved(said) => return settled(Some(said), false),
+                Offered::ToRedo if is_command(&pass.turn().message.text) => {
+                    let said = "Nothing of it can be applied as it is. Write to let me redo it.";
+                    return settled(Some(said.into()), false);
+                }
+                Offered::ToRedo => {
+                    let shelved = self.calls.drafts.shelve(pass.turn(), "Nothing was changed.").await?;
+                    return settled(shelved, false);
+                }
                 Offered::Stale(notice) if is_command(&pass.turn().message.text) => {
                     // There is no model to mend it, so the rest is offered.
                     let offer = pass.transcript.turn.offer.iter_mut();

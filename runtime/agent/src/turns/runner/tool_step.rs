@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use alice_model::Block;
-use alice_store::{Call, Outcome, Record, RecordKind, Tx};
+use alice_store::{Call, Outcome, Record, RecordKind, TurnKind, Tx};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::agent_loop::Tools;
 use crate::addons::{Catalog, Tool};
+use crate::calls::rows::drafts::{Fate, fate_in};
 use crate::calls::{CallState, Calls};
 use crate::env::Env;
 use crate::text::head;
@@ -85,12 +86,38 @@ pub(super) struct ToolStep {
     pub offered: Vec<Tool>,
     /// False while this is the turn's first pass, and all its calls have only read.
     may_have_stored_calls: bool,
+    /// The id of the turn's draft, when that was last looked at.
+    draft: Option<String>,
 }
 
 impl ToolStep {
     pub fn new(env: &Arc<Env>, calls: &Arc<Calls>, catalog: &Arc<Catalog>, is_first_pass: bool) -> Self {
         let (env, calls, catalog) = (env.clone(), calls.clone(), catalog.clone());
-        Self { env, calls, catalog, offered: Vec::new(), may_have_stored_calls: !is_first_pass }
+        Self { env, calls, catalog, offered: Vec::new(), may_have_stored_calls: !is_first_pass, draft: None }
+    }
+
+    /// Tells the model if its draft has gone since the last look, as when an earlier turn's offer of it is denied
+    /// or expires. The session has that record, but this pass's copy of the history does not.
+    pub async fn follow_draft(&mut self, transcript: &mut Transcript) -> alice_store::Result<()> {
+        let store = &self.env.store;
+        let now = store.read(|db| db.open_draft(&transcript.turn.draft_key()))?.map(|draft| draft.id);
+        let before = std::mem::replace(&mut self.draft, now);
+        if before.is_none() || before == self.draft {
+            return Ok(());
+        }
+        store.files_caught_up().await;
+        let mut news = store.active_history(transcript.turn.chat())?;
+        news.retain(|record| {
+            let is_for_turn = match fate_in(record) {
+                None => false,
+                // The result of the call that applied it says so.
+                Some(fate) if transcript.is_own(record) => fate != Fate::Applied,
+                Some(_) => transcript.turn.kind == TurnKind::Chat,
+            };
+            is_for_turn && transcript.records.iter().all(|known| known.uuid != record.uuid)
+        });
+        transcript.records.append(&mut news);
+        Ok(())
     }
 
     /// Gives other turns' calls the results that are true of them now, before this turn speaks.
@@ -209,6 +236,7 @@ impl Tools for ToolStep {
     }
 
     async fn advance(&mut self, pass: &mut Pass) -> Result<bool, Halt> {
+        self.follow_draft(&mut pass.transcript).await?;
         let mut calls = Vec::new();
         // A turn that is tried again also waits here, so that a failing store costs one request at most.
         if self.may_have_stored_calls {
