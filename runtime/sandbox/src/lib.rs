@@ -12,6 +12,8 @@
 //! The README says what else you decide, and lists the limits. This is `examples/run_tool.rs`:
 //!
 #![doc = concat!("```no_run\n", include_str!("../examples/run_tool.rs"), "```")]
+#![warn(missing_docs)]
+
 mod authority;
 mod clock;
 mod denial;
@@ -34,6 +36,7 @@ mod nested;
 mod net;
 mod ordinary;
 mod programs;
+#[allow(missing_docs, reason = "it is hidden, since only Alice records calls")]
 mod replay;
 mod repository;
 mod response;
@@ -41,6 +44,7 @@ mod sandbox;
 mod secrets;
 mod sections;
 mod slots;
+#[allow(missing_docs, reason = "it is hidden, since only Alice records calls")]
 mod tape;
 #[doc(hidden)]
 pub mod temporary;

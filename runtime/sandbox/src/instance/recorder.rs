@@ -17,6 +17,7 @@ use crate::tape::{
 
 /// What a recorder hands over when its call has ended.
 pub struct Recorded {
+    /// The recording, or why there is none.
     pub recording: Result<Recording, Unrecorded>,
     /// About how much memory it holds.
     pub bytes: u64,
