@@ -91,6 +91,6 @@ pub mod recording {
     pub use crate::replay::{Aspect, Difference, Replay, Replayed, differences};
     pub use crate::tape::{
         Answer, Asked, Blob, Command, File, FileKind, Inputs, Left, MountSetup, Outcome, Recording, Request,
-        Response, Run, Setup, Streams, Unrecorded, Writes, mask,
+        Response, Run, Setup, Streams, Unrecorded, Writes, archives_may_hold_secret, mask,
     };
 }

@@ -6,7 +6,9 @@ use std::os::unix::fs::PermissionsExt;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
+use super::nested::bash;
 use super::{Diary, assert_all_same, recordings, replay_json, results};
+use crate::git::on_the_machine;
 use crate::skills::let_strangers_use;
 use crate::support::http::Mirror;
 use crate::support::rooms::{OWNER, Rooms};
@@ -60,6 +62,62 @@ fn no_secret_is_recorded_and_masking_one_makes_no_difference() {
     assert_all_same(&alice, "shell", 1);
 }
 
+/// A home whose `key.txt` holds its secret.
+fn with_secret() -> Alice {
+    let mut alice =
+        Alice::with_rogue("secrets.key = { env = \"KEY\", host = \"example.com\", header = \"X-Key\" }");
+    alice.env.push(("KEY".into(), SECRET.into()));
+    alice.write("workspace/key.txt", SECRET);
+    alice
+}
+
+#[test]
+fn a_call_with_a_secret_inside_an_archive_is_not_kept() {
+    let alice = with_secret();
+    on_the_machine(
+        &alice,
+        "seq 500 | cat - key.txt > log; gzip -k log notes.txt; head -c 40000000 /dev/zero | gzip > zeros.gz; \
+         python3 -m zipfile -c both.zip notes.txt log; python3 -m zipfile -c notes.zip notes.txt",
+    );
+    let _daemon = alice.start();
+    for files in ["log.gz", "both.zip", "zeros.gz", "notes.txt.gz notes.zip"] {
+        bash(&alice, &format!("cat {files} | wc -c"));
+    }
+    let report = replay_json(&alice, "shell");
+    assert_eq!(results(&report), ["skipped", "skipped", "skipped", "same"], "{report:#}");
+    for (index, file) in recordings(&alice, "shell")[..3].iter().enumerate() {
+        assert_has(&report["calls"][index]["reason"], "an archive that has a secret");
+        assert!(!fs::read_to_string(file).unwrap().contains("base64"));
+    }
+}
+
+#[test]
+fn a_secret_that_an_addon_decodes_is_masked_in_a_replay_and_never_saved() {
+    let alice = with_secret();
+    on_the_machine(&alice, "tr a-z n-za-m < key.txt > rotated.txt");
+    bash(&alice, "tr a-z n-za-m < rotated.txt");
+    bash(&alice, "tr a-z n-za-m < rotated.txt; cat key.txt");
+    let report = replay_json(&alice, "shell");
+    assert_eq!(results(&report), ["same", "same"], "{report:#}");
+    for call in report["calls"].as_array().unwrap() {
+        let ran = alice.run(&["addon", "replay", "shell", "--save", call["id"].as_str().unwrap(), "--yes"]);
+        assert!(!ran.stdout.contains(SECRET), "{ran:?}");
+        assert_has(ran.failure(), "can decode a secret");
+    }
+    assert!(!alice.folder.path().join("tests").exists());
+}
+
+#[test]
+fn a_call_that_the_mask_breaks_is_not_called_the_same() {
+    let alice = with_secret();
+    let is_whole = format!("test $(cat key.txt | wc -c) = {}", SECRET.len());
+    bash(&alice, &is_whole);
+    bash(&alice, &format!("{is_whole} || cat notes.txt; true"));
+    let report = replay_json(&alice, "shell");
+    assert_eq!(results(&report), ["skipped", "skipped"], "{report:#}");
+    assert_has(&report["calls"][0]["reason"], "once the secret in its input is masked");
+}
+
 #[test]
 fn a_damaged_or_truncated_recording_is_named_and_skipped() {
     let diary = Diary::new();
@@ -108,13 +166,26 @@ fn only_the_latest_calls_within_the_count_the_size_and_the_age_are_kept() {
     long.iter().for_each(|text| echo(&alice, text));
     assert_eq!(texts(&alice), [long[1].as_str()]);
 
-    let file = recordings(&alice, "rogue").remove(0);
-    let (_, rest) = file.file_name().unwrap().to_str().unwrap().split_once('-').unwrap();
-    let eight_days_ago = jiff::Timestamp::now().as_microsecond() - 8 * 24 * 3_600_000_000;
-    fs::rename(&file, file.with_file_name(format!("{eight_days_ago}-{rest}"))).unwrap();
+    make_old(&recordings(&alice, "rogue")[0]);
     assert!(texts(&alice).is_empty());
     let _daemon = alice.start();
     wait_until("it is deleted", || recordings(&alice, "rogue").is_empty());
+}
+
+fn make_old(file: &std::path::Path) {
+    let (_, rest) = file.file_name().unwrap().to_str().unwrap().split_once('-').unwrap();
+    let eight_days_ago = jiff::Timestamp::now().as_microsecond() - 8 * 24 * 3_600_000_000;
+    fs::rename(file, file.with_file_name(format!("{eight_days_ago}-{rest}"))).unwrap();
+}
+
+#[test]
+fn an_old_call_is_deleted_in_a_home_that_never_runs_a_daemon() {
+    let alice = Alice::with_rogue("");
+    echo(&alice, "old");
+    echo(&alice, "new");
+    make_old(&recordings(&alice, "rogue")[0]);
+    alice.call("time_now", json!({})).ok();
+    assert_eq!((recordings(&alice, "rogue").len(), texts(&alice)), (1, vec![json!("new")]));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use super::{assert_all_same, replay_json, results};
 use crate::git::on_the_machine;
 use crate::support::*;
 
-fn bash(alice: &Alice, command: &str) -> String {
+pub fn bash(alice: &Alice, command: &str) -> String {
     alice.call("bash", json!({"command": command})).ok()
 }
 
@@ -57,6 +57,26 @@ fn an_added_program_and_a_nested_tool_have_recordings_of_their_own() {
     assert_eq!(ran.code, Some(1), "{ran:?}");
     assert_has(&ran.stdout, "-TEA\n");
     assert_has(&ran.stdout, "the file \"/workspace/new.txt\" was created, and is now left alone");
+}
+
+#[test]
+fn what_happens_in_a_folder_that_the_call_made_is_replayed() {
+    let alice = Alice::new();
+    let write = |path| format!("tool write_file '{}'", json!({"path": path, "content": "tea"}));
+    let commands = [
+        format!("mkdir a; {}; cat a/x", write("a/x")),
+        format!(
+            "mkdir -p b/c; echo mint > b/c/x; {}; {}; cat b/c/x b/c/d/y",
+            write("b/c/x"),
+            write("b/c/d/y")
+        ),
+        "mkdir -p e/f; cat 'e/f/no such'; echo tea > e/f/x; cat e/f/x".to_owned(),
+    ];
+    let _daemon = alice.start();
+    for command in &commands {
+        assert_has(bash(&alice, command), "tea");
+    }
+    assert_all_same(&alice, "shell", commands.len());
 }
 
 #[test]

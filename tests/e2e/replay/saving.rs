@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::{Value, json};
+
 use super::{Diary, replay_json};
 use crate::support::*;
 
@@ -48,4 +50,19 @@ fn a_call_is_shown_and_saved_and_then_runs_with_no_home() {
     }
     assert!(!author.home().exists());
     assert_eq!(diary.weather.requests(), 2);
+}
+
+#[test]
+fn arguments_are_converted_for_the_schema_of_the_version_as_in_a_live_call() {
+    let alice = Alice::new();
+    alice.call("read_file", json!({"path": "notes.txt", "endLine": 1})).ok();
+    let id = replay_json(&alice, "files")["calls"][0]["id"].as_str().unwrap().to_owned();
+    alice.run(&["addon", "replay", "files", "--save", &id, "--yes"]).ok();
+
+    // As a version that took text would have recorded it.
+    let file = alice.folder.path().join(format!("tests/replay/read_file-{id}.json"));
+    let mut test: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    test["call"]["tool"]["arguments"]["endLine"] = "1".into();
+    fs::write(&file, test.to_string()).unwrap();
+    assert_has(alice.run(&["addon", "test", "--component", "bundled:files"]).ok(), "1 the same");
 }

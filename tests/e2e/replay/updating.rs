@@ -35,3 +35,14 @@ fn a_promotion_replays_the_calls_of_both_homes() {
     assert_has(&said, "2 the same, 1 different");
     assert_eq!(super::recordings(&real.alice, "diary").len(), 1);
 }
+
+#[test]
+fn recordings_that_cannot_be_listed_are_named_and_stop_no_update() {
+    let diary = Diary::with_one_entry();
+    let alice = &diary.alice;
+    std::os::unix::fs::symlink("strangers", alice.path("data/recordings/diary/strangers")).unwrap();
+    assert_has(alice.run(&["addon", "replay", "diary"]).failure(), "diary/strangers");
+    let said = alice.run(&["addon", "update", "diary", diary.version("reworded"), "--yes"]).ok();
+    assert_has(said, "could not be replayed, so nothing was proved");
+    assert_has(diary.write("sun"), "Noted:");
+}

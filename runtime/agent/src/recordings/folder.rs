@@ -130,13 +130,25 @@ impl RecordingFolder {
         Ok(())
     }
 
-    /// Deletes a chat's calls, and the calls of other chats that were told its messages or jobs. Returns whether it
-    /// had any of its own.
-    pub(super) fn forget(&self, chat: &ChatId) -> Result<bool> {
+    /// Deletes every addon's calls that are too old. It reads only their names.
+    pub(super) fn delete_expired(&self, config: &RecordingsConfig, now: Timestamp) -> Result<()> {
+        let calls = self.all()?;
+        let mut expired = calls.iter().filter(|call| call.is_expired(config, now));
+        expired.try_for_each(|call| unless_gone(&call.path, fs::remove_file(&call.path)))
+    }
+
+    fn all(&self) -> Result<Vec<Listed>> {
         let mut calls = Vec::new();
         for part in self.parts(None)? {
             calls.extend(calls_in(&part)?);
         }
+        Ok(calls)
+    }
+
+    /// Deletes a chat's calls, and the calls of other chats that were told its messages or jobs. Returns whether it
+    /// had any of its own.
+    pub(super) fn forget(&self, chat: &ChatId) -> Result<bool> {
+        let calls = self.all()?;
         let holds = |call: &Listed, texts: &[&str]| {
             let stored = fs::read(&call.path).unwrap_or_default();
             let stored = String::from_utf8_lossy(&stored);

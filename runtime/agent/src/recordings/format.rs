@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use alice_sandbox::Scrubber;
-use alice_sandbox::recording::{Recording, Unrecorded, mask};
+use alice_sandbox::recording::{Recording, Unrecorded, archives_may_hold_secret, mask};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -26,6 +26,8 @@ pub enum FormatError {
     OtherFormat(u64),
     #[error("it holds a secret that cannot be masked")]
     Secret,
+    #[error("it holds an archive that has a secret, or is too large to search for one")]
+    SecretInArchive,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -100,6 +102,9 @@ impl RecordedCall {
 
 fn masked(mut recording: Arc<Recording>, scrubber: &Scrubber) -> Result<Arc<Recording>, FormatError> {
     let mut json = serde_json::to_value(&recording)?;
+    if archives_may_hold_secret(&json, scrubber) {
+        return Err(FormatError::SecretInArchive);
+    }
     if mask(&mut json, scrubber) {
         json["isMasked"] = true.into();
         recording = serde_json::from_value(json).or(Err(FormatError::Secret))?;

@@ -108,6 +108,8 @@ impl Recordings {
         let _writing = self.writing.lock();
         let calls = std::mem::take(&mut self.queue.lock().calls);
         let (config, scrubber) = (self.env.config(), self.env.scrubber());
+        // A command ends before the timer that would delete the old calls of the other addons.
+        let is_cleanup_due = !self.env.is_daemon && !calls.is_empty();
         for ((addon, is_owners), calls) in calls {
             if config.addons.iter().all(|installed| installed.name != addon) {
                 continue;
@@ -117,6 +119,9 @@ impl Recordings {
                 self.folder.add(&addon, is_owners, at, &chat, &call.into_text(&scrubber)?)?;
             }
             self.folder.prune(Some(&addon), &config.recordings, self.env.now())?;
+        }
+        if is_cleanup_due {
+            self.folder.delete_expired(&config.recordings, self.env.now())?;
         }
         Ok(())
     }

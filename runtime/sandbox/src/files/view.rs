@@ -198,7 +198,11 @@ impl View<'_> {
             let _ = self.list(folder);
         }
         // A folder that cannot be listed may still be written to.
-        let on_disk = self.disk.list(folder).unwrap_or_default();
+        let on_disk = if self.tree.hides_disk(folder) {
+            Vec::new()
+        } else {
+            self.disk.list(folder).unwrap_or_default()
+        };
         let on_disk = on_disk.iter().filter_map(|(name, _)| name.to_str());
         let staged = self.tree.staged_in(folder).map(|(name, _)| name);
         let alike = on_disk.chain(staged).filter(|other| look(other).eq(look(name)));

@@ -79,6 +79,12 @@ pub(super) fn file_kind(kind: Kind) -> FileKind {
     }
 }
 
+/// Whether a folder above `path` has been made since the call came to it. Nothing in there is an input.
+fn is_in_new_folder(files: &BTreeMap<String, File>, path: &str) -> bool {
+    let mut above = path.match_indices('/').filter_map(|(at, _)| files.get(&path[..at]));
+    above.any(|folder| folder.kind != FileKind::Folder)
+}
+
 /// All that can be told about a path without reading or listing it.
 pub(super) fn describe(view: View, id: &Id, node: &Node) -> File {
     File {
@@ -103,9 +109,7 @@ impl Watch {
     pub(super) fn saw(&self, view: View, path: &str, found: Option<&Found>) {
         let (mount, state) = (&view.scope.mount.name, &mut *self.state.lock());
         let path = absolute(mount, path);
-        // What lies in a folder that the call made is the call's own.
-        let is_own = || state.files.get(split(&path).0).is_some_and(|folder| folder.kind != FileKind::Folder);
-        if state.files.contains_key(&path) || is_own() || !self.reserve(&path) {
+        if state.files.contains_key(&path) || is_in_new_folder(&state.files, &path) || !self.reserve(&path) {
             return;
         }
         let mut file = File::default();
@@ -266,19 +270,13 @@ impl Watch {
     /// is then, if the call ever looks.
     pub(crate) fn keep_relevant(&self, writes: &mut Writes) {
         let files = &mut self.state.lock().files;
-        let mut new_folders = BTreeSet::new();
-        writes.retain(|path, file| {
+        writes.retain(|path, _| {
             let (folder, name) = split(path);
             if let Some(entries) = files.get(folder).and_then(|folder| folder.entries.as_ref()) {
                 let kind = entries.get(name).copied().unwrap_or_default();
                 files.entry(path.clone()).or_insert(File { kind, mode: 0o755, ..File::default() });
             }
-            let before = files.get(path).map(|file| file.kind);
-            let is_relevant = before.is_some() || new_folders.contains(folder);
-            if is_relevant && file.kind == FileKind::Folder && before != Some(FileKind::Folder) {
-                new_folders.insert(path.clone());
-            }
-            is_relevant
+            files.contains_key(path) || is_in_new_folder(files, path)
         });
     }
 

@@ -22,7 +22,9 @@ type Result<T> = std::result::Result<T, Failure>;
 /// The programs that come with the host. They are part of their caller's call, so a replay runs them again.
 #[async_trait]
 pub trait BundledPrograms: Send + Sync {
+    /// The commands that they provide.
     fn names(&self) -> Vec<&'static str>;
+    /// Loads the program that provides `name`, to run under `call`.
     async fn program(&self, name: &str, call: Invocation, services: Arc<dyn ToolServices>)
     -> Result<Program>;
 }

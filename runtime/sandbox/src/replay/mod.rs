@@ -31,6 +31,8 @@ pub struct Replay<'a> {
     pub sandbox: &'a Sandbox,
     pub addon: &'a Addon,
     pub recording: Arc<Recording>,
+    /// The recorded call, as this version would be given it.
+    pub asked: Asked,
     /// What this version requests, within the recorded grants.
     pub authority: Authority,
     pub settings: Value,
@@ -58,7 +60,7 @@ impl From<Outcome> for Replayed {
 
 impl Replay<'_> {
     pub async fn run(self) -> Replayed {
-        let Self { sandbox, addon, recording, authority, settings, programs } = self;
+        let Self { sandbox, addon, recording, asked, authority, settings, programs } = self;
         let (Recording { setup, inputs, .. }, (deliver, mut delivered)) = (&*recording, oneshot::channel());
         let tape = Tape::new(MAX_REPLAYED_BYTES, Some(recording.clone()));
         let recorder = Recorder::on(tape.clone(), |recorded| drop(deliver.send(recorded)));
@@ -92,7 +94,7 @@ impl Replay<'_> {
             launch: None,
             handover: None,
         };
-        match &recording.call {
+        match &asked {
             Asked::Tool { name, arguments } => {
                 let call = Invocation { nested: setup.shares_tmp.then_some(caller), ..call };
                 sandbox.call_tool(addon, call, services, name, arguments).await;

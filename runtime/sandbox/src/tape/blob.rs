@@ -50,7 +50,7 @@ pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<
     }
 }
 
-fn decoded(value: &Value) -> Option<Vec<u8>> {
+pub(super) fn decoded(value: &Value) -> Option<Vec<u8>> {
     let fields = value.as_object().filter(|fields| fields.len() == 1)?;
     BASE64_STANDARD.decode(fields.get(BASE64)?.as_str()?).ok()
 }

@@ -3,6 +3,7 @@
 //! While a call is recorded, the host's parts add each answer to its [`Tape`]. While one is replayed, they take their
 //! answers from there, and name what is missing. Either way the tape collects what the call stages and sends.
 
+mod archives;
 pub(crate) mod blob;
 mod format;
 mod sources;
@@ -19,6 +20,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+pub use self::archives::archives_may_hold_secret;
 pub use self::blob::{Blob, mask};
 pub use self::format::*;
 pub(crate) use self::sources::{Sources, TapedClock};

@@ -220,9 +220,10 @@ pub async fn update(
     let (candidate, old) = installed.compare(component).await?;
     show_change(&candidate, old.as_deref());
     if !installed.has_pinned(&candidate.component) {
-        replaying::trial(&installed.config, name, pin, &candidate, fetch.from_home.as_deref())
-            .await?
-            .say_briefly();
+        match replaying::trial(&installed.config, name, pin, &candidate, fetch.from_home.as_deref()).await {
+            Ok(report) => report.say_briefly(),
+            Err(error) => say!("Its calls could not be replayed, so nothing was proved: {error}\n"),
+        }
     }
     let applied = installed.change(&candidate, old.as_deref()).apply(choices).await;
     let needs_naming = is_unnamed && choices.yes && !installed.has_pinned(&candidate.component);

@@ -60,7 +60,7 @@ impl Trial<'_> {
     /// Replays this home's calls, and then those of the home that the version comes from.
     pub async fn run(&self, other: Option<&Home>) -> Result<Report> {
         let (replayer, mut report) =
-            (Replayer::new(self.sandbox, PROGRAMS), Report::new(self.name, self.addon));
+            (Replayer::new(self.sandbox, PROGRAMS).masking(self.config), Report::new(self.name, self.addon));
         for (home, is_other) in [(&self.config.home, false)].into_iter().chain(other.map(|home| (home, true)))
         {
             for listed in list(home, self.name).await? {
@@ -71,7 +71,8 @@ impl Trial<'_> {
                     // A running Alice has pruned it meanwhile.
                     Err(_) if !listed.path.exists() => continue,
                     Err(error) => row.set_damaged(&error),
-                    Ok(call) => {
+                    Ok(mut call) => {
+                        call.mask(self.config);
                         let mut versions = [self.addon].into_iter().chain(self.pinned);
                         let recorded = versions.find(|version| version.digest == call.digest);
                         row.set_call(&call);

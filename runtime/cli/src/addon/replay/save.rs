@@ -35,15 +35,18 @@ pub async fn save(trial: &Trial<'_>, id: &str, saving: &Saving) -> Result<()> {
     call.mask(trial.config);
     let mut recording =
         call.recording.map_err(|reason| anyhow!("the call {id} cannot be saved: {reason}"))?;
+    let replayer = Replayer::new(trial.sandbox, PROGRAMS).masking(trial.config);
+    let mut replayed = replayer.run(&recording, trial.addon).await;
+    if replayer.mask(&mut replayed) {
+        bail!("the call {id} cannot be saved: the addon can decode a secret from what it holds");
+    }
     if call.digest == trial.addon.digest {
-        let replayer = Replayer::new(trial.sandbox, PROGRAMS);
         if let Verdict::Skipped(reason) = replayer.judge(&recording, trial.addon, Some(trial.addon)).await {
             bail!("the call {id} would make no test: {reason}");
         }
         if recording.is_masked {
             // The test expects what the addon makes of the mask, and not what it made of the secret.
-            let outcome = replayer.run(&recording, trial.addon).await.outcome;
-            Arc::make_mut(&mut recording).outcome = outcome;
+            Arc::make_mut(&mut recording).outcome = replayed.outcome;
         }
     }
 
