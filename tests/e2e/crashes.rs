@@ -100,37 +100,38 @@ fn an_approved_effect_happens_once_wherever_the_kill_falls() {
     life.settle();
 
     life.telegram.script("getUpdates", &[Fault::Hang]);
-    life.alice.model.push(Reply::hang());
     let polls = life.polls();
     life.telegram.press(OWNER, &request, "Approve");
-    wait_until("the effect is out", || life.telegram.texts(OWNER).contains(&"the effect".into()));
+    life.telegram.await_message(OWNER, "Applied");
     life.daemon.as_ref().unwrap().await_empty_outbox();
-    life.kill_when("the press is not confirmed", |life| life.asked() == 2 && life.polls() > polls);
+    life.kill_when("the press is not confirmed", |life| life.polls() > polls);
 
     let said = life.settle();
-    assert_eq!((said.len(), said[1].as_str()), (3, "the effect"), "{said:?}");
-    assert_has(&said[2], "result: ");
+    assert_has(&said[0], "result: ");
+    assert_eq!(said[2..], ["the effect", "Applied: notify the owner."]);
     assert_has(&life.telegram.calls("answerCallbackQuery")[1]["text"], "already");
 }
 
 #[test]
-fn a_turn_that_was_cut_off_goes_on_before_an_earlier_one_that_has_its_approval() {
+fn a_turn_that_was_cut_off_goes_on_before_an_earlier_one_that_has_its_answer() {
     let alice = Alice::new();
     let daemon = alice.start();
     alice.model.push(Reply::call("memory_save", json!({"text": "A note."})));
     let earlier = daemon.chat("remember");
     alice.model.push(Reply::hang());
     let later = daemon.send("default", "and then?");
-    wait_until("she is thinking", || alice.model.requests().len() == 2);
-    daemon.answer(&earlier["approvalId"], true);
+    wait_until("she is thinking", || alice.model.requests().len() == 3);
+    alice.run(&["deny", earlier["approvalId"].as_str().unwrap(), "--reason", "shorter"]).ok();
     drop(daemon);
 
     let daemon = alice.start();
     daemon.await_turn(later.as_str(), "done");
     daemon.await_turn(earlier["turn"].as_str().unwrap(), "done");
-    let asked = alice.model.requests();
-    assert_eq!(asked[2].last_user_text, "and then?");
-    assert_has(&asked[3].last_user_text, "was approved and is done");
+    assert!(alice.model.requests()[3].last_user_text.starts_with("and then?"));
+    let session = alice.lines("sessions/web/default.jsonl");
+    let answers = session.iter().filter(|line| line["type"] == "assistant");
+    let turns: Vec<_> = answers.map(|line| line["turn"].as_str().unwrap()).collect();
+    assert_eq!(turns[2..], [later.as_str(), earlier["turn"].as_str().unwrap()]);
 }
 
 #[test]

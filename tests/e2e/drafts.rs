@@ -258,9 +258,8 @@ fn a_failed_turn_keeps_its_draft_for_the_next_and_that_is_never_applied_unasked(
     assert_eq!(work(&alice, &daemon, [write("a.txt", "a"), write("b.txt", "b")])["text"], "Done.");
     assert_eq!(alice.events("effect.applied").len(), 1);
 
-    [write("half.txt", "x"), Reply::status(500, "down")]
-        .into_iter()
-        .for_each(|reply| alice.model.push(reply));
+    alice.model.push(write("half.txt", "x"));
+    alice.model.respond_with(|_| Reply::status(500, "down"));
     assert_has(
         &daemon.await_turn(&daemon.send("default", "Do it"), "failed")["text"],
         "is kept, and not applied",
