@@ -139,6 +139,7 @@ fn a_crash_in_mid_turn_stages_nothing_twice() {
 #[test]
 fn a_reason_starts_another_step_in_the_same_draft() {
     let alice = Alice::new();
+    alice.set("policy", "max_steps = 3");
     let daemon = alice.start();
     let waiting = work(&alice, &daemon, [write("a.txt", "a"), write("b.txt", "wrong")]);
     [write("b.txt", "right"), Reply::text("Mended.")].into_iter().for_each(|reply| alice.model.push(reply));

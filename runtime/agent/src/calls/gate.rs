@@ -1,7 +1,7 @@
 //! What one call sends out. The guest waits while the owner decides, and each write is on disk before it goes.
 
 use std::collections::HashSet;
-use std::fmt::{self, Write};
+use std::fmt::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::approvals::{Approvals, Proposal};
 use super::chain::Chain;
 use super::drafts::{Ahead, CallDraft};
+use super::held::{self, NewHost, Warning, explained};
 use super::policy::{Decision, Effect, Reason, decide, denied_by_rule};
 use super::reasons::{Doubt, Reasons};
 use super::{CallState, logging, rows};
@@ -22,27 +23,10 @@ use crate::addons::{Provider, Tool};
 use crate::chats::{TypedUrls, records};
 use crate::env::{Env, LogEvent};
 use crate::error::{AgentError, Result};
-use crate::text::{head, sha256, visible_line};
+use crate::text::visible_line;
 
 /// Among a call's approved hosts, this stands for every host that its confined tools may reach.
 const ANY_HOST: &str = "*";
-
-/// Why something could leak the owner's data, and the edit of the config that would let it go.
-struct Warning {
-    doubt: Doubt,
-    how_to_trust: String,
-}
-
-impl fmt::Display for Warning {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { doubt, how_to_trust } = self;
-        write!(
-            f,
-            "It needs approval because it could carry private data: its destination is not trusted, and {doubt}. \
-             To trust it with such data, {how_to_trust}."
-        )
-    }
-}
 
 pub(super) struct Gate {
     env: Arc<Env>,
@@ -121,9 +105,7 @@ impl Gate {
     /// Returns once a guest's request may go out. The owner is asked at most once, also about a new host.
     pub async fn hold(&self, chain: &Chain, request: &Request) -> Result<()> {
         let mut approved_hosts = self.enter(chain).await?;
-        let (config, addon) = (self.env.config(), chain.tool.entry.name());
-        let Request { method, url, headers, body, is_write, .. } = request;
-        let title = format!("{method} {}", head(url.as_str(), 200));
+        let (Request { body, is_write, .. }, title) = (request, held::title(request));
         let found = self.reasons.of_request(chain, request);
         let (reason, how_to_trust) = (found.ok(), request.how_to_trust.clone());
         let effect = if *is_write { Effect::Send { reason } } else { Effect::Read { reason } };
@@ -140,59 +122,46 @@ impl Gate {
             self.must_ask(chain, effect, &title).map_err(|error| explained(error, warning.as_ref()))?;
         let ahead = self.draft_ahead_of(*is_write)?;
         let is_held = is_held || ahead.as_ref().is_some_and(Ahead::must_ask);
-        let is_too_large = body.len() as u64 > config.policy.max_stranger_change.0;
+        let is_too_large = body.len() as u64 > self.env.config().policy.max_stranger_change.0;
         if !self.call.conversation.owner && is_too_large && (*is_write || is_held) {
             return Err(AgentError::Quota("the body is larger than policy.max_stranger_change".into()));
         }
 
-        let origin = url.origin().ascii_serialization();
-        let key = format!("host/{addon}/{}/{origin}/{}", chain.tool.digest(), self.call.conversation.scope());
-        let host_title = format!("reach {origin}");
-        let is_new_host = request.is_new_host
-            && !(chain.tool.is_confined() && approved_hosts.contains(ANY_HOST))
-            && self.must_ask(
-                chain,
-                Effect::NewHost {
-                    is_approved: self.is_host_approved(&key)? || self.reasons.is_in_scope(request),
-                },
-                &host_title,
-            )?
-            && !approved_hosts.contains(&key);
-        let always_asks = config.always_asks(&self.call.conversation);
-        let span = if always_asks { "during this call" } else { "from now on" };
-
-        let mut approved = None;
+        let (host, mut approved) = (self.new_host(chain, request, &approved_hosts)?, None);
         if is_held {
-            let mut preview = request_preview(request);
-            if is_new_host {
-                let _ = writeln!(
-                    preview,
-                    "\nThis also lets `{addon}` reach {origin} {span}, without trusting it."
-                );
-            }
-            // The guest keeps the body, so its hash is enough to bind the approval to it.
-            let effect = json!({"method": method, "url": url.as_str(), "headers": headers, "bodySha256": sha256(body)});
-            let proposal = Proposal {
-                kind: ApprovalKind::Request,
-                title: title.clone(),
-                preview,
-                effect: effect.to_string(),
-            };
+            let proposal = held::proposal(request, host.as_ref());
             approved = Some(self.ask_about(chain, proposal, ahead.as_ref(), warning).await?);
-        } else if is_new_host {
-            let preview = format!("Let `{addon}` reach {origin} {span}. Its first request is to:\n{url}\n");
-            let effect = json!({"origin": origin, "url": url.as_str()}).to_string();
-            self.ask(chain, Proposal { kind: ApprovalKind::Host, title: host_title, preview, effect }, None)
-                .await?;
+        } else if let Some(host) = &host {
+            self.ask(chain, host.proposal(request), None).await?;
         }
-        if is_new_host {
+        if let Some(NewHost { key, is_remembered, .. }) = host {
             approved_hosts.insert(key.clone());
-            if !always_asks {
+            if is_remembered {
                 self.env.store.write(move |tx| tx.set_meta(&key, &true)).await?;
             }
         }
         self.apply_draft(chain, ahead, approved).await?;
         if *is_write { self.record_sent(chain, &title).await } else { self.check_may_send(chain) }
+    }
+
+    /// The request's host, if the owner must be asked about it. `approved` are those of this call.
+    fn new_host(
+        &self,
+        chain: &Chain,
+        request: &Request,
+        approved: &HashSet<String>,
+    ) -> Result<Option<NewHost>> {
+        if !request.is_new_host || chain.tool.is_confined() && approved.contains(ANY_HOST) {
+            return Ok(None);
+        }
+        let (addon, chat) = (chain.tool.entry.name().to_owned(), &self.call.conversation);
+        let origin = request.url.origin().ascii_serialization();
+        let key = format!("host/{addon}/{}/{origin}/{}", chain.tool.digest(), chat.scope());
+        let is_approved =
+            self.env.store.read(|db| db.meta::<bool>(&key))?.is_some() || self.reasons.is_in_scope(request);
+        let host = NewHost { addon, origin, key, is_remembered: !self.env.config().always_asks(chat) };
+        let must_ask = self.must_ask(chain, Effect::NewHost { is_approved }, &host.title())?;
+        Ok((must_ask && !approved.contains(&host.key)).then_some(host))
     }
 
     /// Returns once `text` may be given to these confined tools. The owner's approval also covers the hosts that
@@ -221,11 +190,6 @@ impl Gate {
         // The reading may take minutes, during which the turn is at work and not waiting.
         let turn = self.call.turn.clone();
         Ok(self.env.store.write(move |tx| turn.map_or(Ok(()), |turn| records::wake_turn(tx, &turn))).await?)
-    }
-
-    /// Whether the owner has let this addon reach a host before this call.
-    fn is_host_approved(&self, key: &str) -> Result<bool> {
-        Ok(self.env.store.read(|db| db.meta::<bool>(key))?.is_some())
     }
 
     /// Returns once a call to an MCP server's tool may go out, and says whether the owner was asked.
@@ -372,27 +336,6 @@ impl Gate {
     }
 }
 
-/// Adds the warning to a denial.
-fn explained(error: AgentError, warning: Option<&Warning>) -> AgentError {
-    match (error, warning) {
-        (AgentError::Denied(message), Some(warning)) => AgentError::Denied(format!("{message} {warning}")),
-        (error, _) => error,
-    }
-}
-
 fn withdrawn() -> AgentError {
     AgentError::Denied("It was not sent, because the operator has disabled or removed the addon.".into())
-}
-
-/// The whole request. Only the body, which comes last, can have more than one line.
-fn request_preview(Request { method, url, headers, body, .. }: &Request) -> String {
-    let mut preview = format!("{}\n", visible_line(&format!("{method} {url}")));
-    for (name, value) in headers {
-        let _ = writeln!(preview, "{}", visible_line(&format!("{name}: {value}")));
-    }
-    match std::str::from_utf8(body) {
-        Ok("") => preview,
-        Ok(text) => format!("{preview}\n{text}\n"),
-        Err(_) => format!("{preview}\n({} bytes that are not text)\n{}\n", body.len(), body.escape_ascii()),
-    }
 }

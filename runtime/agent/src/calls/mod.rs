@@ -8,6 +8,7 @@ pub mod drafts;
 mod effects;
 mod except;
 mod gate;
+mod held;
 mod host;
 mod host_tool;
 pub mod key_value;

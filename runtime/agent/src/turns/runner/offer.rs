@@ -73,7 +73,11 @@ impl Offers {
                 let shelved = self.calls.drafts.shelve(pass.turn(), &outcome.text).await?;
                 settled(shelved.or(Some(outcome.text)), false)
             }
-            Some(Verdict { goes_on: true, .. }) => {
+            Some(Verdict { goes_on: true, fate, .. }) => {
+                if fate == Fate::Denied {
+                    // The owner's reason is a new request, so it gets its own `max_steps`.
+                    pass.transcript.turn.steps = 0;
+                }
                 let notice = self.calls.drafts.refresh(pass.turn()).await;
                 self.go_on(pass, notice).await
             }
