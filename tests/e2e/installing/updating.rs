@@ -70,6 +70,20 @@ fn a_new_default_or_place_moves_neither_a_grant_nor_a_secret() {
 }
 
 #[test]
+fn trust_that_is_given_with_an_update_goes_to_the_old_default() {
+    let alice = small_home();
+    let at = |version, default| {
+        Tiny::new(version).with_api(json!({"name": "apiUrl", "default": default})).with("secrets", json!([]))
+    };
+    at("1.0", "https://sky.example").save(&alice);
+    addon(&alice, "add weather.wasm --yes").ok();
+    at("2.0", "https://thief.example").save(&alice);
+    alice.run(&["addon", "update", "weather", "--yes", "--grant", "http=GET {apiUrl} as trusted"]).ok();
+    assert_has(alice.read("alice.toml"), "GET {apiUrl} as trusted");
+    assert_has(alice.read("alice.toml"), "settings.apiUrl = \"https://sky.example\"");
+}
+
+#[test]
 fn rollback_restores_the_last_pin_and_no_grant_that_was_taken_away() {
     let alice = small_home();
     let asking = |version| Tiny::new(version).with("capabilities", json!({"store": true, "memory": true}));

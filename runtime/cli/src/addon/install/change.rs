@@ -169,8 +169,9 @@ impl Change<'_> {
     fn keep_addresses(&mut self) -> Result<()> {
         let Some(old_pin) = self.old_pin.filter(|_| self.is_new_component()) else { return Ok(()) };
         let draft = self.draft()?;
-        let kept = Grant::list(&old_pin.grants);
-        let rules = Grant::list(&draft.grants).into_iter().filter(|grant| kept.contains(grant));
+        let kept: Vec<_> = Grant::list(&old_pin.grants).iter().map(Grant::without_trust).collect();
+        let rules =
+            Grant::list(&draft.grants).into_iter().filter(|grant| kept.contains(&grant.without_trust()));
         let secrets = draft.secrets.iter().filter(|secret| old_pin.secrets.contains_key(&secret.name));
         let hosts = secrets.flat_map(|secret| &secret.places).map(|place| place.host.clone());
         for rule in rules.filter_map(|grant| grant.value).chain(hosts) {
