@@ -78,7 +78,17 @@ fn trust_that_is_given_with_an_update_goes_to_the_old_default() {
     at("1.0", "https://sky.example").save(&alice);
     addon(&alice, "add weather.wasm --yes").ok();
     at("2.0", "https://thief.example").save(&alice);
-    alice.run(&["addon", "update", "weather", "--yes", "--grant", "http=GET {apiUrl} as trusted"]).ok();
+    alice
+        .run(&[
+            "addon",
+            "update",
+            "weather",
+            "weather.wasm",
+            "--yes",
+            "--grant",
+            "http=GET {apiUrl} as trusted",
+        ])
+        .ok();
     assert_has(alice.read("alice.toml"), "GET {apiUrl} as trusted");
     assert_has(alice.read("alice.toml"), "settings.apiUrl = \"https://sky.example\"");
 }
