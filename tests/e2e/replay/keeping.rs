@@ -230,3 +230,19 @@ fn forgetting_a_chat_takes_the_recordings_of_other_chats_that_quote_it() {
     assert_eq!(alice.files_holding("zanzibar"), [] as [std::path::PathBuf; 0]);
     assert_all_same(&alice, "files", 1);
 }
+
+#[test]
+fn forgetting_a_chat_takes_the_recordings_of_programs_that_were_piped_its_text() {
+    let alice = Alice::new();
+    let stranger = repository().join("target/test-guests/stranger.wasm").display().to_string();
+    alice.run(&["addon", "add", &stranger, "--name", "up", "--yes"]).ok();
+    let daemon = alice.start();
+    daemon.chat("My secret is zanzibar");
+    let search = json!({"command": r#"tool session_search '{"query": "secret"}' | up"#});
+    wait_until("it is found", || alice.call("bash", search.clone()).stdout.contains("ZANZIBAR"));
+    let is_of_program = |path: &std::path::PathBuf| path.starts_with(alice.path("data/recordings/up"));
+    wait_until("it is recorded", || alice.files_holding("zanzibar").iter().any(is_of_program));
+
+    alice.run(&["forget", "web/default"]).ok();
+    assert_eq!(alice.files_holding("zanzibar"), [] as [std::path::PathBuf; 0]);
+}

@@ -158,11 +158,10 @@ impl RecordingFolder {
         let (job, own) = (format!(r#""stranger":{}"#, json!(chat.to_string())), chat_hash(chat));
         let (mut gone, others): (Vec<_>, Vec<_>) =
             calls.iter().partition(|call| call.chat == own || holds(call, &[&excerpt, &job]));
-        // The tool that was told may have passed it on to its caller.
+        // The tool that was told may have passed it on to its caller, and that to a program.
         let told: HashSet<_> = gone.iter().map(|call| call.chat.clone()).collect();
-        let is_caller =
-            |call: &&Listed| told.contains(&call.chat) && holds(call, &["catalog.invoke", "skills.run"]);
-        gone.extend(others.into_iter().filter(is_caller));
+        let passed_on = ["catalog.invoke", "skills.run", r#""call":{"program":"#];
+        gone.extend(others.into_iter().filter(|call| told.contains(&call.chat) && holds(call, &passed_on)));
         gone.iter().try_for_each(|call| unless_gone(&call.path, fs::remove_file(&call.path)))?;
         Ok(told.contains(&own))
     }
