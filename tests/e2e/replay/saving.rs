@@ -41,7 +41,12 @@ fn a_call_is_shown_and_saved_and_then_runs_with_no_home() {
     fs::write(&file, text.replace("Written:", "Noted:")).unwrap();
     test("reworded").ok();
 
-    let bad = [(text[..100].to_owned(), "cut short"), (text.replacen(": 1,", ": 2,", 1), "it has format 2")];
+    let bad = [
+        (text[..100].to_owned(), "cut short"),
+        (text.replacen(": 1,", ": 2,", 1), "it has format 2"),
+        (text.replacen("\"inputs\"", "\"imputs\"", 1), "unknown field `imputs`"),
+        (text.replacen("\"responses\"", "\"responces\"", 1), "unknown field `responces`"),
+    ];
     for (text, cause) in bad {
         fs::write(&file, text).unwrap();
         let ran = test("original");

@@ -124,5 +124,7 @@ pub fn test_text(recording: &Recording) -> serde_json::Result<String> {
 
 pub fn read_test(bytes: &[u8]) -> Result<Recording, FormatError> {
     check_format(bytes)?;
-    Ok(serde_json::from_slice(bytes)?)
+    let mut fields: serde_json::Map<String, Value> = serde_json::from_slice(bytes)?;
+    fields.remove("format");
+    Ok(serde_json::from_value(fields.into())?)
 }

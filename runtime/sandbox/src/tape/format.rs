@@ -19,7 +19,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 /// All that one call took in, and what came of it. It names no chat and no folder of the machine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Recording {
     /// The addon's name in the config.
     pub addon: String,
@@ -33,7 +33,7 @@ pub struct Recording {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub enum Asked {
     Tool { name: String, arguments: Value },
     Program(Command),
@@ -41,7 +41,7 @@ pub enum Asked {
 
 /// How a program was started, and what it was given to read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Command {
     /// The first is its name.
     pub arguments: Vec<String>,
@@ -53,7 +53,7 @@ pub struct Command {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Setup {
     pub settings: Arc<Value>,
     /// The settings that the config left to the manifest's default.
@@ -70,7 +70,7 @@ pub struct Setup {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct MountSetup {
     pub name: String,
     pub writable: bool,
@@ -79,7 +79,7 @@ pub struct MountSetup {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Inputs {
     /// Every random byte of the call follows from these.
     #[serde(with = "hex_text")]
@@ -111,7 +111,7 @@ pub enum FileKind {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct File {
     pub kind: FileKind,
     #[serde(skip_serializing_if = "is_default")]
@@ -143,7 +143,7 @@ pub type Writes = BTreeMap<String, File>;
 
 /// An HTTP request, a call of another tool or a run of an added program.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Request {
     /// Such as `GET https://example.com/`.
     pub line: String,
@@ -161,7 +161,7 @@ impl Request {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Response {
     pub request: Request,
     /// `None` if no response came.
@@ -179,7 +179,7 @@ pub struct Response {
 
 /// What one of the host's services answered.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Answer {
     /// Such as `store.get`.
     pub service: String,
@@ -190,7 +190,7 @@ pub struct Answer {
 
 /// What a nested call leaves behind for its caller.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Left {
     #[serde(skip_serializing_if = "is_default")]
     pub writes: Writes,
@@ -199,7 +199,7 @@ pub struct Left {
 
 /// What a program wrote, and how it ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Streams {
     pub stdout: Blob,
     pub stderr: Blob,
@@ -211,7 +211,7 @@ pub struct Streams {
 
 /// A run of an added program, as its caller saw it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Run {
     pub command: Command,
     pub streams: Streams,
@@ -220,7 +220,7 @@ pub struct Run {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Outcome {
     #[serde(skip_serializing_if = "is_default")]
     pub output: Option<ToolOutput>,
