@@ -18,6 +18,7 @@ use crate::text::sha256;
 
 /// How the outcome of approved changes starts if they were not applied. A command that failed keeps its own text.
 pub(super) const NOT_APPLIED: &str = "It was approved, but could not be applied";
+pub(super) const INTERRUPTED: &str = "The call was interrupted by a restart, and was not repeated.";
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Committer {
@@ -46,10 +47,7 @@ impl Committer {
                 Some(approval) if approval.state == ApprovalState::Approved => {
                     self.apply(&approval, true).await?
                 }
-                _ => {
-                    let text = "The call was interrupted by a restart, and was not repeated.";
-                    self.fail(call, &Outcome::default(), "interrupted", text.into()).await?
-                }
+                _ => self.fail(call, &Outcome::default(), "interrupted", INTERRUPTED.into()).await?,
             };
         }
         Ok(recovered?)

@@ -13,6 +13,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::chain::Chain;
+use super::commit::INTERRUPTED;
 use super::logging::{self, with_denials};
 use super::run::Run;
 use super::{ToolRunner, failed};
@@ -111,8 +112,7 @@ pub(super) async fn call(
     let result = match run.cancel.run_until_cancelled(called).await {
         Some(Ok(output)) => Ok(output),
         _ if runner.env.tasks.draining.is_cancelled() => {
-            let message = "The call was interrupted by a restart, and was not repeated.";
-            Err(CallError::Failed(Failure::new("interrupted", message)))
+            Err(CallError::Failed(Failure::new("interrupted", INTERRUPTED)))
         }
         Some(Err(error)) if !run.cancel.is_cancelled() => Err(CallError::Failed(error.into())),
         _ => Err(CallError::Cancelled),
