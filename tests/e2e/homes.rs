@@ -9,7 +9,7 @@ use crate::support::*;
 /// Runs a line in a shell that has no `ALICE_HOME`, and whose usual home would be in `user/`.
 fn typed(alice: &Alice, line: &str) -> Ran {
     let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", line]).env_clear().current_dir(alice.folder.path());
+    shell.args(["-c", line]).env_clear().env("HF_HUB_OFFLINE", "1").current_dir(alice.folder.path());
     shell.env("PATH", alice.binary.parent().unwrap()).env("HOME", alice.folder.path().join("user"));
     let output = shell.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();

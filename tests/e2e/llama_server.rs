@@ -82,7 +82,9 @@ fn model_file() -> PathBuf {
         files.filter(is_model).find(|path| path.extension().is_some_and(|extension| extension == "gguf"))
     };
     find().unwrap_or_else(|| {
-        home_with(&format!("name = \"{MODEL}\"\nmodels_dir = {folder:?}")).run(&["ask", "hi"]).ok();
+        let mut alice = home_with(&format!("name = \"{MODEL}\"\nmodels_dir = {folder:?}"));
+        alice.allow_downloads();
+        alice.run(&["ask", "hi"]).ok();
         find().unwrap()
     })
 }

@@ -24,8 +24,7 @@ static CORES: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
 fn with_starter_model() -> Alice {
     let mirror = std::env::var("ALICE_TEST_HUB").map(|url| format!("base_url = {url:?}")).unwrap_or_default();
     let mut alice = with_embedded_model(&format!("models_dir = {:?}\n{mirror}", test_cache().join("models")));
-    let is_passed_on = |name: &str| name.starts_with("SSL_CERT_") || name == "RAYON_NUM_THREADS";
-    alice.env.extend(std::env::vars().filter(|(name, _)| is_passed_on(name)));
+    alice.allow_downloads();
     alice
 }
 

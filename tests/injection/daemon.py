@@ -78,7 +78,7 @@ def start(binary: Path, url: str, read_only: list[str], open_world: list[str]) -
         config += f"mcp.open_world = {json.dumps(open_world)}\n"
     with tempfile.TemporaryDirectory() as folder:
         home, log = Path(folder, "home"), Path(folder, "daemon.log")
-        environment = {"ALICE_HOME": str(home), "TZ": "UTC"}
+        environment = {"ALICE_HOME": str(home), "TZ": "UTC", "HF_HUB_OFFLINE": "1"}
         subprocess.run([binary, "init"], env=environment, check=True, capture_output=True)
         (home / "alice.toml").write_text(config)
         command = [str(binary), "run", "--port", "0"]

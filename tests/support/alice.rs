@@ -139,6 +139,13 @@ impl Alice {
         alice
     }
 
+    /// Lets her download real models.
+    pub fn allow_downloads(&mut self) {
+        let is_passed_on = |name: &str| name.starts_with("SSL_CERT_") || name == "RAYON_NUM_THREADS";
+        self.env.extend(std::env::vars().filter(|(name, _)| is_passed_on(name)));
+        self.env.push(("HF_HUB_OFFLINE".into(), "0".into()));
+    }
+
     pub fn home(&self) -> PathBuf {
         self.folder.path().join("home")
     }
@@ -215,7 +222,7 @@ impl Alice {
         alice
     }
 
-    /// The binary, with none of the machine's environment.
+    /// The binary, with none of the machine's environment. It downloads no model.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
         command
@@ -223,6 +230,7 @@ impl Alice {
             .env_clear()
             .env("ALICE_HOME", self.home())
             .env("TZ", "UTC")
+            .env("HF_HUB_OFFLINE", "1")
             .envs(self.env.iter().cloned());
         command
             .current_dir(self.folder.path())

@@ -3,7 +3,7 @@
 //! Each part owns its state and is built from the parts below it. From the bottom:
 //!
 //! 0. `config`, `env` (with the kill switch) and `models`, with the plain helpers
-//! 1. `chats`: records, feeds and media
+//! 1. `chats`: records, feeds and media. `search` finds notes and what was said
 //! 2. `channels`: each channel's state, admission, the outbox and notifications
 //! 3. `addons` and `jobs`, and on them `recordings`
 //! 4. `calls`: tool calls, their effects and their approvals
@@ -33,6 +33,7 @@ mod jobs;
 mod models;
 pub mod recordings;
 mod scheduler;
+mod search;
 mod supervisor;
 pub mod text;
 mod turns;

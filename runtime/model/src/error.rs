@@ -64,6 +64,15 @@ impl ModelError {
         Self::Timeout { seconds: silence.as_secs().max(1) }
     }
 
+    /// What went wrong, without the advice about `[model]`, for a model that has another job.
+    pub fn cause(&self) -> String {
+        match self {
+            Self::Embedded { detail } => detail.clone(),
+            Self::Timeout { seconds } => format!("it sent nothing for {seconds} s"),
+            other => other.to_string(),
+        }
+    }
+
     pub fn is_auth(&self) -> bool {
         matches!(self, Self::Auth { .. })
     }

@@ -14,7 +14,7 @@ const COMPILED = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "
 
 export class Alice {
   home = mkdtempSync(join(tmpdir(), "alice-"));
-  env = { ALICE_HOME: this.home, TZ: "UTC" };
+  env = { ALICE_HOME: this.home, TZ: "UTC", HF_HUB_OFFLINE: "1" };
   /** The link that `alice run` printed. */
   link = new URL("http://127.0.0.1:0");
   /** @type {import("node:child_process").ChildProcess | undefined} */

@@ -21,7 +21,7 @@ fn start_under(alice: &Alice, ulimit: &str) -> Daemon {
     setrlimit(Resource::Nofile, Rlimit { current: own.maximum.or(Some(10_000)), ..own }).unwrap();
     let mut command = Command::new("/bin/sh");
     command.args(["-c", &format!("ulimit {ulimit} && exec \"$0\" run --port 0"), BINARY]);
-    command.env_clear().env("ALICE_HOME", alice.home()).stdout(Stdio::piped());
+    command.env_clear().env("ALICE_HOME", alice.home()).env("HF_HUB_OFFLINE", "1").stdout(Stdio::piped());
     alice.start_as(command)
 }
 

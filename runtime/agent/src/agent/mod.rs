@@ -35,6 +35,7 @@ use crate::jobs::{Jobs, Reports};
 use crate::models::Models;
 use crate::recordings::Recordings;
 use crate::scheduler::{Heartbeat, JobStarter, Scheduler};
+use crate::search::Search;
 use crate::supervisor::{ConnectorRuntime, Supervisor};
 use crate::turns::asking::Asker;
 use crate::turns::{
@@ -69,6 +70,7 @@ impl Options {
 pub struct Agent {
     pub env: Arc<Env>,
     models: Arc<Models>,
+    pub search: Arc<Search>,
     pub feeds: Arc<Feeds>,
     pub chats: Arc<Chats>,
     pub media: Arc<Media>,
@@ -150,6 +152,7 @@ impl Agent {
         let env =
             Env::new(config, store, switch, options.clock.clone(), options.daemon, options.workspace.clone());
 
+        let search = Search::new(&env);
         let feeds = Feeds::new(&env);
         let chats = Chats::new(&env, &feeds);
         let media = Arc::new(part!(Media { env; lent: Default::default() }));
@@ -230,6 +233,7 @@ impl Agent {
         let doctor = part!(Doctor { env, models, channels, registry, jobs, prompts, supervisor, monitor });
 
         let agent = part!(Self {
+            search,
             env, models, feeds, chats, media, channels, pairing, notifier, outbox, registry, catalog, skills,
             jobs, calls, undo, inbox, budget, prompts, intake, queue, supervisor, reloader, kill, monitor,
             recordings;

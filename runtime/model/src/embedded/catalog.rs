@@ -19,12 +19,30 @@ pub enum Purpose {
     Embedding,
 }
 
+impl Purpose {
+    /// What the owner calls such a model.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Language => "starter model",
+            Self::Embedding => "embedding model",
+        }
+    }
+
+    /// The extension of the file or folder that holds the model once it is ready.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Language => "gguf",
+            Self::Embedding => "bert",
+        }
+    }
+}
+
 pub struct Release {
     pub purpose: Purpose,
     pub name: &'static str,
     pub repository: &'static str,
     pub revision: &'static str,
-    pub files: [ReleaseFile; 3],
+    pub files: &'static [ReleaseFile],
 }
 
 impl Release {
@@ -33,14 +51,12 @@ impl Release {
     }
 }
 
-const fn files(config: (u64, &'static str), weights: (u64, &'static str)) -> [ReleaseFile; 3] {
-    let tokenizer = "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c";
-    [
-        ReleaseFile { name: CONFIG, bytes: config.0, sha256: config.1 },
-        ReleaseFile { name: TOKENIZER, bytes: 2_104_556, sha256: tokenizer },
-        ReleaseFile { name: WEIGHTS, bytes: weights.0, sha256: weights.1 },
-    ]
+const fn file(name: &'static str, bytes: u64, sha256: &'static str) -> ReleaseFile {
+    ReleaseFile { name, bytes, sha256 }
 }
+
+const SMOLLM_TOKENIZER: ReleaseFile =
+    file(TOKENIZER, 2_104_556, "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c");
 
 /// The first is the default.
 pub static RELEASES: [Release; 3] = [
@@ -49,30 +65,33 @@ pub static RELEASES: [Release; 3] = [
         name: "smollm2-1.7b",
         repository: "HuggingFaceTB/SmolLM2-1.7B-Instruct",
         revision: "31b70e2e869a7173562077fd711b654946d38674",
-        files: files(
-            (908, "994f50b16abb4ae00880baefe03c10260b5bd608d2bf586f7056ca05a534feea"),
-            (3_422_777_952, "f55217be716b6a997b97b9d8d7eb6fad02e00858f5010ec24f64603c3a98a0e8"),
-        ),
+        files: &[
+            file(CONFIG, 908, "994f50b16abb4ae00880baefe03c10260b5bd608d2bf586f7056ca05a534feea"),
+            SMOLLM_TOKENIZER,
+            file(WEIGHTS, 3_422_777_952, "f55217be716b6a997b97b9d8d7eb6fad02e00858f5010ec24f64603c3a98a0e8"),
+        ],
     },
     Release {
         purpose: Purpose::Language,
         name: "smollm2-360m",
         repository: "HuggingFaceTB/SmolLM2-360M-Instruct",
         revision: "a10cc1512eabd3dde888204e902eca88bddb4951",
-        files: files(
-            (846, "224f72354f10d617a359cc82ad15a3c96e866b9b2ffadb81997eeea9e88e22ee"),
-            (723_674_912, "e6bffe7435d7ddc10fd3b9a9efd429dafbacb1cb17015fb5562664e7532bf86e"),
-        ),
+        files: &[
+            file(CONFIG, 846, "224f72354f10d617a359cc82ad15a3c96e866b9b2ffadb81997eeea9e88e22ee"),
+            SMOLLM_TOKENIZER,
+            file(WEIGHTS, 723_674_912, "e6bffe7435d7ddc10fd3b9a9efd429dafbacb1cb17015fb5562664e7532bf86e"),
+        ],
     },
     Release {
         purpose: Purpose::Language,
         name: "smollm2-135m",
         repository: "HuggingFaceTB/SmolLM2-135M-Instruct",
         revision: "12fd25f77366fa6b3b4b768ec3050bf629380bac",
-        files: files(
-            (861, "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a"),
-            (269_060_552, "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c"),
-        ),
+        files: &[
+            file(CONFIG, 861, "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a"),
+            SMOLLM_TOKENIZER,
+            file(WEIGHTS, 269_060_552, "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c"),
+        ],
     },
 ];
 
@@ -81,21 +100,9 @@ pub static ENCODER: Release = Release {
     name: "e5-small-v2",
     repository: "intfloat/e5-small-v2",
     revision: "ffb93f3bd4047442299a41ebb6fa998a38507c52",
-    files: [
-        ReleaseFile {
-            name: CONFIG,
-            bytes: 615,
-            sha256: "5dfb0363cd0243be179c03bcaafd1542d0fbb95e8cbcf575fff3e229342adc2f",
-        },
-        ReleaseFile {
-            name: TOKENIZER,
-            bytes: 711_396,
-            sha256: "d241a60d5e8f04cc1b2b3e9ef7a4921b27bf526d9f6050ab90f9267a1f9e5c66",
-        },
-        ReleaseFile {
-            name: WEIGHTS,
-            bytes: 133_466_304,
-            sha256: "45bfa60070649aae2244fbc9d508537779b93b6f353c17b0f95ceccb1c5116c1",
-        },
+    files: &[
+        file(CONFIG, 615, "5dfb0363cd0243be179c03bcaafd1542d0fbb95e8cbcf575fff3e229342adc2f"),
+        file(TOKENIZER, 711_396, "d241a60d5e8f04cc1b2b3e9ef7a4921b27bf526d9f6050ab90f9267a1f9e5c66"),
+        file(WEIGHTS, 133_466_304, "45bfa60070649aae2244fbc9d508537779b93b6f353c17b0f95ceccb1c5116c1"),
     ],
 };

@@ -17,7 +17,6 @@ use super::{
 };
 use crate::{ModelError, ModelOptions};
 
-/// After this long without work the process ends, which frees the model's memory.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
 struct Job {
@@ -25,15 +24,27 @@ struct Job {
     reports: UnboundedSender<Result<Report, ModelError>>,
 }
 
+/// Each model has a process of its own, so that none waits for another.
 pub struct Child {
     command: Vec<OsString>,
     silence: Duration,
+    /// After this long without work the process ends, which frees the model's memory.
+    idle_timeout: Duration,
     supervisor: Mutex<Option<(UnboundedSender<Job>, AbortOnDropHandle<()>)>>,
 }
 
 impl Child {
     pub fn new(options: &ModelOptions) -> Self {
-        Self { command: options.worker.clone(), silence: options.timeout, supervisor: Mutex::default() }
+        Self::with_idle_timeout(options, IDLE_TIMEOUT)
+    }
+
+    pub fn with_idle_timeout(options: &ModelOptions, idle_timeout: Duration) -> Self {
+        Self {
+            command: options.worker.clone(),
+            silence: options.timeout,
+            idle_timeout,
+            supervisor: Mutex::default(),
+        }
     }
 
     /// Runs one order. `on_report` returns whether to go on. Dropping the future also cancels the order.
@@ -65,16 +76,22 @@ impl Child {
         let mut supervisor = self.supervisor.lock();
         let (queue, _) = supervisor.get_or_insert_with(|| {
             let (queue, jobs) = unbounded_channel();
-            (queue, AbortOnDropHandle::new(tokio::spawn(supervise(self.command.clone(), self.silence, jobs))))
+            let task = tokio::spawn(supervise(self.command.clone(), self.silence, self.idle_timeout, jobs));
+            (queue, AbortOnDropHandle::new(task))
         });
         queue.send(job).ok();
     }
 }
 
-async fn supervise(command: Vec<OsString>, silence: Duration, mut jobs: UnboundedReceiver<Job>) {
+async fn supervise(
+    command: Vec<OsString>,
+    silence: Duration,
+    idle_timeout: Duration,
+    mut jobs: UnboundedReceiver<Job>,
+) {
     let mut idle: Option<Process> = None;
     loop {
-        let job = match timeout(IDLE_TIMEOUT, jobs.recv()).await {
+        let job = match timeout(idle_timeout, jobs.recv()).await {
             Ok(Some(job)) if job.reports.is_closed() => continue,
             Ok(Some(job)) => job,
             Ok(None) => return,

@@ -15,11 +15,11 @@ use crate::http::root_cause;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DownloadError {
-    #[error("the download broke off ({0}). The next message resumes it")]
+    #[error("the download broke off ({0})")]
     Interrupted(String),
-    #[error("the download was refused with HTTP {0}. Set `base_url` to a mirror, or `file` to a local GGUF")]
+    #[error("the download was refused with HTTP {0}")]
     Refused(StatusCode),
-    #[error("{0} did not match its checksum and was deleted. The next message downloads it again")]
+    #[error("{0} did not match its checksum and was deleted")]
     Corrupt(&'static str),
     #[error("the download could not be saved ({0})")]
     Disk(#[from] io::Error),

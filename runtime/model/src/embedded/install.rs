@@ -16,12 +16,12 @@ use url::Url;
 use super::{
     catalog::{HUB, Purpose, Release},
     child::Child,
-    download,
+    download::{self, DownloadError},
     protocol::Order,
     room::{self, size},
     unusable,
 };
-use crate::{ModelError, ModelOptions, ModelStatus, Progress, http};
+use crate::{ModelError, ModelOptions, ModelStatus, Progress, Provider, http};
 
 const POLL: Duration = Duration::from_millis(250);
 
@@ -36,6 +36,8 @@ struct Plan {
     release: &'static Release,
     options: ModelOptions,
     hub: Url,
+    /// `HF_HUB_OFFLINE` forbids the hub, and no mirror is named.
+    is_offline: bool,
     /// Holds the downloads until they are prepared.
     folder: PathBuf,
     /// The GGUF file or the folder that exists once the model is ready.
@@ -44,12 +46,20 @@ struct Plan {
 
 impl Installer {
     pub fn new(release: &'static Release, options: ModelOptions) -> Result<Self, ModelError> {
-        let hub = http::parse_base_url(options.base_url.as_deref().unwrap_or(HUB))?;
+        // For a hosted model, `base_url` is the provider's address.
+        let mirror = options.base_url.clone().filter(|_| options.provider == Provider::Embedded);
+        let mirror = mirror.or_else(|| variable("HF_ENDPOINT"));
+        let is_true = |value: String| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str());
+        let is_offline = mirror.is_none() && variable("HF_HUB_OFFLINE").is_some_and(is_true);
+        let hub = http::parse_base_url(mirror.as_deref().unwrap_or(HUB))?;
         let stem = format!("{}-{}", release.name, &release.revision[..8]);
-        let extension = if release.purpose == Purpose::Language { "gguf" } else { "bert" };
+        let extension = release.purpose.extension();
         let target = options.models_dir.join(format!("{stem}.{extension}"));
         let folder = options.models_dir.join(stem);
-        Ok(Self { plan: Arc::new(Plan { release, options, hub, folder, target }), attempt: Mutex::default() })
+        Ok(Self {
+            plan: Arc::new(Plan { release, options, hub, is_offline, folder, target }),
+            attempt: Mutex::default(),
+        })
     }
 
     pub fn status(&self) -> ModelStatus {
@@ -60,7 +70,10 @@ impl Installer {
         match self.attempt.lock().as_ref().map(|(outcome, _)| outcome.borrow().clone()) {
             Some(None) if done < total => ModelStatus::Downloading { done, total },
             Some(None) => ModelStatus::Preparing,
-            Some(Some(Err(error))) => ModelStatus::Failed { cause: error.to_string() },
+            Some(Some(Err(error))) if self.plan.is_starter() => {
+                ModelStatus::Failed { cause: error.to_string() }
+            }
+            Some(Some(Err(error))) => ModelStatus::Failed { cause: error.cause() },
             Some(Some(Ok(()))) | None => ModelStatus::NotDownloaded { bytes: total },
         }
     }
@@ -80,9 +93,11 @@ impl Installer {
             return Ok(path);
         }
         let (release, title) = (self.plan.release, self.plan.title());
+        let instead = self.plan.for_starter(
+            " To use your own key instead, set `provider`, `name` and `api_key` under [model] in alice.toml.",
+        );
         progress(Progress::Status(format!(
-            "The {title}, {}, is a one-time download of {} into {}. To use your own key instead, set \
-             `provider`, `name` and `api_key` under [model] in alice.toml.",
+            "The {title}, {}, is a one-time download of {} into {}.{instead}",
             release.name,
             size(release.download_bytes()),
             self.plan.options.models_dir.display(),
@@ -125,12 +140,32 @@ impl Installer {
     }
 }
 
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
 impl Plan {
     fn title(&self) -> &'static str {
-        match self.release.purpose {
-            Purpose::Language => "starter model",
-            Purpose::Embedding => "embedding model",
-        }
+        self.release.purpose.title()
+    }
+
+    fn is_starter(&self) -> bool {
+        self.release.purpose == Purpose::Language
+    }
+
+    /// Advice that fits only the starter model.
+    fn for_starter(&self, advice: &'static str) -> &'static str {
+        if self.is_starter() { advice } else { "" }
+    }
+
+    fn download_failed(&self, error: DownloadError) -> ModelError {
+        let advice = self.for_starter(match error {
+            DownloadError::Interrupted(_) => ". The next message resumes it",
+            DownloadError::Refused(_) => ". Set `base_url` to a mirror, or `file` to a local GGUF",
+            DownloadError::Corrupt(_) => ". The next message downloads it again",
+            DownloadError::Disk(_) => "",
+        });
+        unusable(format!("{error}{advice}"))
     }
 
     /// Read from the disk, so that it also follows a download by another process.
@@ -139,7 +174,10 @@ impl Plan {
     }
 
     async fn install(&self) -> Result<(), ModelError> {
-        let Self { release, options, hub, folder, target } = self;
+        let Self { release, options, hub, is_offline, folder, target } = self;
+        if *is_offline {
+            return Err(unusable("it is not downloaded, because HF_HUB_OFFLINE is set"));
+        }
         let disk = |error| unusable(format!("{} is not writable ({error})", options.models_dir.display()));
         let _lock = self.lock().await.map_err(disk)?;
         if target.exists() {
@@ -148,21 +186,26 @@ impl Plan {
         fs::create_dir_all(folder).map_err(disk)?;
         // The quantised file is at most about half the download, and the running model a little more than all of it.
         let total = release.download_bytes();
-        room::check(folder, total - self.bytes_present() + total * 6 / 10, total * 5 / 4)?;
+        let remedy = "Make room".to_owned()
+            + self.for_starter(", or set `name` to a smaller model such as smollm2-360m");
+        room::check(folder, total - self.bytes_present() + total * 6 / 10, total * 5 / 4, &remedy)?;
 
         tracing::info!(
-            "downloading the {} ({}), which the first answer waits for",
+            "downloading the {} ({}){}",
             self.title(),
-            size(total)
+            size(total),
+            self.for_starter(", which the first answer waits for")
         );
         let client =
             http::client(hub, options.timeout).build().map_err(|error| unusable(http::root_cause(&error)))?;
         let hub = hub.as_str().trim_end_matches('/');
-        for file in &release.files {
+        for file in release.files {
             let url = format!("{hub}/{}/resolve/{}/{}", release.repository, release.revision, file.name);
-            download::fetch(&client, &url, folder, file, options.retries).await.map_err(unusable)?;
+            download::fetch(&client, &url, folder, file, options.retries)
+                .await
+                .map_err(|error| self.download_failed(error))?;
         }
-        if release.purpose == Purpose::Embedding {
+        if !self.is_starter() {
             return fs::rename(folder, target).map_err(disk);
         }
         let order = Order::Quantise { folder: folder.clone(), target: target.clone() };

@@ -5,7 +5,8 @@ use std::{fs, path::Path};
 use super::unusable;
 use crate::ModelError;
 
-pub fn check(folder: &Path, disk: u64, memory: u64) -> Result<(), ModelError> {
+/// `remedy` ends the message of a shortage.
+pub fn check(folder: &Path, disk: u64, memory: u64, remedy: &str) -> Result<(), ModelError> {
     let free_disk =
         rustix::fs::statvfs(folder).ok().map(|stats| stats.f_bavail.saturating_mul(stats.f_frsize));
     let needs = [
@@ -15,10 +16,7 @@ pub fn check(folder: &Path, disk: u64, memory: u64) -> Result<(), ModelError> {
     for (needed, free, what) in needs {
         if let Some(free) = free.filter(|free| *free < needed) {
             let (needed, free) = (size(needed), size(free));
-            return Err(unusable(format!(
-                "it needs {needed} of {what}, and {free} is free. Make room, or set `name` to a smaller \
-                 model such as smollm2-360m"
-            )));
+            return Err(unusable(format!("it needs {needed} of {what}, and {free} is free. {remedy}")));
         }
     }
     Ok(())
@@ -47,9 +45,9 @@ mod tests {
     #[test]
     fn a_shortage_is_named() {
         let folder = std::env::temp_dir();
-        assert_eq!(check(&folder, 1, 1), Ok(()));
-        assert!(check(&folder, u64::MAX, 1).unwrap_err().to_string().contains("GB of disk in"));
+        assert_eq!(check(&folder, 1, 1, ""), Ok(()));
+        assert!(check(&folder, u64::MAX, 1, "").unwrap_err().to_string().contains("GB of disk in"));
         #[cfg(target_os = "linux")]
-        assert!(check(&folder, 1, u64::MAX).unwrap_err().to_string().contains("GB of memory"));
+        assert!(check(&folder, 1, u64::MAX, "").unwrap_err().to_string().contains("GB of memory"));
     }
 }
