@@ -142,8 +142,7 @@ scene("channels keep apart, history pages back, and notifications arrive", async
   await see(page, "Message 0");
   assert.deepEqual(await messages(page), said.flatMap((message) => [message, "Done."]));
 
-  await page.getByLabel("New channel").fill("fresh");
-  await page.keyboard.press("Enter");
+  await page.goto("/#/chat/fresh");
   await see(page, "What shall we do?");
   model.will("Hello.");
   await say(page, "Hi");

@@ -1,12 +1,8 @@
 // Every view, in both themes and at phone width: no axe finding, and nothing wider than the screen.
 // With SCREENSHOTS=DIR, it also saves a picture of each.
 
-import assert from "node:assert/strict";
+import { DESKTOP, inspect, press, say, scene, see } from "./support/browser.js";
 
-import { assertAccessible, press, say, scene, see } from "./support/browser.js";
-
-const DESKTOP = { width: 1180, height: 780 };
-const LOOKS = /** @type {const} */ ([["light", DESKTOP], ["dark", DESKTOP], ["light", { width: 375, height: 780 }]]);
 const ANSWER = `The garden has **46 plants** in two beds.
 
 | Bed | Plants | Count |
@@ -19,21 +15,6 @@ To add them up yourself:
 \`\`\`sh
 awk -F, 'NR > 1 { sum += $3 } END { print sum }' garden.csv
 \`\`\``;
-
-/** @param {import("playwright-core").Page} page @param {string} name @param {() => Promise<unknown>} [prepare] */
-async function inspect(page, name, prepare) {
-  for (const [colorScheme, size] of LOOKS) {
-    const where = `${name}-${size === DESKTOP ? colorScheme : "phone"}`;
-    await page.emulateMedia({ colorScheme });
-    await page.setViewportSize(size);
-    await prepare?.();
-    if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${where}.png` });
-    await assertAccessible(page, where);
-    const overflowing = await page.locator("html, main, .thread").evaluateAll((all) => all.filter((box) => box.scrollWidth > box.clientWidth).length);
-    assert.equal(overflowing, 0, `${where} scrolls sideways`);
-  }
-  await page.setViewportSize(DESKTOP);
-}
 
 scene("every view is accessible and fits", async ({ page, alice, model }) => {
   await inspect(page, "empty");

@@ -1,5 +1,9 @@
 // Talks to the gateway. The token travels in `Authorization` only, so streams use fetch too.
 
+import { PREFIX } from "./kept.js";
+
+/** @import { Gets, Posts, Streams } from "./types.js" */
+
 const TOKEN = "alice-token";
 
 export class Refusal extends Error {
@@ -10,34 +14,42 @@ export class Refusal extends Error {
   }
 }
 
-/** A token is kept only once it has worked, so a bad link cannot sign the owner out. @param {string} token */
-export async function signIn(token) {
+/**
+ * Takes a token or the whole link, with any quotes, spaces or full stop that came with it. A token is kept only once it
+ * has worked, so a bad link cannot sign the owner out. @param {string} pasted
+ */
+export async function signIn(pasted) {
+  const token = pasted.replace(/^.*#token=/s, "").replace(/%[0-9a-f]{2}|[^!-~]/gi, "").replace(/^["'`<(]+|["'`>).,]+$/g, "");
   await request("api/status", { headers: { Authorization: `Bearer ${token}` } }).catch((error) => {
-    throw error.status ? new Error("That token is not hers. `alice token owner` prints the right one.") : error;
+    throw error.status === 401 ? new Error("That token is not hers. `alice token owner` prints the right one.") : error;
   });
   localStorage.setItem(TOKEN, token);
 }
 
 export function signOut() {
-  localStorage.removeItem(TOKEN);
-  sessionStorage.clear();
+  for (const key of Object.keys(localStorage)) if (key === TOKEN || key.startsWith(PREFIX)) localStorage.removeItem(key);
   location.reload();
 }
 
 export const hasToken = () => localStorage.getItem(TOKEN) !== null;
 
+const unreachable = () => new Refusal("Alice cannot be reached. Is `alice run` running?", 0);
+
+/** A reply can also break off halfway. @param {Response} response */
+const jsonOf = (response) => response.json().catch(() => Promise.reject(unreachable()));
+
 /** @param {string} path @param {RequestInit & { headers?: Record<string, string> }} [options] */
 export async function request(path, options = {}) {
   const headers = { Authorization: `Bearer ${localStorage.getItem(TOKEN)}`, ...options.headers };
-  const response = await fetch(path, { ...options, headers, cache: "no-store" }).catch(() => {
-    throw new Refusal("Alice cannot be reached. Is `alice run` running?", 0);
+  const response = await fetch(path, { ...options, headers, cache: "no-store" }).catch((error) => {
+    throw options.signal?.aborted ? error : unreachable();
   });
   if (response.ok) return response;
   const body = await response.json().catch(() => ({}));
   throw new Refusal(body.error ?? `The request failed with status ${response.status}.`, response.status);
 }
 
-/** @typedef {Record<string, string | number | undefined>} Query */
+/** @typedef {Record<string, string | number | boolean | null | undefined>} Query */
 
 /** @param {string} path @param {Query} query */
 export function withQuery(path, query) {
@@ -45,15 +57,15 @@ export function withQuery(path, query) {
   return pairs.length ? `${path}?${new URLSearchParams(pairs)}` : path;
 }
 
-/** @param {string} path @param {Query} [query] @returns {Promise<any>} */
+/** @template {keyof Gets} P @param {P} path @param {Query} [query] @returns {Promise<Gets[P]>} */
 export async function get(path, query = {}) {
-  return (await request(withQuery(path, query))).json();
+  return jsonOf(await request(withQuery(`${path}`, query)));
 }
 
-/** @param {string} path @param {unknown} body @returns {Promise<any>} */
-export async function post(path, body) {
+/** @template {keyof Posts} P @param {P} path @param {unknown} body @param {AbortSignal} [signal] @returns {Promise<Posts[P]>} */
+export async function post(path, body, signal) {
   const headers = { "Content-Type": "application/json" };
-  return (await request(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
+  return jsonOf(await request(`${path}`, { method: "POST", headers, body: JSON.stringify(body), signal }));
 }
 
 /** @param {number} ms */
@@ -63,13 +75,15 @@ export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const LONGEST_SILENCE = 40_000;
 
 /**
- * Follows server-sent events until `signal` fires. `address` is asked again at each reconnection.
+ * Follows server-sent events until `signal` fires. `query` is asked again at each reconnection.
  * A hidden tab hangs up, since a browser allows only six connections to one server.
- * @param {() => Promise<string> | string} address
- * @param {(event: any) => void | "reconnect"} onEvent
+ * @template {keyof Streams} P
+ * @param {P} path
+ * @param {() => Promise<Query> | Query} query
+ * @param {(event: Streams[P]) => void | "reconnect"} onEvent
  * @param {AbortSignal} signal
  */
-export async function follow(address, onEvent, signal) {
+export async function follow(path, query, onEvent, signal) {
   while (!signal.aborted) {
     if (document.hidden) {
       await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
@@ -80,9 +94,9 @@ export async function follow(address, onEvent, signal) {
     const ended = AbortSignal.any([signal, line.signal]);
     document.addEventListener("visibilitychange", hangUp, { signal: ended });
     try {
-      await readEvents(await request(await address(), { signal: ended }), onEvent, hangUp);
+      await readEvents(await request(withQuery(path, await query()), { signal: ended }), onEvent, hangUp);
     } catch (error) {
-      if (!(error instanceof Refusal)) reportError(error);
+      if (!(error instanceof Refusal) && !ended.aborted) reportError(error);
     }
     const wasMeant = ended.aborted;
     hangUp();

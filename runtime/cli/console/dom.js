@@ -1,5 +1,12 @@
 // Builds elements. Text only ever becomes text nodes: the page's policy forbids parsing HTML.
 
+import { ICONS } from "./icons.js";
+import { useTitle } from "./route.js";
+import { announce, attempt } from "./toasts.js";
+import * as ui from "./ui.js";
+
+export { announce, attempt, causeOf } from "./toasts.js";
+
 /** @typedef {Node | string | false | null | undefined} Child */
 
 /**
@@ -40,26 +47,6 @@ export function redraw(element, data, draw) {
   const again = focused && element.querySelector(`[data-key="${CSS.escape(focused)}"]`);
   if (again instanceof HTMLElement) again.focus();
 }
-
-const ICONS = {
-  chat: "M4 5h16v11H10l-4 4v-4H4z",
-  approvals: "M12 3l8 3v6c0 4-3 7.5-8 9-5-1.5-8-5-8-9V6zM9 12l2 2 4-4",
-  addons: "M4 4h6v6H4zM4 14h6v6H4zM14 14h6v6h-6zM17 4v6M14 7h6",
-  activity: "M3 12h4l3-7 4 14 3-7h4",
-  model: "M7 7h10v10H7zM10 3v4M14 3v4M10 17v4M14 17v4M3 10h4M3 14h4M17 10h4M17 14h4",
-  power: "M12 3v9M7 6.5a8 8 0 1 0 10 0",
-  menu: "M4 7h16M4 12h16M4 17h16",
-  plus: "M12 5v14M5 12h14",
-  send: "M12 19V5M6 11l6-6 6 6",
-  stop: "M7 7h10v10H7z",
-  close: "M7 7l10 10M17 7L7 17",
-  copy: "M9 9h11v11H9zM5 15H4V4h11v1",
-  check: "M5 12l5 5 9-10",
-  file: "M6 3h8l4 4v14H6zM14 3v4h4",
-  bell: "M5 17h14l-2-3v-4a5 5 0 0 0-10 0v4zM10 20h4",
-  theme: "M12 4a8 8 0 1 0 8 9 6.5 6.5 0 0 1-8-9z",
-  leave: "M10 4H5v16h5M10 12h10M16 8l4 4-4 4",
-};
 
 /** @param {string} tag @param {Record<string, string | number>} attributes @param {Child[]} children */
 export function svg(tag, attributes, ...children) {
@@ -117,31 +104,17 @@ export function emptyNote(title, ...text) {
   return h("div", "empty", h("h2", {}, title), h("p", {}, ...text));
 }
 
-export const announcer = h("div", { class: "unseen", "aria-live": "polite" });
-export const toasts = h("div", { class: "toasts", role: "alert" });
-
-/** Says something to screen readers alone. @param {string} text */
-export function announce(text) {
-  announcer.textContent = text;
-}
-
-/** @param {unknown} error */
-export function causeOf(error) {
-  return error instanceof Error ? error.message : `${error}`;
-}
-
-/**
- * Wraps an action so that its failure is shown.
- * @template {unknown[]} A
- * @param {(...args: A) => Promise<unknown>} action
- * @returns {(...args: A) => Promise<void>}
- */
-export function attempt(action) {
-  return async (...args) => {
-    try {
-      await action(...args);
-    } catch (error) {
-      fill(toasts, h("div", "toast", h("span", {}, causeOf(error)), iconButton("close", "Dismiss", () => fill(toasts))));
-    }
-  };
-}
+/** Shows a view that still builds its own elements. @param {import("./types.js").LegacyView} view @returns {import("./types.js").View} */
+export const legacy = (view) => ({ path }) => {
+  const ref = ui.useRef(/** @type {HTMLDivElement | null} */ (null));
+  const [title, setTitle] = ui.useState(/** @type {string | undefined} */ (undefined));
+  useTitle(title);
+  ui.useLayoutEffect(() => {
+    const leaving = new AbortController();
+    const { title, element } = view(path, leaving.signal);
+    setTitle(title);
+    ref.current?.replaceChildren(element);
+    return () => leaving.abort();
+  }, [path]);
+  return ui.h("div", { class: "legacy", ref });
+};

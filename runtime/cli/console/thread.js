@@ -1,6 +1,6 @@
 // One conversation, kept in step with the host. A cursor says where to go on after a break, and uuids drop repeats.
 
-import { follow, get, Refusal, withQuery } from "./api.js";
+import { follow, get, Refusal } from "./api.js";
 import { approvalList } from "./approval.js";
 import { announce, attempt, emptyNote, fill, h } from "./dom.js";
 import { markdownShown, showMarkdown } from "./markdown.js";
@@ -47,7 +47,7 @@ export class Thread {
     const column = h("div", "column", this.#blank, this.#earlier, this.#lines, this.#live, approvals, this.#progress, this.#queued);
     this.element = h("section", { class: "thread", tabindex: 0, "aria-label": "Conversation" }, column);
     this.#stayAtEnd(column);
-    follow(() => this.#address(), (event) => this.#take(event), signal);
+    follow("api/conversations/events", () => this.#address(), (event) => this.#take(event), signal);
   }
 
   scrollToEnd() {
@@ -99,7 +99,7 @@ export class Thread {
       this.#dropDraft();
       this.#showState();
     }
-    return withQuery("api/conversations/events", { ...this.#place, cursor: this.#cursor });
+    return { ...this.#place, cursor: this.#cursor };
   }
 
   /** @param {History} page */

@@ -1,46 +1,39 @@
-// The documents that the gateway sends, as far as the page reads them.
+// What each route gives, as far as the page reads it. The browser tests check every reply against these types.
+
+import type { Children } from "./vendor/preact.js";
+import type { Addon, ViewGets, ViewPosts, ViewStreams } from "./views/types.js";
+
+export type * from "./views/types.js";
+
+export interface Gets extends ViewGets {
+  "api/status": Status;
+  "api/events": LogEvent[];
+  "api/approvals": Approval[];
+  "api/changes": AppliedChange[];
+  "api/conversations": Conversation[];
+  "api/conversations/history": History;
+  "api/conversations/turns": OpenTurn[];
+}
+
+export interface Posts extends ViewPosts {
+  "api/kill": object;
+  "api/resume": object;
+  "api/undo": AppliedChange;
+  "api/markdown": MarkdownStep[][];
+  "api/chat": object;
+  "api/chat/stop": object;
+  "api/chat/media": Attachment;
+  [answer: `api/approvals/${string}`]: Approval;
+}
+
+export interface Streams extends ViewStreams {
+  "api/conversations/events": ChatEvent;
+}
 
 export type Attachment = { id: string; name: string; mediaType: string; size: number };
 export type Sender = { id: string; name?: string };
 export type Place = { connector: string; chat: string };
 export type Conversation = Place & { updatedAt: string };
-export type Grants = Record<string, boolean | string[]>;
-
-export type Addon = {
-  name: string;
-  state: "disabled" | "loading" | "ready" | "held" | "failed" | "killed";
-  cause: string | null;
-  kinds: string[];
-  version: string | null;
-  description: string | null;
-  digest: string | null;
-  channel: string | null;
-  approval: string;
-  requested: Grants | null;
-  connectorRequested: Grants | null;
-  granted: Grants;
-  used: string[];
-  tools: string[];
-  skipped: string[];
-};
-
-export type Spent = { input: number; output: number; cost: number };
-export type Usage = { days: (Spent & { day: string })[]; limit: number; shares: (Spent & { name: string; limit: number })[] };
-
-export type Job = {
-  id: string;
-  prompt: string;
-  schedule: string;
-  timeZone: string;
-  to: string | null;
-  next: string[];
-  stranger: string | null;
-  lastError: string | null;
-  write: string[];
-  fetch: string[];
-  warning?: string;
-  lastRun?: { at: string; state: string; text: string };
-};
 
 export type Status = {
   status: "ok" | "degraded" | "killed";
@@ -111,7 +104,7 @@ export type SessionLine = {
 export type History = { records: SessionLine[]; before?: string; cursor: string };
 export type OpenTurn = { id: string; state: string; queued: string | null };
 
-export type ChatEvent = { cursor: string; turn: string } & (
+export type ChatEvent = { cursor: string; turn: any } & (
   | { type: "record"; record: SessionLine }
   | { type: "delta"; draft: string; text: string }
   | { type: "status"; text: string }
@@ -121,8 +114,10 @@ export type ChatEvent = { cursor: string; turn: string } & (
 
 export type LogEvent = { seq: number; ts: number; type: string; payload: Record<string, unknown> };
 
-export type MarkdownTag = { tag: string; href?: string; image?: boolean; language?: string; start?: number; align?: string };
+export type MarkdownTag = { tag: string; href?: string; image?: boolean; language?: string | null; start?: number; align?: string };
 export type MarkdownStep = string | MarkdownTag | null;
 
+/** `path` is the rest of the address. */
+export type View = (props: { path: string[] }) => Children;
 /** Draws a view. The signal fires when the owner leaves it. */
-export type View = (path: string[], signal: AbortSignal) => { title: string; element: HTMLElement };
+export type LegacyView = (path: string[], signal: AbortSignal) => { title: string; element: HTMLElement };

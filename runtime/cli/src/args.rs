@@ -160,7 +160,7 @@ pub enum Command {
     /// Print the completion script for a shell
     #[command(after_help = "Example: source <(alice completions bash)")]
     Completions { shell: clap_complete::Shell },
-    /// Print the licences of the programs in her shell
+    /// Print the licences of the programs in her shell and of the console's libraries
     #[command(alias = "licenses", after_help = "Example: alice licences | less")]
     Licences,
     /// Serve the tools to an MCP client over stdio

@@ -1,6 +1,10 @@
-//! The files that the binary carries. The lists are explicit, so that no instance's data gets in.
+//! The files that the binary carries. Those of the alpha home are listed, so that no instance's data gets in.
 
 use alice_agent::{Bundled, BundledProgram};
+use include_dir::{Dir, include_dir};
+
+pub static CONSOLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/console");
+pub const CONSOLE_LICENCES: &str = include_str!("../console/vendor/licences.txt");
 
 macro_rules! components {
     ($($name:literal),* $(,)?) => {

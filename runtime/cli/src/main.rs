@@ -82,5 +82,6 @@ fn print_licences() -> ExitCode {
     for (program, licences) in embedded::LICENCES {
         say!("==== The program {program}\n\n{licences}");
     }
+    say!("{}", embedded::CONSOLE_LICENCES);
     ExitCode::SUCCESS
 }

@@ -1,8 +1,6 @@
 // Chromium, signed in to a fresh Alice. A test fails on any script error, policy violation or request elsewhere.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { connect, createServer } from "node:net";
 import { after, test } from "node:test";
 import { fileURLToPath } from "node:url";
 
@@ -11,27 +9,20 @@ import { chromium } from "playwright-core";
 
 import { Alice } from "./alice.js";
 import { fakeModel } from "./model.js";
+import { relay } from "./relay.js";
+import { assertRepliesMatchTypes } from "./replies.js";
 
 /** @import { Page } from "playwright-core" */
 /** @typedef {{ page: Page, alice: Alice, model: Awaited<ReturnType<typeof fakeModel>>, cut: () => void }} Scene */
 
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
-after(() => browser.close());
+after(async () => {
+  await browser.close();
+  assertRepliesMatchTypes();
+});
 
-/** Stands between the browser and Alice, so that a test can drop their connections. @param {Alice} alice */
-async function relay(alice) {
-  /** @type {Set<import("node:net").Socket>} */
-  const sockets = new Set();
-  const server = createServer({ noDelay: true }, (near) => {
-    const far = connect({ host: "127.0.0.1", port: Number(alice.link.port), noDelay: true });
-    sockets.add(near);
-    for (const [from, to] of [[near, far], [far, near]]) from.on("error", () => to.destroy()).pipe(to);
-    near.on("close", () => far.destroy());
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const origin = `http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}`;
-  return { origin, cut: () => sockets.forEach((socket) => socket.destroy()), server };
-}
+export const DESKTOP = { width: 1280, height: 800 };
+export const PHONE = { width: 375, height: 780 };
 
 /** With FROM_SOURCE set, the page's files come from the working tree, and an edit needs no build. @param {import("playwright-core").Route} route */
 function fromSource(route) {
@@ -47,9 +38,9 @@ export function scene(name, body) {
     const alice = new Alice(model.url);
     t.after(() => alice.remove());
     await alice.start();
-    const { origin, cut, server } = await relay(alice);
-    t.after(() => server.close());
-    const context = await browser.newContext({ baseURL: origin, locale: "en-GB", permissions: ["clipboard-read", "clipboard-write"] });
+    const { origin, cut, stop } = await relay(alice);
+    t.after(stop);
+    const context = await browser.newContext({ baseURL: origin, viewport: DESKTOP, locale: "en-GB", permissions: ["clipboard-read", "clipboard-write"] });
     t.after(() => context.close());
     /** @type {string[]} */
     const faults = [];
@@ -87,8 +78,40 @@ export async function say(page, text) {
 
 /** @param {Page} page @param {string} where */
 export async function assertAccessible(page, where) {
-  await page.evaluate(axe.source);
+  if (await page.evaluate("!window.axe")) await page.evaluate(axe.source);
   /** @type {import("axe-core").AxeResults} */
   const { violations } = await page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })");
   assert.deepEqual(violations.map(({ id, nodes }) => `${where}: ${id}: ${nodes[0].html}: ${nodes[0].failureSummary}`), []);
+}
+
+const LOOKS = /** @type {const} */ ([["light", DESKTOP], ["dark", DESKTOP], ["dark", PHONE], ["light", PHONE]]);
+
+/**
+ * Looks at the page at both widths and in both themes: no axe finding, and nothing wider than the screen.
+ * With SCREENSHOTS=DIR, it also saves a picture of each.
+ * @param {Page} page @param {string} name @param {() => Promise<unknown>} [prepare] Runs before each look.
+ */
+export async function inspect(page, name, prepare) {
+  for (const [colorScheme, size] of LOOKS) {
+    const where = `${name}-${size === DESKTOP ? "desktop" : "phone"}-${colorScheme}`;
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize(size);
+    await prepare?.();
+    if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${where}.png` });
+    await assertAccessible(page, where);
+    const overflowing = await page.locator("html, main, .thread").evaluateAll((all) => all.filter((box) => box.scrollWidth > box.clientWidth).length);
+    assert.equal(overflowing, 0, `${where} scrolls sideways`);
+  }
+  await page.setViewportSize(DESKTOP);
+}
+
+/** Presses Tab until a control has the focus, and then a key. @param {import("playwright-core").Locator} control @param {string} [key] */
+export async function byKeyboard(control, key = "Enter") {
+  const { keyboard } = control.page();
+  for (let presses = 0; !(await control.evaluate((element) => element === document.activeElement)); presses += 1) {
+    assert.ok(presses < 200, `Tab does not reach ${control}`);
+    const isAhead = await control.evaluate((element) => (document.activeElement ?? document).compareDocumentPosition(element) & Node.DOCUMENT_POSITION_FOLLOWING);
+    await keyboard.press(isAhead ? "Tab" : "Shift+Tab");
+  }
+  await keyboard.press(key);
 }

@@ -147,7 +147,7 @@ fn a_client_that_dawdles_is_dropped_and_a_slow_answer_is_not() {
     // It asks for ever and reads nothing, so her writes stall, and then her reads.
     let mut deaf = Raw::connect(&daemon);
     deaf.0.set_write_timeout(Some(Duration::from_secs(20))).unwrap();
-    let requests = "GET /console/thread.js HTTP/1.1\r\nHost: localhost\r\n\r\n".repeat(100);
+    let requests = "GET /console/base.css HTTP/1.1\r\nHost: localhost\r\n\r\n".repeat(100);
     let ended =
         std::iter::repeat_with(|| deaf.0.write_all(requests.as_bytes())).find_map(Result::err).unwrap();
     assert_ne!(ended.kind(), std::io::ErrorKind::WouldBlock, "she kept the connection");

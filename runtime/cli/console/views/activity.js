@@ -11,7 +11,7 @@ import { usage } from "./usage.js";
 
 /** @import { Job } from "../types.js" */
 
-/** Draws what a route gives, and again after each new event. @param {string} path @param {(data: any) => Node[]} draw */
+/** Draws what a route gives, and again after each new event. @param {keyof import("../types.js").Gets} path @param {(data: any) => Node[]} draw */
 function fromRoute(path, draw) {
   return (/** @type {AbortSignal} */ signal) => {
     const element = h("div", "stack");
@@ -20,7 +20,7 @@ function fromRoute(path, draw) {
       if (seq === state.seq) return;
       seq = state.seq;
       try {
-        const data = await get(path);
+        const data = await get(path, { limit: 100 });
         redraw(element, data, () => draw(data));
       } catch (error) {
         redraw(element, causeOf(error), () => [emptyNote("This could not be loaded", causeOf(error))]);
@@ -58,12 +58,12 @@ function jobs(all) {
 const TABS = new Map([
   ["log", log],
   ["conversations", fromRoute("api/conversations", conversations)],
-  ["changes", fromRoute("api/changes?limit=100", changes)],
+  ["changes", fromRoute("api/changes", changes)],
   ["jobs", fromRoute("api/jobs", jobs)],
   ["usage", fromRoute("api/usage", usage)],
 ]);
 
-/** @type {import("../types.js").View} */
+/** @type {import("../types.js").LegacyView} */
 export function activity([tab, connector, chat], signal) {
   if (connector && chat) {
     const thread = new Thread({ connector, chat }, emptyNote("No messages", "Nothing has been said here."), signal);

@@ -80,7 +80,7 @@ function card(addon, failure) {
     definitions(facts));
 }
 
-/** @type {import("../types.js").View} */
+/** @type {import("../types.js").LegacyView} */
 export function addons(_, signal) {
   const element = h("div", "column wide page");
   /** @type {LogEvent[]} */

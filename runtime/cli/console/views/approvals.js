@@ -4,7 +4,7 @@ import { approvalList } from "../approval.js";
 import { emptyNote, h } from "../dom.js";
 import { state, watch } from "../state.js";
 
-/** @type {import("../types.js").View} */
+/** @type {import("../types.js").LegacyView} */
 export function approvals(_, signal) {
   const empty = emptyNote("Nothing is waiting", "When a tool wants to change something, the exact change waits here for your answer.");
   watch(() => (empty.hidden = state.approvals.length > 0), signal);

@@ -35,7 +35,7 @@ function modelLine(signal) {
   return line;
 }
 
-/** @type {import("../types.js").View} */
+/** @type {import("../types.js").LegacyView} */
 export function chat([channel], signal) {
   channel ||= "default";
   const thread = new Thread({ connector: "web", chat: channel }, welcome((text) => writing.say(text)), signal);

@@ -1,6 +1,6 @@
 // The live event log, newest first.
 
-import { follow, withQuery } from "../api.js";
+import { follow } from "../api.js";
 import { emptyNote, fill, h, scroller } from "../dom.js";
 import { moment } from "../format.js";
 import { state } from "../state.js";
@@ -53,8 +53,8 @@ export function log(signal) {
     fill(list);
     sift();
     let after = 0;
-    const address = () => withQuery("api/events/stream", { type: kind.value, addon: addon.value, limit: KEPT, after });
-    follow(address, (/** @type {LogEvent} */ event) => {
+    const address = () => ({ type: kind.value, addon: addon.value, limit: KEPT, after });
+    follow("api/events/stream", address, (/** @type {LogEvent} */ event) => {
       after = event.seq;
       list.prepend(row(event));
       list.children[KEPT]?.remove();

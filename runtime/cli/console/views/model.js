@@ -81,7 +81,7 @@ function chooser(present) {
     h("div", { class: "choices", role: "radiogroup", "aria-label": "Provider" }, ...options), fields, h("div", "row", outcome, submit));
 }
 
-/** @type {import("../types.js").View} */
+/** @type {import("../types.js").LegacyView} */
 export function model(_, signal) {
   const current = h("section", "card");
   watch(() => {
