@@ -3,10 +3,11 @@
 use std::io::Read;
 use std::time::Duration;
 
-use alice_sdk::http::Request;
+use alice_sdk::http::{Request, Response};
 use alice_sdk::time::{self, Instant};
 use alice_sdk::{Failure, runtime};
 
+use crate::inbound::RemoteFile;
 use crate::{SendError, SendResult};
 
 /// The most that Telegram lets a bot fetch, and within the host's default cap on a body.
@@ -26,16 +27,25 @@ pub fn pause(duration: Duration, meanwhile: Meanwhile) {
     }
 }
 
-/// `size` is what the service said beforehand. A failure says why the file did not arrive, and is final.
+/// Like [`Request::send`], but the receive loop's urgent work goes on until the response begins.
+pub fn send(request: Request, meanwhile: Meanwhile) -> Result<Response, Failure> {
+    let pending = request.start()?;
+    while !pending.is_ready_within(TICK) {
+        meanwhile();
+    }
+    pending.wait()
+}
+
+/// A failure says why the file did not arrive, and is final.
 pub(crate) fn fetch(
-    size: u64,
+    file: &RemoteFile,
     locate: impl Fn() -> SendResult<Request>,
     meanwhile: Meanwhile,
 ) -> Result<Vec<u8>, Failure> {
     let mut pauses = RETRIES.into_iter();
     loop {
         runtime::alive(TIMEOUT * 2);
-        let fetched = check_size(size).and_then(|()| transfer(locate()?, meanwhile));
+        let fetched = check_size(file.size).and_then(|()| transfer(file, locate()?, meanwhile));
         match (fetched, pauses.next()) {
             (Ok(bytes), _) => return Ok(bytes),
             (Err(SendError::Wait(_) | SendError::Failed(_)), Some(duration)) => pause(duration, meanwhile),
@@ -52,14 +62,16 @@ fn check_size(size: u64) -> SendResult<()> {
     Ok(())
 }
 
-fn transfer(request: Request, meanwhile: Meanwhile) -> SendResult<Vec<u8>> {
-    let (began, pending) = (Instant::now(), request.start()?);
-    while !pending.is_ready_within(TICK) {
-        meanwhile();
-    }
-    let mut response = pending.wait()?;
+fn transfer(file: &RemoteFile, request: Request, meanwhile: Meanwhile) -> SendResult<Vec<u8>> {
+    let began = Instant::now();
+    let mut response = send(request, meanwhile)?;
     if !response.is_success() {
         return Err(Failure::unavailable(format!("the server answered {}.", response.status)).into());
+    }
+    let is_page = response.headers.get("content-type").is_some_and(|kind| kind.starts_with("text/html"));
+    if is_page && !file.media_type.contains("html") && !file.name.to_lowercase().contains(".htm") {
+        let message = "the server sent a web page in its place, such as one to sign in.".into();
+        return Err(SendError::Refused { status: 403, message });
     }
     let (mut bytes, mut buffer, mut last_tick) = (Vec::new(), vec![0; 64 << 10], began);
     while began.elapsed() < TIMEOUT {

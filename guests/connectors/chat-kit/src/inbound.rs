@@ -98,7 +98,7 @@ fn attach(
         } else if message.attachments.len() == MAX_FILES {
             Err(Failure::failed(format!("a message can have {MAX_FILES} files.")))
         } else {
-            download::fetch(file.size, || locate(file), meanwhile)
+            download::fetch(file, || locate(file), meanwhile)
                 .and_then(|bytes| runtime::put_media(&file.name, &file.media_type, &bytes))
         };
         match stored {

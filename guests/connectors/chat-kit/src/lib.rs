@@ -5,6 +5,8 @@ pub mod download;
 mod error;
 pub mod expiring;
 pub mod inbound;
+pub mod limit;
+pub mod markdown;
 pub mod multipart;
 mod outbound;
 pub mod outline;

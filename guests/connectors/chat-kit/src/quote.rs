@@ -6,8 +6,9 @@ use crate::{outline, styled};
 const MAX_QUOTE: usize = 4096;
 /// The longest quote of her own words. She has them already, and needs only to know which are meant.
 const MAX_OWN_QUOTE: usize = 500;
-/// The host's other commands ignore whatever follows them.
-const COMMANDS_WITH_ARGUMENTS: [&str; 5] = ["approve", "deny", "pair", "start", "tool"];
+const COMMANDS_WITH_ARGUMENTS: &str = "approve deny draft pair start tool undo";
+/// These ignore whatever follows them.
+const OTHER_COMMANDS: &str = "drafts help new skills status stop tools";
 
 /// No line can close the fence, and its opening cannot close one that came before.
 pub fn fenced(words: &str) -> String {
@@ -62,19 +63,41 @@ pub fn replying(text: String, author: &Author, words: &str, is_excerpt: bool) ->
     outline::paragraphs([text, format!("{heading}\n{quote}")])
 }
 
-/// Whether the host would misread the text if anything were added to it.
-pub fn is_command(text: &str) -> bool {
-    let text = text.trim_start();
-    let after_name = text.strip_prefix('@').map_or(text, |named| {
+/// The `@name` that a text starts with, if any, and the rest.
+fn split_name(text: &str) -> (&str, &str) {
+    let text = text.trim();
+    let rest = text.strip_prefix('@').map_or(text, |named| {
         let rest = named.trim_start_matches(|c: char| c.is_alphanumeric() || "_-.".contains(c));
         rest.trim_start_matches([':', ',']).trim_start()
     });
-    let Some(command) = after_name.strip_prefix('/') else { return false };
+    text.split_at(text.len() - rest.len())
+}
+
+/// The name of the command that the text is, such as `stop`.
+pub fn command_name(text: &str) -> Option<&str> {
+    let command = split_name(text).1.strip_prefix('/')?;
     let (name, arguments) = command.split_once(char::is_whitespace).unwrap_or((command, ""));
-    COMMANDS_WITH_ARGUMENTS.contains(&name)
-        || arguments.trim().is_empty()
-            && !name.is_empty()
-            && name.bytes().all(|byte| byte.is_ascii_lowercase())
+    let is_word = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase());
+    (outline::lists(COMMANDS_WITH_ARGUMENTS, name) || arguments.is_empty() && is_word).then_some(name)
+}
+
+/// Whether the host would misread the text if anything were added to it.
+pub fn is_command(text: &str) -> bool {
+    command_name(text).is_some()
+}
+
+/// For a service whose app keeps a leading slash for itself: `!stop` stands for `/stop`, and so does a
+/// command that was copied from her message as code.
+pub fn typed_command(text: &str) -> Option<String> {
+    let (name, rest) = split_name(text);
+    let code = rest.strip_prefix('`').and_then(|code| code.strip_suffix('`'));
+    let typed = code.filter(|code| !code.contains('`')).unwrap_or(rest).strip_prefix(['!', '/'])?;
+    let command = format!("{name}/{typed}");
+    let word = command_name(&command)?;
+    [COMMANDS_WITH_ARGUMENTS, OTHER_COMMANDS]
+        .iter()
+        .any(|known| outline::lists(known, word))
+        .then_some(command)
 }
 
 #[cfg(test)]
@@ -101,6 +124,18 @@ mod tests {
             quote(&Author::Herself, false).ends_with(&format!("> You: {}…\n```", "é".repeat(MAX_OWN_QUOTE)))
         );
         assert!(quote(&Author::Herself, true).contains(&words) && quote(&SOMEONE, false).contains(&words));
+    }
+
+    #[test]
+    fn a_known_command_can_be_typed_without_a_leading_slash() {
+        for (typed, command) in
+            [("!stop", "/stop"), ("@alice !undo 7", "@alice /undo 7"), (" `/approve 1`", "/approve 1")]
+        {
+            assert_eq!(typed_command(typed).as_deref(), Some(command));
+        }
+        for text in ["!important", "!new idea", "`/deny 1` or `/approve 1`", "say !stop", "!"] {
+            assert_eq!(typed_command(text), None, "{text}");
+        }
     }
 
     #[test]

@@ -92,6 +92,19 @@ impl Styled {
         written + &(markup.escape)(&self.text[at..stretch.end])
     }
 
+    /// A stretch in pieces whose styles do not change, each with its styles from the outermost in.
+    pub fn runs(&self, stretch: Range<usize>) -> Vec<(&str, Vec<&Style>)> {
+        let overlaps = |range: &Range<usize>| range.start.max(stretch.start) < range.end.min(stretch.end);
+        let spans: Vec<_> = self.spans.iter().filter(|(_, range)| overlaps(range)).collect();
+        let inner = spans.iter().flat_map(|(_, range)| [range.start, range.end]);
+        let mut edges: Vec<_> = inner.filter(|edge| stretch.contains(edge)).collect();
+        edges.extend([stretch.start, stretch.end]);
+        edges.sort_unstable();
+        edges.dedup();
+        let styles = |at| spans.iter().filter(move |span| span.1.contains(&at)).map(|span| &span.0).collect();
+        edges.windows(2).map(|edge| (&self.text[edge[0]..edge[1]], styles(edge[0]))).collect()
+    }
+
     /// Stretches that each take at most `limit` UTF-16 units in `markup`. None is blank.
     pub fn split(&self, limit: usize, markup: &Markup) -> Vec<Range<usize>> {
         let (mut stretches, mut start) = (Vec::new(), 0);

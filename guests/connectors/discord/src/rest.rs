@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use alice_sdk::http::Request;
 use alice_sdk::{Failure, Result, Value, config, log};
-use chat_kit::download::{self, Meanwhile};
+use chat_kit::download::Meanwhile;
 use chat_kit::multipart::{self, File};
-use chat_kit::{SendError, SendResult, expiring};
+use chat_kit::{SendError, SendResult, limit};
 
 use crate::Settings;
 
@@ -39,17 +39,7 @@ impl Rest {
 
     /// A GET for the receive loop, which has no one to hand a wait to.
     pub fn get_patiently(&self, path: &str, meanwhile: Meanwhile) -> SendResult<Value> {
-        loop {
-            meanwhile();
-            alice_sdk::runtime::alive(REQUEST_TIMEOUT * 3);
-            match self.call("GET", path, None) {
-                Err(SendError::Wait(wait)) => {
-                    alice_sdk::runtime::alive(wait + REQUEST_TIMEOUT);
-                    download::pause(wait, meanwhile);
-                }
-                other => return other,
-            }
-        }
+        limit::patiently(REQUEST_TIMEOUT, meanwhile, |_| self.call("GET", path, None))
     }
 
     /// A POST whose failure must not make Discord repeat the event that it answers.
@@ -81,24 +71,19 @@ fn limit_key(method: &str, path: &str) -> String {
     }
 }
 
-/// Limits are kept in the store, as every delivery runs in an instance of its own.
 fn exchange(request: Request, limit: &str) -> SendResult<Value> {
-    if let Some(wait) = expiring::remaining(limit)?.max(expiring::remaining(GLOBAL_LIMIT)?) {
-        return Err(SendError::Wait(wait));
-    }
+    limit::check(&[limit, GLOBAL_LIMIT])?;
     let response = request.send()?;
     let (status, headers) = (response.status, response.headers);
     let answer: Value = serde_json::from_slice(&response.body.bytes()?).unwrap_or_default();
     let number = |name| headers.get(name).and_then(|value| value.parse::<f64>().ok());
 
     if status == 429 {
-        let wait =
-            SendError::wait_seconds(answer["retry_after"].as_f64().or(number("retry-after")).unwrap_or(5.0));
-        hold(if answer["global"] == true { GLOBAL_LIMIT } else { limit }, &wait);
-        return Err(wait);
+        let seconds = answer["retry_after"].as_f64().or(number("retry-after")).unwrap_or(5.0);
+        return Err(limit::hold(if answer["global"] == true { GLOBAL_LIMIT } else { limit }, seconds));
     }
     if number("x-ratelimit-remaining") == Some(0.0) {
-        hold(limit, &SendError::wait_seconds(number("x-ratelimit-reset-after").unwrap_or(1.0)));
+        limit::hold(limit, number("x-ratelimit-reset-after").unwrap_or(1.0));
     }
     let message =
         format!("Discord answered {status}: {}", answer["message"].as_str().unwrap_or("no reason given"));
@@ -110,14 +95,6 @@ fn exchange(request: Request, limit: &str) -> SendResult<Value> {
             Err(SendError::Refused { status, message })
         }
         _ => Err(Failure::unavailable(message).into()),
-    }
-}
-
-fn hold(limit: &str, error: &SendError) {
-    if let SendError::Wait(wait) = error
-        && let Err(failure) = expiring::set(limit, &(), *wait)
-    {
-        log!("A rate limit was not saved: {failure}");
     }
 }
 
