@@ -28,7 +28,10 @@ fn the_prompt_is_golden_and_only_grows() {
     daemon.chat("Thanks");
 
     let bodies: Vec<_> = alice.model.requests().into_iter().map(|seen| seen.body).collect();
-    assert_golden("tests/golden/prompt.json", &format!("{:#}\n", bodies[2]));
+    let body = format!("{:#}\n", bodies[2]);
+    let (before, date) = body.split_once("Today is ").unwrap();
+    let after = &date[date.find('"').unwrap()..];
+    assert_golden("tests/golden/prompt.json", &format!("{before}Today is …{after}"));
     for pair in bodies.windows(2) {
         let [earlier, later] = [0, 1].map(|index| pair[index]["messages"].as_array().unwrap());
         assert!(later.starts_with(earlier) && pair[0]["tools"] == pair[1]["tools"]);

@@ -59,6 +59,13 @@ pub struct Tool {
     pub read_only: bool,
 }
 
+impl Tool {
+    /// About how much of a request it takes.
+    pub fn bytes(&self) -> usize {
+        self.name.len() + self.description.len() + self.input_schema.to_string().len()
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     pub system: String,
@@ -75,9 +82,7 @@ impl Request {
 
     /// The length of the tools' names, descriptions and schemas together.
     pub fn tool_bytes(&self) -> usize {
-        let bytes =
-            |tool: &Tool| tool.name.len() + tool.description.len() + tool.input_schema.to_string().len();
-        self.tools.iter().map(bytes).sum()
+        self.tools.iter().map(Tool::bytes).sum()
     }
 }
 

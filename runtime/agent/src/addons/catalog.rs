@@ -14,10 +14,14 @@ use serde_json::Value;
 use super::coerce::coerce;
 use super::schema::Offered;
 use super::{AddonState, AddonStatus, Component, Entry, HostTool, Provider, Registry};
+use crate::config::AddonSource;
 use crate::env::Env;
 use crate::error::{AgentError, Result};
 use crate::home::Home;
 use crate::text::{head, suggestion};
+
+/// An error lists no more tools than this.
+const MAX_LISTED: usize = 100;
 
 #[derive(Clone)]
 pub struct Tool {
@@ -61,6 +65,26 @@ impl Tool {
 
     pub(crate) fn may_run(&self, program: &str) -> bool {
         matches!(&self.provider, Provider::Component(component) if component.authority.allows_program(program))
+    }
+
+    /// Whether it starts programs, as a shell does.
+    pub(crate) fn runs_programs(&self) -> bool {
+        matches!(&self.provider, Provider::Component(own) if !own.addon.manifest.capabilities.programs.is_empty())
+    }
+
+    pub(crate) fn is_host_tool(&self, tool: HostTool) -> bool {
+        matches!(self.provider, Provider::Host(own) if own == tool)
+    }
+
+    /// Whether only a turn can call it, and so no script, addon or MCP client.
+    pub fn needs_turn(&self) -> bool {
+        self.is_host_tool(HostTool::Delegate)
+    }
+
+    /// Whether it comes with the binary.
+    pub(crate) fn is_built_in(&self) -> bool {
+        matches!(self.provider, Provider::Host(_))
+            || matches!(self.entry.config.source, AddonSource::Bundled(_))
     }
 
     /// The same tool with nothing of the owner's, if it can read the web that way.
@@ -166,7 +190,7 @@ impl Catalog {
         tools
     }
 
-    fn host_tool(&self, tool: HostTool, of_addons: &[Tool]) -> Tool {
+    pub(crate) fn host_tool(&self, tool: HostTool, of_addons: &[Tool]) -> Tool {
         let (entry, offered) = (self.registry.host(), tool.offered());
         let own = &offered.spec.name;
         let is_taken = of_addons.iter().any(|other| other.name == *own);
@@ -204,10 +228,14 @@ impl Catalog {
                 conversation.id
             ))),
             // Alice's own tools depend on which others the chat has.
-            None => match self.tools(conversation).await.into_iter().find(|tool| tool.name == name) {
-                Some(tool) => Ok(tool),
-                None => Err(AgentError::NotFound(self.explain_missing(conversation, name, reader).await)),
-            },
+            None => {
+                let mut tools = self.tools(conversation).await;
+                tools.push(self.host_tool(HostTool::ToolSearch, &tools));
+                match tools.into_iter().find(|tool| tool.name == name) {
+                    Some(tool) => Ok(tool),
+                    None => Err(AgentError::NotFound(self.explain_missing(conversation, name, reader).await)),
+                }
+            }
         }
     }
 
@@ -216,8 +244,11 @@ impl Catalog {
         let tools = self.tools(conversation).await;
         let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
         let hint = suggestion(name, names.iter().copied());
-        let mut message =
-            format!("There is no tool `{}`.{hint} The tools are: {}.", head(name, 80), names.join(", "));
+        let known = match names.len() {
+            count if count > MAX_LISTED => format!("`tool_search` looks among the {count} tools"),
+            _ => format!("The tools are: {}", names.join(", ")),
+        };
+        let mut message = format!("There is no tool `{}`.{hint} {known}.", head(name, 80));
         let may_have_it = |addon: &AddonStatus| addon.tools.is_empty() || name.starts_with(&addon.name);
         for addon in
             self.registry.statuses(reader).into_iter().filter(may_have_it).filter(|_| conversation.owner)

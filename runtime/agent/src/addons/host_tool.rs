@@ -33,17 +33,47 @@ static RESEARCH: LazyLock<Arc<Offered>> = LazyLock::new(|| {
     })
 });
 
+static DELEGATE: LazyLock<Arc<Offered>> = LazyLock::new(|| {
+    Offered::new(alice_documents::Tool {
+        name: "delegate".into(),
+        description: "Has an assistant with your tools do one part of a big task, in your draft, and report back.\n\
+            Use it for work that would fill your context. Calls made together run at the same time, so give them \
+            different files. It sees nothing of this conversation: say all that it needs, and what to report."
+            .into(),
+        input_schema: json!({"type": "object", "properties": {"task": {"type": "string"}}, "required": ["task"]}),
+        read_only: false,
+        offered_with: Vec::new(),
+    })
+});
+
+static TOOL_SEARCH: LazyLock<Arc<Offered>> = LazyLock::new(|| {
+    Offered::new(alice_documents::Tool {
+        name: "tool_search".into(),
+        description:
+            "Loads the tools that fit a query, so that you can call them. Give their names, or say what \
+            you want to do."
+                .into(),
+        input_schema: json!({"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}),
+        read_only: true,
+        offered_with: Vec::new(),
+    })
+});
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum HostTool {
     Research,
+    Delegate,
+    ToolSearch,
 }
 
 impl HostTool {
-    pub(super) const ALL: [Self; 1] = [Self::Research];
+    pub(super) const ALL: [Self; 3] = [Self::Research, Self::Delegate, Self::ToolSearch];
 
     pub(super) fn offered(self) -> Arc<Offered> {
         match self {
             Self::Research => RESEARCH.clone(),
+            Self::Delegate => DELEGATE.clone(),
+            Self::ToolSearch => TOOL_SEARCH.clone(),
         }
     }
 
@@ -51,6 +81,8 @@ impl HostTool {
     pub(crate) fn borrow(self, tool: &Tool) -> Option<Tool> {
         match self {
             Self::Research => tool.confined(),
+            Self::Delegate => (!tool.needs_turn()).then(|| tool.clone()),
+            Self::ToolSearch => Some(tool.clone()),
         }
     }
 
@@ -61,6 +93,12 @@ impl HostTool {
                 config.model.options.provider != Provider::None
                     && tools.iter().any(|tool| self.borrow(tool).is_some())
             }
+            Self::Delegate => {
+                !tools.is_empty()
+                    && !matches!(config.model.options.provider, Provider::None | Provider::Embedded)
+            }
+            // The prompt adds it when the others do not fit.
+            Self::ToolSearch => false,
         }
     }
 }

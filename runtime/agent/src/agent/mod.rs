@@ -186,17 +186,17 @@ impl Agent {
         let drafts = Drafts::new(&env, &changes);
         // Alice's own tools ask the model, so they are built from parts of `turns` and handed down.
         let budget = Budget::new(&env, &notifier);
+        let prompts = Arc::new(part!(Prompts { env, models, catalog, programs, skills }));
         let sub_turns = part!(SubTurns { env, models, feeds; asker: Asker::new(&env, &notifier, &budget) });
         let runner = Arc::new(part!(ToolRunner { env, sandbox, registry, catalog, programs, skills, jobs,
             recordings;
-            host_tools: Arc::new(OwnTools { sub_turns })
+            host_tools: Arc::new(OwnTools { sub_turns, prompts: prompts.clone() })
         }));
         let calls =
             part!(Calls { env, media, approvals, runner, changes, drafts; changed: Default::default() });
         let calls = env.store.subscribe(calls);
 
         let inbox = Inbox::new(&env, &reports);
-        let prompts = Arc::new(part!(Prompts { env, catalog, programs, skills }));
         let runner = part!(TurnRunner { env, models, feeds, channels, jobs, calls, inbox, budget, prompts;
             offers: part!(Offers { env, calls }),
             commands: part!(Commands { env, channels, catalog, skills, calls, undo, inbox, health; shelf: part!(Shelf { env, registry }) }),

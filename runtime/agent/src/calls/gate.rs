@@ -78,6 +78,14 @@ impl Gate {
         self.was_used.load(Ordering::SeqCst)
     }
 
+    /// Gives the call its stored row before it runs.
+    pub async fn store_call(&self) -> Result<()> {
+        let call = self.call.clone();
+        self.env.store.write(move |tx| tx.save_call(&call)).await?;
+        self.was_used.store(true, Ordering::SeqCst);
+        Ok(())
+    }
+
     pub fn sent(&self) -> Vec<String> {
         self.sent.lock().clone()
     }

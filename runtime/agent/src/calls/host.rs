@@ -170,7 +170,7 @@ impl ToolServices for ToolHost {
 
     async fn tools(&self) -> Result<Vec<Tool>, Failure> {
         let tools = self.runner.catalog.tools(self.conversation()).await;
-        let granted = tools.iter().filter(|tool| self.chain.tool.may_call(&tool.name));
+        let granted = tools.iter().filter(|tool| self.chain.tool.may_call(&tool.name) && !tool.needs_turn());
         Ok(granted
             .map(|tool| Tool { name: tool.name.clone(), offered_with: Vec::new(), ..tool.spec().clone() })
             .collect())

@@ -1,6 +1,7 @@
 //! A call to one of Alice's own tools. What they do needs the model, so a part above this one runs them.
 //!
-//! The tools that such a tool calls are nested in its call, so they share its approvals and its end.
+//! The tools that `research` calls are nested in its call, so they share its approvals and its end. Those of
+//! `delegate` are calls of the turn.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -15,8 +16,8 @@ use tokio_util::sync::CancellationToken;
 use super::chain::Chain;
 use super::commit::INTERRUPTED;
 use super::logging::{self, with_denials};
-use super::run::Run;
-use super::{ToolRunner, failed};
+use super::run::{CallRequest, Run};
+use super::{Team, ToolRunner, failed};
 use crate::addons::{HostTool, Tool};
 use crate::error::{AgentError, Result};
 use crate::text::head;
@@ -50,6 +51,15 @@ impl HostCall {
         self.run.cancel.clone()
     }
 
+    /// The steps that its turn had taken when it was called.
+    pub fn steps(&self) -> u32 {
+        self.run.steps
+    }
+
+    pub fn team(&self) -> &Arc<Team> {
+        &self.run.team
+    }
+
     /// The chat's tools that it may call now, in the form in which it may.
     pub async fn tools(&self) -> Vec<Tool> {
         let all = self.runner.catalog.tools(&self.run.call.conversation).await;
@@ -61,15 +71,53 @@ impl HostCall {
         self.run.gate.hold_disclosure(&self.chain, text, tools).await
     }
 
-    /// Runs one of `offered`, with the grants that it has now. Its files and images are left out.
-    pub async fn call_tool(&self, offered: &[Tool], name: &str, mut arguments: Value) -> Outcome {
-        let is_offered = offered.iter().any(|tool| tool.name == name);
-        let Some(tool) = self.tools().await.into_iter().find(|tool| is_offered && tool.name == name) else {
+    /// Runs one of `offered`, with the grants that it has now. `steps` is how many its sub-turn has reached.
+    pub async fn call_tool(&self, offered: &[Tool], name: &str, arguments: Value, steps: u32) -> Outcome {
+        let tool = match self.tool {
+            HostTool::Delegate => return self.call_in_turn(offered, name, arguments, steps).await,
+            _ if offered.iter().all(|tool| tool.name != name) => None,
+            _ => self.tools().await.into_iter().find(|tool| tool.name == name),
+        };
+        let Some(tool) = tool else {
             let names: Vec<_> = offered.iter().map(|tool| tool.name.as_str()).collect();
             let message =
                 format!("There is no tool `{}`. The tools are: {}.", head(name, 80), names.join(", "));
             return failed(&AgentError::NotFound(message));
         };
+        self.call_nested(tool, arguments).await
+    }
+
+    /// Makes a call as the turn's own model would, so that it has the same checks and approvals, and the same draft.
+    async fn call_in_turn(&self, offered: &[Tool], name: &str, arguments: Value, steps: u32) -> Outcome {
+        if name == self.name() {
+            return failed(&AgentError::Denied("A delegated task cannot delegate. Do it yourself.".into()));
+        }
+        let Run { call, draft, cancel, team, calls, delegated, .. } = &*self.run;
+        let request = CallRequest {
+            sender: call.sender.clone(),
+            turn: call.turn.clone().map(|turn| (turn, String::new())),
+            draft: draft.as_ref().map(|draft| draft.key.clone()),
+            cancel: cancel.clone(),
+            steps,
+            team: team.clone(),
+            is_delegated: true,
+            ..CallRequest::direct(call.conversation.clone(), name.into(), arguments)
+        };
+        let leaves_draft = |tool: &Tool| tool.spec().read_only || tool.is_host_tool(HostTool::Research);
+        let _writer = match offered.iter().any(|tool| tool.name == name && leaves_draft(tool)) {
+            true => None,
+            false => Some(team.lock_draft().await),
+        };
+        let outcome = calls.call_to_end(request).await;
+        let mut delegated = delegated.lock();
+        delegated.attachments.extend_from_slice(&outcome.attachments);
+        delegated.notices.retain(|earlier| !outcome.notices.contains(earlier));
+        delegated.notices.extend_from_slice(&outcome.notices);
+        outcome
+    }
+
+    /// Runs a tool inside this call. Its files and images are left out.
+    async fn call_nested(&self, tool: Tool, mut arguments: Value) -> Outcome {
         if let Err(error) = tool.check(&mut arguments) {
             return failed(&error);
         }
@@ -102,6 +150,12 @@ pub(super) async fn call(
         if nested.as_ref().is_some_and(Nested::read_only) && !chain.tool.spec().read_only {
             return Err(AgentError::Denied(format!(
                 "denied: a read-only tool cannot call `{}`",
+                call.name()
+            )));
+        }
+        if chain.tool.needs_turn() && (nested.is_some() || run.call.turn.is_none()) {
+            return Err(AgentError::Denied(format!(
+                "`{}` works only in a conversation, and not from a script, an addon or `alice call`. `alice ask` starts one.",
                 call.name()
             )));
         }

@@ -24,6 +24,7 @@ mod runner;
 mod skills;
 mod staged;
 mod state;
+mod team;
 mod undo;
 
 use std::pin::pin;
@@ -32,10 +33,10 @@ use std::sync::Arc;
 use alice_documents::{OutputFile, ToolOutput};
 use alice_sandbox::{CallError, Report};
 use alice_store::{
-    Approval, ApprovalKind, ApprovalState, Attachment, Listener, MAX_DOCUMENT_DEPTH, Outcome, Signal,
-    is_too_deep,
+    Approval, ApprovalKind, ApprovalState, Attachment, Call, Db, Listener, MAX_DOCUMENT_DEPTH, Outcome,
+    Signal, is_too_deep,
 };
-use futures_util::future::OptionFuture;
+use futures_util::future::{BoxFuture, OptionFuture};
 use serde_json::Value;
 use tokio::sync::watch;
 
@@ -52,6 +53,7 @@ pub use run::CallRequest;
 use run::Run;
 pub use runner::ToolRunner;
 pub use state::CallState;
+pub use team::Team;
 pub use undo::{Undo, UndoRequest, describe_undone};
 
 use crate::chats::Media;
@@ -96,14 +98,17 @@ impl Calls {
             };
             let (skills, chat) = (&self.runner.skills, &request.conversation);
             let built_in = mounts::built_in(&self.env, skills, chat, &tool, draft.as_deref()).await?;
-            let (run, first_state) =
-                Run::new(&self.env, &self.approvals, &tool, request, built_in, draft, reader.clone()).await?;
+            let (run, first_state) = Run::new(self, &tool, request, built_in, draft, reader.clone()).await?;
+            // A task goes on while its turn waits for an approval, so the turn must find it among its calls.
+            if tool.needs_turn() && run.call.turn.is_some() {
+                run.gate.store_call().await?;
+            }
             Ok::<_, AgentError>((Chain::new(tool), run, first_state))
         };
         match prepared.await {
             Ok((chain, run, first_state)) => {
                 // The call is a task of its own, so that its commit finishes even if the caller goes away.
-                let this = self.clone();
+                let (this, stored) = (self.clone(), run.gate.was_used().then(|| run.call.id.clone()));
                 self.env.tasks.spawn(async move {
                     let state = this.execute(&run, &chain, arguments).await;
                     run.gate.tell_caller(
@@ -111,7 +116,14 @@ impl Calls {
                     );
                 });
                 let interrupted = || failed(&AgentError::Unavailable("the call was interrupted".into()));
-                first_state.await.unwrap_or_else(|_| CallState::Done { outcome: interrupted() })
+                let first_state = async { first_state.await.ok() };
+                let state = match stored {
+                    Some(id) => {
+                        tokio::select! { state = first_state => state, state = self.await_in_turn(&id) => state.ok() }
+                    }
+                    None => first_state.await,
+                };
+                state.unwrap_or_else(|| CallState::Done { outcome: interrupted() })
             }
             Err(error) => {
                 let cause = head(&error.to_string(), 400).to_owned();
@@ -123,10 +135,36 @@ impl Calls {
 
     /// Waits until a call that had to wait has ended, or needs an answer.
     pub async fn await_call(&self, id: &str) -> Result<CallState> {
+        self.await_state(id, |db, call| db.last_approval_of_call(&call.id)).await
+    }
+
+    /// As [`Self::await_call`], but an approval that any call of its turn needs ends the wait too.
+    pub async fn await_in_turn(&self, id: &str) -> Result<CallState> {
+        let first_pending = |db: &Db, call: &Call| {
+            for open in db.calls_of_turn(call.turn.as_deref().unwrap_or_default())? {
+                let approval = db.last_approval_of_call(&open.id)?;
+                if approval.as_ref().is_some_and(|approval| approval.state == ApprovalState::Pending) {
+                    return Ok(approval);
+                }
+            }
+            Ok(None)
+        };
+        self.await_state(id, first_pending).await
+    }
+
+    /// Waits until a call has ended, or `approval_of` gives an approval that is pending.
+    async fn await_state(
+        &self,
+        id: &str,
+        approval_of: impl Fn(&Db, &Call) -> alice_store::Result<Option<Approval>>,
+    ) -> Result<CallState> {
         let mut changed = self.changed.subscribe();
         loop {
-            let (call, approval) =
-                self.env.store.read(|db| Ok((db.call(id)?, db.last_approval_of_call(id)?)))?;
+            let (call, approval) = self.env.store.read(|db| {
+                let call = db.call(id)?;
+                let approval = call.as_ref().map(|call| approval_of(db, call)).transpose()?;
+                Ok((call, approval.flatten()))
+            })?;
             let call = call.ok_or_else(|| AgentError::NotFound(format!("there is no call {id}")))?;
             if let Some(outcome) = call.outcome {
                 return Ok(CallState::Done { outcome });
@@ -138,6 +176,24 @@ impl Calls {
                 return Err(AgentError::Stopping);
             }
         }
+    }
+
+    /// Runs a tool to its end, however many approvals it waits for.
+    fn call_to_end(self: &Arc<Self>, request: CallRequest) -> BoxFuture<'_, Outcome> {
+        Box::pin(async move {
+            let mut state = self.call_tool(request).await;
+            loop {
+                state = match state {
+                    CallState::Done { outcome } => return outcome,
+                    CallState::Waiting { approval } => {
+                        match self.await_state(&approval.call, |_, _| Ok(None)).await {
+                            Ok(state) => state,
+                            Err(error) => return failed(&error),
+                        }
+                    }
+                };
+            }
+        })
     }
 
     /// Answers an approval. The caller has made sure that `by` is the owner. Staged effects have been
@@ -217,9 +273,12 @@ impl Calls {
         let titles = [effects.titles(), run.gate.sent()].concat();
         let facts = logging::call(&self.env, &run.call, tool, &arguments, &report, titles);
         drop(arguments);
-        let notices = run.draft.as_ref().map(|draft| draft.take_notices()).unwrap_or_default();
+        let mut notices = run.draft.as_ref().map(|draft| draft.take_notices()).unwrap_or_default();
+        let mut delegated = std::mem::take(&mut *run.delegated.lock());
+        notices.append(&mut delegated.notices);
         let model_use = Some(*run.model_use.lock().await).filter(|used| used.tokens > 0);
-        let outcome = Outcome { call: Some(facts), notices, model_use, ..outcome };
+        let mut outcome = Outcome { call: Some(facts), notices, model_use, ..outcome };
+        outcome.attachments.append(&mut delegated.attachments);
         match &report.result {
             // Only the owner's calls count, or a stranger could crash an addon to switch it off.
             Err(error) if error.is_crash() && run.call.conversation.owner => {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use alice_documents::OutputFile;
 use alice_sandbox::{Mount, Overlay};
-use alice_store::{Call, Conversation, ModelUse, Sender, new_id};
+use alice_store::{Call, Conversation, ModelUse, Outcome, Sender, new_id};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::oneshot;
@@ -14,11 +14,10 @@ use super::drafts::CallDraft;
 use super::effects::Effects;
 use super::gate::Gate;
 use super::mounts::BuiltIn;
-use super::{Approvals, CallState};
+use super::{CallState, Calls, Team};
 use crate::addons::Tool;
 use crate::addons::skills::StagedSkills;
 use crate::chats::TypedUrls;
-use crate::env::Env;
 use crate::error::Result;
 use crate::home::Home;
 
@@ -36,6 +35,11 @@ pub struct CallRequest {
     pub reader: Option<Home>,
     /// What the owner typed for this call alone, besides what they typed in its chat.
     pub typed_urls: TypedUrls,
+    /// The steps that its turn, or its sub-turn, has taken.
+    pub steps: u32,
+    pub team: Arc<Team>,
+    /// Set if a delegated task makes it, so that the turn's own model is not told its result.
+    pub is_delegated: bool,
 }
 
 impl CallRequest {
@@ -51,6 +55,9 @@ impl CallRequest {
             reader: None,
             typed_urls: TypedUrls::default(),
             cancel: CancellationToken::new(),
+            steps: 0,
+            team: Arc::default(),
+            is_delegated: false,
         }
     }
 }
@@ -74,20 +81,28 @@ pub(super) struct Run {
     pub error_files: Mutex<Vec<OutputFile>>,
     /// What Alice's own tools have asked of the model.
     pub model_use: tokio::sync::Mutex<ModelUse>,
+    pub steps: u32,
+    pub team: Arc<Team>,
+    /// What makes the calls of a delegated task.
+    pub calls: Arc<Calls>,
+    /// The files that those have sent, and what they were told of the draft.
+    pub delegated: Mutex<Outcome>,
 }
 
 impl Run {
     /// Also returns the receiver of the first state that the call reaches.
     pub async fn new(
-        env: &Arc<Env>,
-        approvals: &Arc<Approvals>,
+        calls: &Arc<Calls>,
         tool: &Tool,
         request: CallRequest,
         built_in: BuiltIn,
         draft: Option<Arc<CallDraft>>,
         reader: Home,
     ) -> Result<(Arc<Self>, oneshot::Receiver<CallState>)> {
-        let CallRequest { mut conversation, sender, turn, cancel, typed_urls, .. } = request;
+        let CallRequest {
+            mut conversation, sender, turn, cancel, typed_urls, steps, team, is_delegated, ..
+        } = request;
+        let Calls { env, approvals, .. } = &**calls;
         conversation.workspace = conversation.workspace.or_else(|| env.workspace.clone());
         let (config, limits) = (env.config(), &tool.entry.config.limits);
         let max_staged = if conversation.owner { u64::MAX } else { config.policy.max_stranger_change.0 };
@@ -106,7 +121,7 @@ impl Run {
             sent: Vec::new(),
             staged: None,
             outcome: None,
-            reported: false,
+            reported: is_delegated,
         });
         let cancel = cancel.child_token();
         let (gate, first_state) = Gate::new(env, approvals, &call, &cancel, typed_urls, draft.clone());
@@ -131,6 +146,10 @@ impl Run {
                 reader,
                 error_files,
                 model_use: Default::default(),
+                steps,
+                team,
+                calls: calls.clone(),
+                delegated: Mutex::default(),
             }),
             first_state,
         ))

@@ -1,6 +1,6 @@
 //! Writes to a chat's session and turns, each with the signal that tells the parts above.
 
-use alice_store::{ChatId, Record, RecordKind, Result, Signal, Turn, TurnState, Tx};
+use alice_store::{ApprovalState, ChatId, Record, RecordKind, Result, Signal, Turn, TurnState, Tx};
 
 /// Appends a record to a chat's session.
 pub fn append(tx: &mut Tx, chat: &ChatId, record: Record) -> Result<()> {
@@ -32,9 +32,12 @@ pub fn save_turn(tx: &mut Tx, turn: &mut Turn) -> Result<()> {
     Ok(())
 }
 
-/// Queues a waiting turn again, so that it looks at its calls.
+/// Queues a waiting turn again, so that it looks at its calls. While the approval that it waits for is pending, it
+/// stays as it is, or it would ask for that one again.
 pub fn wake_turn(tx: &mut Tx, id: &str) -> Result<()> {
-    if let Some(mut turn) = tx.turn(id)?.filter(|turn| turn.state == TurnState::Waiting) {
+    let Some(mut turn) = tx.turn(id)?.filter(|turn| turn.state == TurnState::Waiting) else { return Ok(()) };
+    let awaited = turn.reply.approval_id.as_ref().map(|id| tx.approval(id)).transpose()?.flatten();
+    if awaited.is_none_or(|approval| approval.state != ApprovalState::Pending) {
         (turn.state, turn.attempts, turn.reply.approval_id) = (TurnState::Queued, 0, None);
         save_turn(tx, &mut turn)?;
         tx.raise(Signal::TurnReady(turn.conversation.id));

@@ -322,27 +322,29 @@ impl Commands {
 
     async fn tool(&self, pass: &mut Pass, rest: &str) -> Said {
         // An earlier pass may have started the call, and paused for its approval.
-        let started = self
-            .env
-            .store
-            .read(|db| db.calls_of_turn(&pass.turn().id))?
-            .into_iter()
-            .rfind(|call| call.draft.is_none());
+        const TOOL_USE_ID: &str = "command";
+        let started = |turn: &Turn| {
+            let calls = self.env.store.read(|db| db.calls_of_turn(&turn.id))?;
+            Ok::<_, Halt>(calls.into_iter().rfind(|call| call.tool_use_id == TOOL_USE_ID).map(|call| call.id))
+        };
         let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, "{}"));
-        let outcome = match (started, serde_json::from_str::<Value>(arguments)) {
-            (Some(call), _) => pass.outcome_of(&self.calls, &call.id).await?,
+        let outcome = match (started(pass.turn())?, serde_json::from_str::<Value>(arguments)) {
+            (Some(call), _) => pass.outcome_of(&self.calls, &call).await?,
             (None, _) if name.is_empty() => {
                 Outcome::failure("invalid", "Write /tool NAME JSON, such as: /tool time_now {}")
             }
             (None, Err(error)) => Outcome::failure("invalid", format!("The arguments are not JSON: {error}")),
             (None, Ok(arguments)) => {
-                let mut request = pass.call_request("command", name, arguments);
+                let mut request = pass.call_request(TOOL_USE_ID, name, arguments);
                 if pass.turn().is_typed_by_owner {
                     request.typed_urls = TypedUrls::in_arguments(&request.arguments);
                 }
                 match self.calls.call_tool(request).await {
                     CallState::Done { outcome } => outcome,
-                    CallState::Waiting { approval } => pass.outcome_of(&self.calls, &approval.call).await?,
+                    // The approval may be for a call of a delegated task.
+                    CallState::Waiting { approval } => {
+                        pass.outcome_of(&self.calls, &started(pass.turn())?.unwrap_or(approval.call)).await?
+                    }
                 }
             }
         };

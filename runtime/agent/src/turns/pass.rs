@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::transcript::Transcript;
 use super::transcript::history::text_of;
-use crate::calls::{CallRequest, CallState, Calls};
+use crate::calls::{CallRequest, CallState, Calls, Team};
 use crate::channels::ReplyStream;
 use crate::chats::Feeds;
 use crate::config::Config;
@@ -101,6 +101,8 @@ pub struct Pass {
     pub config: Arc<Config>,
     pub cancel: Cancel,
     pub progress: Progress,
+    /// That of the latest step's calls. A sub-turn has its caller's.
+    pub team: Arc<Team>,
 }
 
 impl Pass {
@@ -121,12 +123,15 @@ impl Pass {
             turn: Some((turn.id.clone(), id.to_owned())),
             draft: Some(turn.draft_key()),
             cancel: self.cancel.turn.clone(),
+            steps: turn.steps,
+            team: self.team.clone(),
+            is_delegated: false,
         }
     }
 
     /// The outcome of a stored call. If the call needs an approval, the turn pauses.
     pub async fn outcome_of(&self, calls: &Calls, call: &str) -> Result<Outcome, Halt> {
-        match self.cancel.run(calls.await_call(call)).await?? {
+        match self.cancel.run(calls.await_in_turn(call)).await?? {
             CallState::Done { outcome } => Ok(outcome),
             CallState::Waiting { approval } => Err(Halt::Ended(Ending::Waiting(approval))),
         }

@@ -52,7 +52,7 @@ pub struct Listing {
 
 impl Listing {
     fn of(catalog: &[Tool]) -> Self {
-        let offered = catalog.iter().filter(|tool| tool.name != COLLECT);
+        let offered = catalog.iter().filter(|tool| tool.name != COLLECT && !tool.needs_turn());
         let tools: Vec<_> = offered.map(describe).chain([describe_collect()]).collect();
         Self { digest: sha256(json!(tools).to_string()), tools }
     }

@@ -1,10 +1,15 @@
 //! A named folder, and what no guest may see or change in it.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::disk::Disk;
 use super::excludes::fold_path;
+use super::hard_links::protected_files;
 use super::{Excludes, FileError};
 use crate::denial::Denial;
 
@@ -92,6 +97,28 @@ impl Mount {
     /// Whether `path` or a folder above it is excluded.
     pub fn excludes(&self, path: &Path) -> bool {
         self.exclusion(path).is_some()
+    }
+
+    /// Opens a regular file for the host, if a guest with the grant could read it. A link may lead only to another
+    /// such file of this mount.
+    pub fn open(&self, path: &str) -> io::Result<File> {
+        let refuse = |cause: &str| Err(io::Error::new(io::ErrorKind::PermissionDenied, cause));
+        if self.excludes(path.as_ref()) {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        let real = self.root.join(path).canonicalize()?;
+        let inside =
+            real.strip_prefix(self.root.canonicalize()?).ok().filter(|inside| !self.excludes(inside));
+        let Some(inside) = inside.and_then(Path::to_str) else {
+            return refuse("it is a link to a file that is excluded, or outside the folder");
+        };
+        let file = Disk(&self.root).read(inside)?;
+        let meta = file.metadata()?;
+        if meta.nlink() > 1 && protected_files(self).is_none_or(|ids| ids.contains(&(meta.dev(), meta.ino())))
+        {
+            return refuse("it may be a hard link to a secret file");
+        }
+        Ok(file)
     }
 
     /// Whether a guest with the grant could change `path`.

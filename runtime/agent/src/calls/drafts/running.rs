@@ -18,7 +18,7 @@ use crate::text::visible;
 
 pub(in crate::calls) struct CallDraft {
     drafts: Arc<Drafts>,
-    pub(super) key: String,
+    pub key: String,
     /// What the earlier calls have staged, unless that is nothing or has been applied.
     base: Mutex<Option<Opened>>,
     /// The base, once it has been applied during this call.

@@ -82,6 +82,7 @@ impl Requester {
             max_output: choice.model.info().max_output_tokens,
             price: choice.price,
         };
+        let claim = pass.team.claim(estimate.input);
         let reservation = self.budget.reserve(pass, estimate).await?;
         let cap = Some(reservation.max_output).filter(|max| *max < estimate.max_output);
         request.max_output_tokens = cap;
@@ -101,6 +102,7 @@ impl Requester {
             Err(_) => Some((estimate.input, max_output.min((streamed / BYTES_PER_TOKEN) as u64))),
         };
         if let Some((input, output)) = used {
+            claim.settle(input.saturating_add(output));
             self.budget.spend(&mut pass.transcript.turn, reservation, estimate.spent(input, output));
         }
         let (uuid, response) = result?;

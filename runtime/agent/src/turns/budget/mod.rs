@@ -69,7 +69,7 @@ fn account_of(turn: &Turn) -> Account {
 
 fn check_turn_limit(pass: &Pass, tokens: u64) -> Result<(), Halt> {
     let max = pass.config.budget.turn;
-    if pass.turn().tokens.saturating_add(tokens) > max {
+    if pass.turn().tokens.saturating_add(tokens).max(pass.team.tokens()) > max {
         return Err(Halt::failed(format!(
             "this message has reached its limit of {max} tokens (budget.turn)"
         )));

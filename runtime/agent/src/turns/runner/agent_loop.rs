@@ -9,6 +9,7 @@ use alice_model::{Block, ModelError};
 use alice_store::{Record, RecordKind, TurnKind, new_id};
 use serde_json::json;
 
+use super::deferred::Deferred;
 use super::masks;
 use crate::env::Env;
 use crate::jobs::NOTHING_TO_REPORT;
@@ -32,6 +33,7 @@ pub(super) struct AgentLoop<'a, T> {
     env: &'a Env,
     asker: &'a Asker,
     question: Question,
+    deferred: Deferred,
     tools: T,
     /// Whether the last reply was of no use. Two of those in a row end the turn.
     has_failed: bool,
@@ -40,14 +42,18 @@ pub(super) struct AgentLoop<'a, T> {
 }
 
 impl<'a, T: Tools> AgentLoop<'a, T> {
-    pub fn new(env: &'a Env, asker: &'a Asker, question: Question, tools: T) -> Self {
-        Self { env, asker, question, tools, has_failed: false, notices: BTreeSet::new() }
+    pub fn new(env: &'a Env, asker: &'a Asker, question: Question, deferred: Deferred, tools: T) -> Self {
+        Self { env, asker, question, deferred, tools, has_failed: false, notices: BTreeSet::new() }
     }
 
     pub async fn run(mut self, pass: &mut Pass) -> Result<Ending, Halt> {
+        self.deferred.load(&pass.transcript.records, &mut self.question.request.tools);
         Marks::restore(self.env, &mut pass.transcript, &self.question.request).await?;
         loop {
             while self.tools.advance(pass).await? {}
+            if self.deferred.load(&pass.transcript.records, &mut self.question.request.tools) {
+                Marks::restore(self.env, &mut pass.transcript, &self.question.request).await?;
+            }
             if let Some(answered) = self.step(pass).await? {
                 return Ok(answered);
             }

@@ -1,24 +1,27 @@
 //! The stages that answer a stored turn.
 
 mod agent_loop;
+mod agents_md;
+mod deferred;
 mod host_tools;
 mod masks;
 mod offer;
 mod prompt;
 pub(super) mod reply;
 mod sub_turn;
+mod tool_search;
 mod tool_step;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use alice_model::Request;
 use alice_sandbox::Mount;
 use alice_store::{Delivery, Record, RecordKind, Turn, TurnKind, new_id};
 
 use agent_loop::AgentLoop;
 pub use host_tools::OwnTools;
 pub use offer::Offers;
+use prompt::Prompt;
 pub use prompt::Prompts;
 pub use reply::Replies;
 pub use sub_turn::SubTurns;
@@ -98,6 +101,7 @@ impl TurnRunner {
             transcript: Transcript::new(&self.env, turn),
             config: self.env.config(),
             cancel: Cancel { turn: cancel, shutdown: self.env.tasks.stopped.clone() },
+            team: Arc::default(),
         };
         let ending = loop {
             let ending = match self.run_stages(&mut pass, std::mem::take(&mut is_first_pass)).await {
@@ -115,7 +119,7 @@ impl TurnRunner {
 
     /// Any stage can end the turn, and the later ones then do not run.
     async fn run_stages(&self, pass: &mut Pass, is_first_pass: bool) -> Result<Ending, Halt> {
-        let (mut mounts, mut request) = (Vec::new(), Request::default());
+        let (mut mounts, mut prompt) = (Vec::new(), Prompt::default());
         let mut tools = ToolStep::new(&self.env, &self.calls, &self.prompts.catalog, is_first_pass);
         for stage in STAGES {
             match stage {
@@ -124,12 +128,14 @@ impl TurnRunner {
                 Stage::Command => self.commands.run(pass).await?,
                 Stage::Budget => self.budget.check(pass)?,
                 Stage::History => self.load_history(&mut pass.transcript, &mut tools).await?,
-                Stage::Prompt => (request, tools.offered) = self.prompts.of_turn(pass, &mounts).await?,
+                Stage::Prompt => prompt = self.prompts.of_turn(pass, &mounts).await?,
                 Stage::AgentLoop => {
                     let stream = pass.progress.stream.take();
                     pass.progress.stream = stream.or_else(|| self.replies.open_stream(pass.turn()));
+                    let Prompt { request, deferred, tools: offered } = prompt;
+                    tools.offered = offered;
                     let question = Question { models: self.models.current(), request };
-                    return AgentLoop::new(&self.env, &self.asker, question, tools).run(pass).await;
+                    return AgentLoop::new(&self.env, &self.asker, question, deferred, tools).run(pass).await;
                 }
             }
         }

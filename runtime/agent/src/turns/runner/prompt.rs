@@ -1,5 +1,5 @@
-//! The prompt. The soul comes first, and nothing that changes from turn to turn comes before the history,
-//! so that providers' caches hit.
+//! The prompt. Its parts are in the order of how seldom they change, and none changes from turn to turn, so that
+//! providers' caches hit.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,12 +8,17 @@ use alice_documents::EventKind;
 use alice_model::Request;
 use alice_sandbox::Mount;
 use alice_store::{ChatId, Conversation};
+use jiff::tz::TimeZone;
 
-use crate::addons::{Catalog, Programs, Skills, Tool};
+use super::agents_md;
+use super::deferred::Deferred;
+use crate::addons::{Catalog, HostTool, Programs, Skills, Tool};
 use crate::channels::TERMINAL;
-use crate::env::Env;
+use crate::config::WORKSPACE;
+use crate::env::{Env, blocking};
 use crate::error::Result;
 use crate::jobs::NOTHING_TO_REPORT;
+use crate::models::Models;
 use crate::turns::pass::{Halt, Pass};
 
 const TOOL_RULES: &str = "Your tools run in a sandbox. What they change is staged in one draft, which your later \
@@ -33,8 +38,18 @@ pub(super) fn offer(tool: &Tool) -> alice_model::Tool {
     alice_model::Tool { name: tool.name.clone(), description, input_schema, read_only }
 }
 
+/// All that the model is given besides the messages.
+#[derive(Default)]
+pub(super) struct Prompt {
+    pub request: Request,
+    pub deferred: Deferred,
+    /// The tools that it may call, those that are deferred too.
+    pub tools: Vec<Tool>,
+}
+
 pub struct Prompts {
     pub(crate) env: Arc<Env>,
+    pub(crate) models: Arc<Models>,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) programs: Arc<Programs>,
     pub(crate) skills: Arc<Skills>,
@@ -44,11 +59,11 @@ impl Prompts {
     /// What a turn of the owner's starts with, for testing a model.
     pub async fn of_owner(&self) -> Result<Request> {
         let conversation = Conversation::new(ChatId::new(TERMINAL, "default"), true);
-        self.build(&conversation, &self.catalog.tools(&conversation).await, &self.env.config().mounts).await
+        let tools = self.catalog.tools(&conversation).await;
+        Ok(self.build(&conversation, tools, &self.env.config().mounts, "").await?.request)
     }
 
-    /// A turn's request without its messages, and the tools that it offers.
-    pub(super) async fn of_turn(&self, pass: &Pass, mounts: &[Mount]) -> Result<(Request, Vec<Tool>), Halt> {
+    pub(super) async fn of_turn(&self, pass: &Pass, mounts: &[Mount]) -> Result<Prompt, Halt> {
         let conversation = &pass.turn().conversation;
         let loaded = async {
             let mut loading = std::pin::pin!(self.catalog.tools(conversation));
@@ -60,33 +75,91 @@ impl Prompts {
             loading.await
         };
         let tools = pass.cancel.run(loaded).await?;
-        let mut request = self.build(conversation, &tools, mounts).await?;
-        if pass.turn().kind.job().is_some() {
-            request.system += &format!("\n\n{JOB_RULES} {NOTHING_TO_REPORT}");
-        }
-        Ok((request, tools))
+        let rules =
+            pass.turn().kind.job().map(|_| format!("{JOB_RULES} {NOTHING_TO_REPORT}")).unwrap_or_default();
+        Ok(self.build(conversation, tools, mounts, &rules).await?)
     }
 
-    async fn build(&self, conversation: &Conversation, tools: &[Tool], mounts: &[Mount]) -> Result<Request> {
+    /// `rules` are those of this kind of turn.
+    pub(super) async fn build(
+        &self,
+        conversation: &Conversation,
+        mut tools: Vec<Tool>,
+        mounts: &[Mount],
+        rules: &str,
+    ) -> Result<Prompt> {
         let mut parts = vec![self.env.config().soul.trim().to_owned()];
-        if !tools.is_empty() {
-            parts.push(TOOL_RULES.into());
+        parts.extend((!tools.is_empty()).then(|| TOOL_RULES.into()));
+        parts.extend((!conversation.owner).then(|| STRANGERS.into()));
+        parts.push(rules.into());
+        parts.extend(folders(mounts, &tools));
+        parts.extend(self.commands(conversation, &tools).await);
+
+        let info = self.models.current().main.model.as_ref().ok().map(|model| model.info());
+        // The starter model picks the few tools that it is shown by itself.
+        let (window, is_starter) = info.map_or((0, false), |info| (info.context_window, info.starter));
+        let (shown, deferred) = if is_starter {
+            (tools.iter().collect(), Deferred::default())
+        } else {
+            Deferred::split(&tools, window)
+        };
+        let mut offered: Vec<_> = shown.into_iter().map(offer).collect();
+        if !deferred.is_empty() {
+            let search = self.catalog.host_tool(HostTool::ToolSearch, &tools);
+            parts.push(deferred.prompt(&search.name));
+            offered.push(offer(&search));
+            tools.push(search);
         }
-        if mounts.len() > 1 {
-            let names: Vec<_> = mounts[1..].iter().map(|mount| format!("/{}", mount.name)).collect();
-            parts.push(format!("Besides your working folder, you have these: {}.", names.join(", ")));
+
+        parts.extend(self.skills.prompt(conversation, &tools).await?);
+        let workspace = mounts.iter().find(|mount| conversation.owner && mount.name == WORKSPACE);
+        if let Some(workspace) = workspace.cloned() {
+            parts.extend(blocking(move || agents_md::prompt(&workspace, window)).await?);
         }
-        if !conversation.owner {
-            parts.push(STRANGERS.into());
-        }
-        let mut added = self.programs.names(conversation).await.added;
-        added.retain(|name| tools.iter().any(|tool| tool.may_run(name)));
-        if !added.is_empty() {
-            parts.push(format!("Your shell also has these commands: {}.", added.join(", ")));
-        }
-        parts.extend(self.skills.prompt(conversation, tools).await?);
+        parts.push(self.today());
         parts.retain(|part| !part.is_empty());
         let system = self.env.scrub(&parts.join("\n\n"));
-        Ok(Request { system, tools: tools.iter().map(offer).collect(), ..Request::default() })
+        Ok(Prompt { request: Request { system, tools: offered, ..Request::default() }, deferred, tools })
     }
+
+    /// What her shell can run, if she has one.
+    async fn commands(&self, conversation: &Conversation, tools: &[Tool]) -> Option<String> {
+        if !tools.iter().any(Tool::runs_programs) {
+            return None;
+        }
+        let mut names = self.programs.names(conversation).await;
+        names.bundled.sort_unstable();
+        names.added.retain(|name| tools.iter().any(|tool| tool.may_run(name)));
+        let mut text = format!(
+            "Your shell has its builtins and these commands, and nothing can be installed: {}",
+            names.bundled.join(" ")
+        );
+        if !names.added.is_empty() {
+            text += &format!("\nYour shell also has these commands: {}.", names.added.join(", "));
+        }
+        Some(text)
+    }
+
+    /// The time of day is left out, since it would change the prompt in every turn.
+    fn today(&self) -> String {
+        let now = self.env.now().to_zoned(TimeZone::system());
+        let zone = now.time_zone().iana_name().map(|name| format!("{name}, ")).unwrap_or_default();
+        format!("Today is {}. The time zone is {zone}{}.", now.strftime("%A, %F"), now.strftime("UTC%:z"))
+    }
+}
+
+/// The mounts that some tool can read, and which of them none can change.
+fn folders(mounts: &[Mount], tools: &[Tool]) -> Option<String> {
+    let is_in =
+        |granted: &[String], mount: &Mount| granted.iter().any(|name| name == "*" || *name == mount.name);
+    let grants = || tools.iter().map(|tool| &tool.entry.config.grants);
+    let describe = |(at, mount): (usize, &Mount)| {
+        let can_write = grants().any(|grants| is_in(&grants.write, mount));
+        let role = if at == 0 { " (your working folder)" } else { "" };
+        let access = if can_write && mount.writable { "" } else { " (read-only)" };
+        (can_write || grants().any(|grants| is_in(&grants.read, mount)))
+            .then(|| format!("/{}{role}{access}", mount.name))
+    };
+    let named: Vec<_> = mounts.iter().enumerate().filter_map(describe).collect();
+    (!named.is_empty()).then(|| format!("Your folders: {}.", named.join(", ")))
 }

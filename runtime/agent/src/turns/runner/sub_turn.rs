@@ -6,14 +6,14 @@
 use std::sync::Arc;
 
 use alice_documents::{EventKind, Inbound};
-use alice_model::{Block, Request};
+use alice_model::Block;
 use alice_store::{ModelUse, Record, RecordKind, Turn, TurnKind};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::agent_loop::{AgentLoop, Tools};
-use super::prompt::offer;
-use super::tool_step::{MAX_PARALLEL_CALLS, OpenCall, open_calls, shortened};
+use super::prompt::Prompt;
+use super::tool_step::{MAX_PARALLEL_CALLS, OpenCall, note_loaded_tools, open_calls, shortened};
 use crate::addons::Tool;
 use crate::calls::HostCall;
 use crate::chats::Feeds;
@@ -24,7 +24,7 @@ use crate::text::{head, visible_line};
 use crate::turns::asking::{Asker, Question};
 use crate::turns::pass::{Cancel, Ending, Halt, Pass, Progress};
 use crate::turns::transcript::Transcript;
-use crate::turns::transcript::history::{self, text_of};
+use crate::turns::transcript::history::{self, TOOL_FILES, text_of};
 
 const LAST_STEP: &str =
     "[This is your last step. Call no tool. Answer with what you have, and say what is missing.]";
@@ -32,15 +32,19 @@ const MAX_DESCRIPTION_BYTES: usize = 500;
 
 /// All that the model of a sub-turn is given.
 pub(super) struct Brief {
-    pub system: String,
+    pub prompt: Prompt,
     pub message: String,
-    pub tools: Vec<Tool>,
+    /// What the chat is shown before each of its steps.
+    pub title: String,
 }
 
+/// How a sub-turn went. A call is given as the tool's name and its arguments that are text.
+#[derive(Default)]
 pub(super) struct Finding {
     pub answer: String,
-    /// The calls that succeeded, each as the tool's name and what it was given.
-    pub calls: Vec<String>,
+    pub succeeded: Vec<String>,
+    /// Those that failed, and did not succeed later.
+    pub failed: Vec<String>,
 }
 
 pub struct SubTurns {
@@ -55,19 +59,14 @@ impl SubTurns {
     pub(super) fn begin(&self, call: &HostCall, used: ModelUse) -> Result<Turn> {
         let origin = call.origin();
         let parent = origin.turn.as_ref().map(|id| self.env.store.read(|db| db.turn(id))).transpose()?;
-        let (kind, steps, tokens) =
-            parent.flatten().map_or((TurnKind::Chat, 0, 0), |turn| (turn.kind, turn.steps, turn.tokens));
-        let (steps, tokens) = (steps + used.steps + 1, tokens.saturating_add(used.tokens));
+        let (kind, steps) =
+            (parent.flatten().map_or(TurnKind::Chat, |turn| turn.kind), call.steps() + used.steps + 1);
         if steps >= self.env.config().policy.max_steps {
             let message =
                 format!("This turn has no steps left for `{}` (policy.max_steps). Answer now.", call.name());
             return Err(AgentError::Quota(message));
         }
-        Ok(Turn {
-            steps,
-            tokens,
-            ..Turn::new(origin.conversation.clone(), kind, Inbound::default(), self.env.now())
-        })
+        Ok(Turn { steps, ..Turn::new(origin.conversation.clone(), kind, Inbound::default(), self.env.now()) })
     }
 
     pub(super) async fn run(
@@ -77,25 +76,27 @@ impl SubTurns {
         brief: Brief,
         used: &mut ModelUse,
     ) -> Result<Finding> {
-        let (steps, tokens, chat) = (turn.steps, turn.tokens, turn.chat().clone());
+        let (steps, chat) = (turn.steps, turn.chat().clone());
         let shown_as = call.origin().turn.clone().unwrap_or_else(|| turn.id.clone());
         let mut pass = Pass {
             transcript: Transcript::in_memory(&self.env, turn),
             config: self.env.config(),
             cancel: Cancel { turn: call.cancel(), shutdown: self.env.tasks.stopped.clone() },
             progress: Progress { feeds: self.feeds.clone(), chat, turn: shown_as, stream: None },
+            team: call.team().clone(),
         };
         pass.transcript.append(vec![Record::new(RecordKind::User, "user", brief.message)]).await?;
-        let tools = brief.tools.iter().map(offer).collect();
-        let request = Request { system: brief.system, tools, ..Request::default() };
-        let (question, mut calls) = (Question { models: self.models.current(), request }, Vec::new());
-        let tools = NestedCalls { env: &self.env, call, offered: &brief.tools, succeeded: &mut calls };
-        let ending = AgentLoop::new(&self.env, &self.asker, question, tools).run(&mut pass).await;
+        let Prompt { request, deferred, tools } = brief.prompt;
+        let (question, mut finding) =
+            (Question { models: self.models.current(), request }, Finding::default());
+        let calls =
+            SubCalls { env: &self.env, call, title: &brief.title, offered: &tools, finding: &mut finding };
+        let ending = AgentLoop::new(&self.env, &self.asker, question, deferred, calls).run(&mut pass).await;
         used.steps += pass.turn().steps - steps;
-        used.tokens += pass.turn().tokens - tokens;
+        used.tokens = used.tokens.saturating_add(pass.turn().tokens);
         let cause = match ending {
             Ok(Ending::Answered { content, .. }) => {
-                return Ok(Finding { answer: self.env.scrub(&text_of(&content)), calls });
+                return Ok(Finding { answer: self.env.scrub(&text_of(&content)), ..finding });
             }
             Err(Halt::Error(error)) => return Err(error),
             Err(Halt::Ended(Ending::Failed(cause))) => self.env.scrub(&cause),
@@ -105,15 +106,16 @@ impl SubTurns {
     }
 }
 
-/// Runs a sub-turn's calls inside the call that started it.
-struct NestedCalls<'a> {
+/// Runs a sub-turn's calls through the call that started it.
+struct SubCalls<'a> {
     env: &'a Env,
     call: &'a HostCall,
+    title: &'a str,
     offered: &'a [Tool],
-    succeeded: &'a mut Vec<String>,
+    finding: &'a mut Finding,
 }
 
-impl Tools for NestedCalls<'_> {
+impl Tools for SubCalls<'_> {
     fn only_reads(&self, name: &str) -> bool {
         self.offered.iter().any(|tool| tool.name == name && tool.spec().read_only)
     }
@@ -133,24 +135,34 @@ impl Tools for NestedCalls<'_> {
         let readers = open.iter().take_while(|call| self.only_reads(&call.name)).count();
         open.truncate(readers.clamp(1, MAX_PARALLEL_CALLS));
         for one in &open {
-            pass.progress
-                .show(EventKind::Status { text: format!("{}: {}", self.call.name(), describe(one)) });
+            pass.progress.show(EventKind::Status { text: format!("{}: {}", self.title, describe(one)) });
         }
         let start = |one: &OpenCall| (one.name.clone(), one.input.clone());
-        let (call, offered) = (self.call, self.offered);
+        let (call, offered, steps) = (self.call, self.offered, pass.turn().steps);
         let calls = open
             .iter()
             .map(start)
-            .map(|(name, input)| async move { call.call_tool(offered, &name, input).await });
+            .map(|(name, input)| async move { call.call_tool(offered, &name, input, steps).await });
         let outcomes = join_all(calls.collect::<Vec<_>>()).await;
         let mut results = Vec::new();
         for (one, outcome) in open.iter().zip(outcomes) {
             let (content, is_error) = (self.env.scrub(&shortened(&outcome)), outcome.error.is_some());
-            if !is_error && !self.succeeded.contains(&describe(one)) {
-                self.succeeded.push(describe(one));
+            let (Finding { succeeded, failed, .. }, described) = (&mut *self.finding, describe(one));
+            failed.retain(|earlier| *earlier != described);
+            let alike = if is_error { failed } else { succeeded };
+            if !alike.contains(&described) {
+                alike.push(described);
             }
             let result = Block::ToolResult { tool_use_id: one.id.clone(), content, is_error };
-            results.push(Record::new(RecordKind::User, "user", json!([result])));
+            let mut record = Record::new(RecordKind::User, "user", json!([result]));
+            note_loaded_tools(&mut record, &outcome);
+            record
+                .rest
+                .extend((!outcome.images.is_empty()).then(|| (TOOL_FILES.into(), json!(outcome.images))));
+            results.push(record);
+            // Its tokens are in the team's count already, and go on to the caller with this sub-turn's.
+            let (used, turn) = (outcome.model_use.unwrap_or_default(), &mut pass.transcript.turn);
+            (turn.steps, turn.tokens) = (turn.steps + used.steps, turn.tokens.saturating_add(used.tokens));
         }
         pass.transcript.append(results).await?;
         Ok(true)
@@ -161,7 +173,13 @@ impl Tools for NestedCalls<'_> {
 fn describe(call: &OpenCall) -> String {
     let texts =
         call.input.as_object().into_iter().flat_map(|fields| fields.values().filter_map(Value::as_str));
-    let line = visible_line(&[call.name.as_str()].into_iter().chain(texts).collect::<Vec<_>>().join(" "));
-    let cut = head(&line, MAX_DESCRIPTION_BYTES);
+    let line = [call.name.as_str()].into_iter().chain(texts).collect::<Vec<_>>().join(" ");
+    start_of(&line, MAX_DESCRIPTION_BYTES)
+}
+
+/// The start of a text, on one line.
+pub(super) fn start_of(text: &str, max_bytes: usize) -> String {
+    let line = visible_line(text);
+    let cut = head(&line, max_bytes);
     format!("{cut}{}", if cut.len() < line.len() { "…" } else { "" })
 }

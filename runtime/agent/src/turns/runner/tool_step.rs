@@ -9,9 +9,10 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::agent_loop::Tools;
+use super::deferred::LOADED_TOOLS;
 use crate::addons::{Catalog, Tool};
 use crate::calls::rows::drafts::{Fate, fate_in};
-use crate::calls::{CallState, Calls};
+use crate::calls::{CallState, Calls, Team};
 use crate::env::Env;
 use crate::text::head;
 use crate::turns::pass::{Ending, Halt, Pass};
@@ -65,6 +66,13 @@ pub(super) fn shortened(Outcome { text, notices, .. }: &Outcome) -> String {
         ),
     };
     notices.iter().fold(text, |text, notice| format!("{text}\n{notice}"))
+}
+
+/// Keeps what `tool_search` has found with its result, whose other data is not stored.
+pub(super) fn note_loaded_tools(record: &mut Record, outcome: &Outcome) {
+    if let Some(names) = outcome.data.as_ref().and_then(|data| data.get(LOADED_TOOLS)) {
+        record.rest.insert(LOADED_TOOLS.into(), names.clone());
+    }
 }
 
 fn mark_reported(tx: &mut Tx, turn: &str, ids: &[String]) -> alice_store::Result<()> {
@@ -161,10 +169,14 @@ impl ToolStep {
             .read(|db| Ok((db.calls_of_turn(turn)?, db.turn(turn)?.is_some_and(|turn| turn.state.is_open()))))
     }
 
-    /// Read-only calls run side by side. One that may change something runs alone, in its place.
+    /// Read-only calls run side by side, and so do delegated tasks. Any other call runs alone, in its place.
     async fn run(&mut self, pass: &mut Pass, mut open: Vec<OpenCall>) -> alice_store::Result<()> {
         let readers = open.iter().take_while(|call| self.only_reads(&call.name)).count();
-        open.truncate(readers.clamp(1, MAX_PARALLEL_CALLS));
+        let is_task =
+            |call: &&OpenCall| self.offered.iter().any(|tool| tool.name == call.name && tool.needs_turn());
+        let tasks = open.iter().take_while(is_task).count();
+        open.truncate(readers.max(tasks).clamp(1, MAX_PARALLEL_CALLS));
+        pass.team = Team::new(pass.turn().tokens);
         let start = |call: &mut OpenCall| {
             self.calls.call_tool(pass.call_request(&call.id, &call.name, call.input.take()))
         };
@@ -217,6 +229,7 @@ impl ToolStep {
     fn with_facts(&self, mut record: Record, outcome: &Outcome) -> Record {
         if let Some(facts) = &outcome.call {
             record.rest.insert(FACTS.into(), json!(facts));
+            note_loaded_tools(&mut record, outcome);
             // An MCP server's files are part of its answer. A component's attachments are only for the chat.
             let is_server =
                 || self.catalog.registry.require(&facts.addon).is_ok_and(|entry| entry.mcp.is_some());

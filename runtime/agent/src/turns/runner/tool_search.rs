@@ -1,0 +1,59 @@
+//! `tool_search`: finds tools by name or by what they do. `deferred` then offers them.
+
+use alice_documents::ToolOutput;
+use serde_json::json;
+
+use super::deferred::LOADED_TOOLS;
+use super::sub_turn::start_of;
+use crate::addons::Tool;
+use crate::env::blocking;
+use crate::error::{AgentError, Result};
+
+const MAX_FOUND: usize = 8;
+/// More can be loaded by name.
+const MAX_NAMED: usize = 24;
+const MAX_DESCRIPTION_BYTES: usize = 200;
+
+pub(super) async fn run(tools: Vec<Tool>, query: String) -> Result<ToolOutput> {
+    if query.is_empty() {
+        return Err(AgentError::Invalid(
+            "The query is empty. Give a tool's name, or what you want to do.".into(),
+        ));
+    }
+    let found = match named(&tools, &query) {
+        Some(named) => named,
+        None => blocking(move || ranked(&tools, &query)).await??,
+    };
+    let describe = |tool: &Tool| {
+        format!("\n{}: {}", tool.name, start_of(&tool.spec().description, MAX_DESCRIPTION_BYTES))
+    };
+    let text = match found.is_empty() {
+        true => "No tool matches. Try other words, or a name from your list.".into(),
+        false => format!("You can now call these:{}", found.iter().map(describe).collect::<String>()),
+    };
+    let names: Vec<_> = found.iter().map(|tool| &tool.name).collect();
+    Ok(ToolOutput { data: Some(json!({LOADED_TOOLS: names})), ..ToolOutput::new(text) })
+}
+
+/// The tools of a query that is only a list of names, each with or without its addon's prefix.
+fn named(tools: &[Tool], query: &str) -> Option<Vec<Tool>> {
+    let mut found = Vec::new();
+    for word in query.split([',', ' ', '\n']).filter(|word| !word.is_empty()) {
+        let is_named = |tool: &&Tool| {
+            tool.name == word || tool.name.split_once("__").is_some_and(|(_, own)| own == word)
+        };
+        let before = found.len();
+        found.extend(tools.iter().filter(is_named).cloned());
+        if found.len() == before {
+            return None;
+        }
+    }
+    found.truncate(MAX_NAMED);
+    Some(found)
+}
+
+fn ranked(tools: &[Tool], query: &str) -> Result<Vec<Tool>> {
+    let entries: Vec<_> =
+        tools.iter().map(|tool| (tool.name.as_str(), tool.spec().description.as_str())).collect();
+    Ok(alice_store::rank(&entries, query)?.into_iter().take(MAX_FOUND).map(|at| tools[at].clone()).collect())
+}
