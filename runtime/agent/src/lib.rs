@@ -40,7 +40,9 @@ mod turns;
 mod workers;
 
 pub use addons::skills::Source as SkillSource;
-pub use addons::{AddonState, AddonStatus, Bundled, BundledProgram, McpReview, Skill, Tool, ToolView, vet};
+pub use addons::{
+    AddonState, AddonStatus, Bundled, BundledProgram, McpReview, Skill, Tool, ToolView, vet, with_settings,
+};
 pub use advice::Advice;
 pub use agent::{Agent, Finding, Level, Options, Status};
 pub use caller::Caller;

@@ -47,11 +47,7 @@ fn main() -> ExitCode {
         ran
     });
     ran.unwrap_or_else(|error| {
-        tell!(
-            "{}: {}",
-            terminal::paint(terminal::BAD, "error"),
-            alice_agent::text::visible(&error.to_string())
-        );
+        terminal::write_error(&alice_agent::text::visible(&error.to_string()));
         ExitCode::FAILURE
     })
 }

@@ -1,5 +1,7 @@
 //! Reads from and writes to the terminal. Results go to standard output and the rest to standard error.
 
+pub mod relay;
+
 use std::fmt::{Arguments, Display};
 use std::io::{IsTerminal, Write};
 use std::time::Duration;
@@ -28,6 +30,9 @@ macro_rules! tell {
 
 /// Writes to standard output. If the reader has gone, as after `| head`, the command ends quietly.
 pub fn write_result(text: Arguments) {
+    if relay::is_on() {
+        return relay::say(&text.to_string());
+    }
     let mut out = anstream::stdout();
     if let Err(error) = out.write_fmt(text).and_then(|()| out.flush()) {
         let is_closed = error.kind() == std::io::ErrorKind::BrokenPipe;
@@ -39,8 +44,19 @@ pub fn write_result(text: Arguments) {
 }
 
 pub fn write_aside(text: Arguments) {
+    if relay::is_on() {
+        return relay::say(&text.to_string());
+    }
     // There is nowhere left to report a failure to.
     let _ = anstream::stderr().write_fmt(text);
+}
+
+/// Says why the command fails.
+pub fn write_error(cause: &str) {
+    match relay::is_on() {
+        true => relay::send(&relay::Message::Failed(cause.to_owned())),
+        false => tell!("{}: {cause}", paint(BAD, "error")),
+    }
 }
 
 /// Writes text from a model or a tool. A terminal gets it without control characters, and a pipe unchanged.
@@ -94,7 +110,7 @@ pub fn paint_diff(diff: &str) -> String {
 
 /// Whether someone is there to answer a question.
 pub fn is_interactive() -> bool {
-    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+    relay::is_on() || std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
 fn has_input() -> bool {
@@ -105,6 +121,9 @@ fn has_input() -> bool {
 
 /// Asks for a line, and gives `None` at the end of the input.
 pub async fn ask(question: &str) -> Option<String> {
+    if relay::is_on() {
+        return relay::ask(relay::Kind::Text, question).await;
+    }
     // What was typed before the question appeared is not an answer to it.
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
     write_aside(format_args!("{question} "));
@@ -136,6 +155,10 @@ pub fn or_stdin(argument: &str) -> Result<String> {
 
 /// Reads a secret from the keyboard without showing it, or else from standard input.
 pub async fn read_secret(name: &str) -> Result<String> {
+    if relay::is_on() {
+        let typed = relay::ask(relay::Kind::Secret, &format!("The value of {name}")).await;
+        return typed.ok_or_else(|| anyhow!("nothing was stored"));
+    }
     let keyboard = std::io::stdin();
     if !keyboard.is_terminal() {
         return or_stdin("-");

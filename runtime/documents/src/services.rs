@@ -98,6 +98,11 @@ pub struct Job {
     #[serde(default)]
     #[cfg_attr(feature = "schemars", schemars(skip))]
     pub last_error: Option<String>,
+    /// Whether it runs only by hand.
+    #[cfg(feature = "host")]
+    #[serde(default)]
+    #[cfg_attr(feature = "schemars", schemars(skip))]
+    pub paused: bool,
 }
 
 /// One run of a job.

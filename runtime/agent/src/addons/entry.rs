@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
+use alice_documents::Manifest;
 use alice_sandbox::Grants;
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,8 @@ pub struct Entry {
     pub problem: Arc<Problem>,
     pub(super) first_load: OnceCell<()>,
     pub(super) component: RwLock<Option<Arc<Component>>>,
+    /// The manifest of an addon that is off, once it has been asked for.
+    pub(super) manifest: OnceCell<Manifest>,
     pub(super) crashes_in_a_row: AtomicU32,
     /// Cancelled when the entry is replaced. Its connector stops, but running calls finish.
     pub retired: CancellationToken,

@@ -3,13 +3,15 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
+use alice_documents::Manifest;
+use alice_sandbox::Addon;
 use futures_util::future::join_all;
 use parking_lot::RwLock;
 
 use super::error::AddonError;
 use super::mcp::{McpReview, Server};
 use super::problem::Problem;
-use super::{AddonStatus, Component, Entry, Loader};
+use super::{AddonState, AddonStatus, Component, Entry, Loader};
 use crate::channels::Notifier;
 use crate::config::{AddonConfig, AddonSource};
 use crate::env::{Env, LogEvent};
@@ -95,6 +97,7 @@ impl Registry {
             problem,
             first_load: Default::default(),
             component: RwLock::default(),
+            manifest: Default::default(),
             crashes_in_a_row: 0.into(),
             retired,
             revoked: revoked.unwrap_or_default(),
@@ -139,10 +142,32 @@ impl Registry {
         }
     }
 
+    /// Loads an addon's component, on or off, without granting it anything.
+    pub async fn inspect(&self, config: &AddonConfig) -> Result<Arc<Addon>> {
+        let addon = match &config.source {
+            AddonSource::Bundled(name) => self.loader.bundled(name).await,
+            AddonSource::File { path, sha256 } => self.loader.file(config, path, sha256.as_deref()).await,
+            _ => return Err(AgentError::Invalid(format!("`{}` is not a component", config.name))),
+        };
+        Ok(addon?)
+    }
+
+    /// An addon's manifest, even if it is off.
+    pub async fn manifest(&self, name: &str) -> Result<Manifest> {
+        let entry = self.require(name)?;
+        if let Some(component) = entry.component() {
+            return Ok(component.addon.manifest.clone());
+        }
+        let inspect = || async { self.inspect(&entry.config).await.map(|addon| addon.manifest.clone()) };
+        entry.manifest.get_or_try_init(inspect).await.cloned()
+    }
+
     /// `reader` is the home that the commands in the causes are for.
-    pub(crate) fn statuses(&self, reader: &Home) -> Vec<AddonStatus> {
+    pub fn statuses(&self, reader: &Home) -> Vec<AddonStatus> {
         let status = |entry: &Arc<Entry>| {
-            entry.status(self.env.switch.cause(entry.name()), self.env.is_daemon, reader)
+            let status = entry.status(self.env.switch.cause(entry.name()), self.env.is_daemon, reader);
+            let is_stopped = status.state == AddonState::Ready && self.env.switch.is_killed();
+            if is_stopped { AddonStatus { state: AddonState::Killed, ..status } } else { status }
         };
         self.entries().iter().map(status).collect()
     }

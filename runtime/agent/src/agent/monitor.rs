@@ -202,7 +202,7 @@ impl Monitor {
             self.channels.owner_problems().into_iter().map(|cause| Finding::error("owner", cause, remedy)),
         );
         let [run, remove] = ["cron run ID", "cron remove ID"].map(|command| reader.command(command));
-        for job in store.read(|db| db.jobs()).unwrap_or_default() {
+        for job in store.read(|db| db.jobs()).unwrap_or_default().into_iter().filter(|job| !job.paused) {
             let failed = job.last_error.map(|cause| format!("the last run of {} failed: {cause}", job.id));
             found.extend(failed.map(|cause| {
                 Finding::error("job", cause, format!("Mend the cause and try {run}, or {remove}."))

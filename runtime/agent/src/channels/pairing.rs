@@ -42,6 +42,12 @@ impl Pairing {
         Ok(code)
     }
 
+    /// The ids of the people who have paired a chat.
+    pub fn owners(&self, channel: &str) -> Result<Vec<String>> {
+        let paired = self.env.store.read(|db| paired(db, channel))?;
+        Ok(paired.into_iter().map(|paired| paired.sender).collect())
+    }
+
     /// Returns how many chats had been paired.
     pub async fn unpair(&self, channel: &str) -> Result<usize> {
         let connector = channel.to_owned();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::error::{ConfigError, Source};
@@ -14,7 +14,7 @@ pub const WEB: &str = "web";
 const CORE: [&str; 2] = [WEB, "mcp"];
 
 /// When a message needs `@handle` to be answered.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mention {
     #[default]

@@ -89,18 +89,24 @@ impl Config {
             line: None,
             message: format!("there is no such file; {} writes one", home.command("init")),
         })?;
-        Self::parse(home, toml)
+        Self::parse(home, toml, None)
     }
 
     /// What the config would be with this text in `alice.toml`.
     pub fn draft(home: &Home, text: &str) -> Result<Self, ConfigError> {
-        Self::parse(home, Source { path: home.config_file(), text: text.to_owned() })
+        Self::parse(home, Source { path: home.config_file(), text: text.to_owned() }, None)
     }
 
-    fn parse(home: &Home, toml: Source) -> Result<Self, ConfigError> {
+    /// What the config would be with these texts in `alice.toml` and `connectors.json`.
+    pub fn draft_both(home: &Home, toml: &str, json: &str) -> Result<Self, ConfigError> {
+        let json = Source { path: home.connectors_file(), text: json.to_owned() };
+        Self::parse(home, Source { path: home.config_file(), text: toml.to_owned() }, Some(json))
+    }
+
+    fn parse(home: &Home, toml: Source, json: Option<Source>) -> Result<Self, ConfigError> {
         let read_or_empty =
             |path: PathBuf| Ok(Source::read(&path)?.unwrap_or(Source { path, text: String::new() }));
-        let json = read_or_empty(home.connectors_file())?;
+        let json = json.map_or_else(|| read_or_empty(home.connectors_file()), Ok)?;
         shape::check_toml(&toml)?;
         let mut file: file::File = toml::from_str(&toml.text)
             .map_err(|error| toml.error(error.span().map(|at| at.start), error.message()))
@@ -253,7 +259,7 @@ impl Config {
     }
 
     /// Whether a mount with the default rules hides a file of this name.
-    pub(crate) fn is_excluded_by_default(&self, name: &str) -> bool {
+    pub fn is_excluded_by_default(&self, name: &str) -> bool {
         self.default_workspace.excludes(name.as_ref())
     }
 

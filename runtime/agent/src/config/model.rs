@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use alice_model::{Api, ModelOptions, Provider};
 use serde::de::value::StrDeserializer;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::error::{ConfigError, Source};
 use super::values::{SecretSource, SecretValue, Span, secret_table};
@@ -33,7 +33,7 @@ pub(super) struct ModelFile {
 }
 
 /// The price of a million tokens, in the currency of `budget.cost`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Price {
     #[serde(deserialize_with = "amount")]

@@ -39,7 +39,9 @@ pub enum LogEvent {
     #[serde(rename = "cron.error")] CronError { #[serde(flatten)] run: RunEvent, cause: String },
     #[serde(rename = "cron.fire")] CronFire(Firing),
     #[serde(rename = "cron.moved")] CronMoved { job: String, next: Option<Timestamp> },
+    #[serde(rename = "cron.paused")] CronPaused { job: String },
     #[serde(rename = "cron.removed")] CronRemoved { job: String },
+    #[serde(rename = "cron.resumed")] CronResumed { job: String, next: Option<Timestamp> },
     #[serde(rename = "effect.applied")]
     EffectApplied { addon: String, digest: String, call: String, effects: Vec<String> },
     #[serde(rename = "effect.refused")]

@@ -31,7 +31,7 @@ pub struct Env {
     /// A daemon listens to the connectors and takes up unfinished work. A single command does neither.
     pub is_daemon: bool,
     /// The folder that `--workspace` puts in place of the owner's workspace.
-    pub(crate) workspace: Option<PathBuf>,
+    pub workspace: Option<PathBuf>,
     clock: Arc<dyn Clock>,
     current: RwLock<Current>,
 }

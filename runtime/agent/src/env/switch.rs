@@ -85,7 +85,7 @@ impl Switch {
     }
 
     /// A token that is cancelled when the instance's switch is next engaged.
-    pub(crate) fn next_engagement(&self) -> CancellationToken {
+    pub fn next_engagement(&self) -> CancellationToken {
         self.next_engagement.lock().clone()
     }
 

@@ -41,6 +41,7 @@ fn runs(schedule: Schedule, zone: &TimeZone, now: Timestamp) -> Vec<Timestamp> {
         at_as_written: None,
         clock_corrections: 0,
         scope: Default::default(),
+        paused: false,
     };
     let times: Vec<_> = std::iter::successors(Some(now), |last| next_run(&job, *last)).take(5).collect();
     for pair in times.windows(2) {

@@ -33,11 +33,12 @@ const MAX_JOBS_OF_STRANGER: usize = 10;
 const MAX_RUNS_LISTED: u32 = 200;
 /// How much of its last run's text comes with a job.
 const MAX_SUMMARY_BYTES: usize = 500;
+const PAUSED: &str = "It is paused, and runs only by hand until it is resumed.";
 
 /// A job without its last run.
 pub fn view(config: &Config, job: &Job) -> documents::Job {
     let zone = times::zone_of(job);
-    let runs = std::iter::successors(job.due_at, |last| times::next_run(job, *last));
+    let runs = std::iter::successors(job.due_at.filter(|_| !job.paused), |last| times::next_run(job, *last));
     documents::Job {
         id: job.id.clone(),
         prompt: job.prompt.clone(),
@@ -51,11 +52,12 @@ pub fn view(config: &Config, job: &Job) -> documents::Job {
         next: runs.take(3).map(|at| times::local(at, &zone)).collect(),
         write: job.scope.write.clone(),
         fetch: job.scope.fetch.clone(),
-        warning: scope::warning(config, job),
+        warning: if job.paused { Some(PAUSED.into()) } else { scope::warning(config, job) },
         last_run: None,
         stranger: (!job.origin.owner).then(|| job.origin.id.to_string()),
         failures: job.failures,
         last_error: job.last_error.clone(),
+        paused: job.paused,
     }
 }
 
@@ -162,6 +164,32 @@ impl Jobs {
         if existed { Ok(()) } else { Err(no_such_job(id)) }
     }
 
+    /// A job that is resumed does not make up for the runs that it missed, unless it has only one.
+    pub async fn set_paused(&self, id: &str, paused: bool) -> Result<()> {
+        let owned = id.to_owned();
+        let existed = self.env.store.write_synced(move |tx| {
+            let Some(mut job) = tx.job(&owned)? else { return Ok(false) };
+            if job.paused != paused {
+                if !paused {
+                    job.due_at = times::next_run(&job, tx.now()).or(job.due_at);
+                }
+                let event = match paused {
+                    true => LogEvent::CronPaused { job: owned },
+                    false => LogEvent::CronResumed { job: owned, next: job.due_at },
+                };
+                event.log(tx)?;
+                tx.save_job(&Job { paused, ..job })?;
+            }
+            Ok(true)
+        });
+        if existed.await? { Ok(()) } else { Err(no_such_job(id)) }
+    }
+
+    /// The channels that a job can report to.
+    pub fn destinations(&self) -> Vec<String> {
+        self.channels.pushing()
+    }
+
     /// A chat sees only the jobs of its own scope.
     pub(crate) fn of_chat(&self, conversation: &Conversation) -> Result<Vec<Job>> {
         let mut jobs = self.env.store.read(|db| db.jobs())?;
@@ -221,6 +249,7 @@ impl Jobs {
             at_as_written: new.at.map(|at| at.trim().to_owned()),
             clock_corrections: 0,
             scope,
+            paused: false,
         };
         job.due_at = Some(times::next_run(&job, now).ok_or(times::ScheduleError::Never)?);
         Ok(job)

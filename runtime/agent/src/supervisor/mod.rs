@@ -178,6 +178,15 @@ impl Supervisor {
         ComponentConnector::new(&self.runtime, entry, entry.component()?)?.fault().await
     }
 
+    /// Waits until an addon has loaded, and says what keeps its connector from working.
+    pub async fn check_connector(&self, name: &str) -> Result<Option<String>> {
+        let entry = self.registry.require(name)?;
+        self.registry.loaded(&entry).await;
+        let fault = self.connector_fault(&entry).await;
+        let fault = fault.or_else(|| entry.problem.get().map(|problem| problem.to_string()));
+        Ok(fault.map(|fault| self.env.scrub(&fault)))
+    }
+
     /// The origin of a message on a native connector, if that is on. The config, and not the caller's
     /// token, says whether it is one of the owner's surfaces.
     pub fn native_origin(&self, name: &str) -> Result<Origin> {

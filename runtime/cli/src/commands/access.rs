@@ -4,7 +4,7 @@ use alice_agent::config::{Config, SecretValue};
 use alice_agent::text::{suggestion, visible_line};
 use anyhow::{Result, anyhow, bail};
 
-use crate::home::{model_choice, settings, store_secret};
+use crate::home::{model_choice, model_table, settings, store_secret};
 use crate::operator::Client;
 use crate::operator::notify::{PAIR, Paired, Pairing};
 use crate::operator::settings::RELOAD;
@@ -49,7 +49,7 @@ pub async fn secret(client: &Client, command: Secret) -> Result<()> {
                 .0
                 .map_err(|problem| anyhow!("nothing was stored: {problem}"))?;
             store_secret(home, &name, &value)?;
-            if name == model_choice::KEY && Config::load(home)?.model.options.api_key.is_none() {
+            if name == model_table::KEY && Config::load(home)?.model.options.api_key.is_none() {
                 settings::edit_table(home, &["model"], model_choice::name_stored_key)?;
             }
             tell!("Stored {name}.");

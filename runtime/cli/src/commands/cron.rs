@@ -27,6 +27,12 @@ pub enum Cron {
     /// Remove a job
     #[command(after_help = "Example: alice cron remove k3v9xq")]
     Remove { id: String },
+    /// Keep a job from running by itself
+    #[command(after_help = "Example: alice cron pause k3v9xq")]
+    Pause { id: String },
+    /// Let a paused job run again
+    #[command(after_help = "Example: alice cron resume k3v9xq")]
+    Resume { id: String },
     /// Run a job now, and print its report as well as sending it
     #[command(after_help = "Example: alice cron run k3v9xq")]
     Run { id: String },
@@ -73,7 +79,13 @@ pub struct Add {
 pub async fn cron(client: &Client, command: Cron) -> Result<ExitCode> {
     let home = &client.home;
     match command {
-        Cron::Remove { id } | Cron::Run { id } | Cron::Runs { id: Some(id), .. } if !is_id(&id) => {
+        Cron::Remove { id }
+        | Cron::Pause { id }
+        | Cron::Resume { id }
+        | Cron::Run { id }
+        | Cron::Runs { id: Some(id), .. }
+            if !is_id(&id) =>
+        {
             bail!("there is no job `{id}`; {} shows their ids", home.command("cron list"))
         }
         Cron::List(format) => match client.send(jobs::LIST, &()).await? {
@@ -100,6 +112,14 @@ pub async fn cron(client: &Client, command: Cron) -> Result<ExitCode> {
         Cron::Remove { id } => {
             client.send(jobs::REMOVE, &id).await?;
             say!("Removed job {id}.");
+        }
+        Cron::Pause { id } => {
+            client.send(jobs::PAUSE, &id).await?;
+            say!("Paused job {id}.");
+        }
+        Cron::Resume { id } => {
+            client.send(jobs::RESUME, &id).await?;
+            say!("Resumed job {id}.");
         }
         Cron::Run { id } => return run(client, id).await,
         Cron::Runs { id, format } => {

@@ -48,7 +48,6 @@ async fn choose_model(home: &Home) -> Result<()> {
     let config = Config::load(home)?;
     // The addons' own tools are left out, since nobody should wait here while they compile.
     let preamble = Request { system: config.soul, ..Request::default() };
-    let present = config.model.options;
     loop {
         tell!("{MENU}");
         let (provider, base_url) = match ask("Choose [1]:").await?.as_deref() {
@@ -63,13 +62,18 @@ async fn choose_model(home: &Home) -> Result<()> {
         let name = ask("The model's name:").await?;
         let key =
             read_secret(if base_url.is_some() { "its key, if it needs one" } else { "your key" }).await?;
-        let choice =
-            ModelChoice { provider, name, base_url, api_key: Some(key).filter(|key| !key.is_empty()) };
+        let choice = ModelChoice {
+            provider,
+            name,
+            base_url,
+            api_key: Some(key).filter(|key| !key.is_empty()),
+            ..ModelChoice::default()
+        };
         tell!("Testing it...");
-        match choice.test(&present, preamble.clone()).await {
+        match choice.test(home, preamble.clone()).await {
             Ok(reply) => {
                 tell!("{} It said: {}", paint(GOOD, "It works."), visible_line(&reply));
-                return choice.save(home);
+                return choice.save(home).map(drop);
             }
             Err(error) => {
                 tell!("{} {}\n", paint(BAD, "That did not work:"), visible_line(&error.to_string()))

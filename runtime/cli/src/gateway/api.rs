@@ -21,6 +21,7 @@ use crate::operator::{
     Done, Input, NAME_HOME_HEADER, Operator, Route, approvals, calls, changes, chats, events, jobs, kill,
     notify, settings, status, tokens, tool_service,
 };
+use crate::operator::{addons, install, model, setup};
 
 const BODY_LIMIT: BodyLimit = BodyLimit { bytes: 32 << 20, name: "the limit of the operator API" };
 
@@ -57,6 +58,9 @@ pub fn routes() -> Routes {
         .merge(json(jobs::LIST, jobs::list))
         .merge(json(jobs::ADD, jobs::add))
         .merge(json(jobs::REMOVE, jobs::remove))
+        .merge(json(jobs::PAUSE, jobs::pause))
+        .merge(json(jobs::RESUME, jobs::resume))
+        .merge(json(jobs::DESTINATIONS, jobs::destinations))
         .merge(json(jobs::RUN, jobs::run))
         .merge(json(jobs::RUNS, jobs::runs))
         .merge(json(jobs::RUNS_OF, jobs::runs_of))
@@ -64,9 +68,20 @@ pub fn routes() -> Routes {
         .merge(json(notify::PAIR, notify::pair))
         .merge(json(settings::RELOAD, settings::reload))
         .merge(json(settings::SWITCH_ADDON, settings::switch_addon))
-        .merge(json(settings::MODEL, settings::model))
-        .merge(json(settings::CHOOSE_MODEL, settings::choose_model))
-        .merge(json(settings::TEST_MODEL, settings::test_model))
+        .merge(json(model::SETTINGS, model::settings))
+        .merge(json(model::PREVIEW, model::preview))
+        .merge(json(model::CHOOSE, model::choose))
+        .merge(json(model::TEST, model::test))
+        .merge(json(addons::LIST, addons::list))
+        .merge(json(setup::OVERVIEW, setup::overview))
+        .merge(json(setup::CHOOSE_WORKSPACE, setup::choose_workspace))
+        .merge(json(setup::FORM, setup::form))
+        .merge(json(setup::CONNECT, setup::connect))
+        .merge(json(install::START, install::start))
+        .merge(stream(install::FOLLOW, install::follow))
+        .merge(json(install::ANSWER, install::answer))
+        .merge(json(install::CLOSE, install::close))
+        .route(install::UPLOAD.path, post(upload_addon))
         .merge(json(tokens::LIST, tokens::list))
         .merge(json(tokens::ISSUE, tokens::issue))
         .merge(switch(kill::KILL, kill::kill))
@@ -179,6 +194,17 @@ async fn upload(
 ) -> Result<Response, ApiError> {
     let content = body::read(&operator, body, BodyLimit::of_uploads(&operator)).await?;
     Ok(reply(&operator, chats::upload(&operator, file, content)).await)
+}
+
+async fn upload_addon(
+    ForReader(operator): ForReader,
+    Query(request): Query<install::Request>,
+    body: Body,
+) -> Result<Response, ApiError> {
+    let limit =
+        BodyLimit { bytes: alice_sandbox::MAX_COMPONENT_BYTES as u64, name: "the limit of a component" };
+    let content = body::read(&operator, body, limit).await?;
+    Ok(reply(&operator, install::upload(&operator, request, content)).await)
 }
 
 /// Serves an attachment as bare bytes, because its sender chose the media type, and that may be one that runs.

@@ -2,7 +2,10 @@
 
 pub mod leftovers;
 pub mod model_choice;
+pub mod model_table;
+pub mod services;
 pub mod settings;
+pub mod workspace;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};

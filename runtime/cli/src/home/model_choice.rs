@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use alice_agent::Home;
-use alice_agent::config::{Config, model_key};
+use alice_agent::config::{Price, model_key};
 use alice_agent::text::head;
 use alice_model::{ModelOptions, Provider, Request, probe};
 use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
+use toml_edit::{DocumentMut, InlineTable, TableLike};
 
-use super::settings::{edit_table, set};
+use super::model_table::{self, Intent, KEY, ModelTable, Plan};
+use super::settings::{edit_document, edited_meanwhile, set, table_at};
 
-/// The name of the secret that holds the key.
-pub const KEY: &str = "model.api_key";
 /// It is long, because a local server may have to load the model first.
 const TEST_TIMEOUT: Duration = Duration::from_secs(90);
 
@@ -23,14 +23,20 @@ pub struct ModelChoice {
     pub provider: Provider,
     pub name: Option<String>,
     pub base_url: Option<String>,
-    /// If there is none, the present key is kept, unless the server changes.
+    /// If there is none, the key that this server had is used.
     pub api_key: Option<String>,
+    pub price: Option<Price>,
+    /// The version of `[model]` that the owner saw.
+    pub version: Option<String>,
+    /// Whether the console's route must test it before it is saved.
+    #[serde(default)]
+    pub test: bool,
 }
 
 /// Has `[model]` use the stored key, which is otherwise ignored.
-pub fn name_stored_key(model: &mut dyn toml_edit::TableLike) {
+pub fn name_stored_key(model: &mut dyn TableLike) {
     if !model.contains_key("api_key") {
-        set(model, "api_key", toml_edit::InlineTable::new());
+        set(model, "api_key", InlineTable::new());
     }
 }
 
@@ -41,12 +47,17 @@ impl ModelChoice {
         ["ALICE_MODEL", "ALICE_BASE_URL", "ALICE_API_KEY"].into_iter().find(is_set)
     }
 
-    fn is_same_server(&self, present: &ModelOptions) -> bool {
-        (self.provider, &self.base_url) == (present.provider, &present.base_url)
-    }
-
-    fn is_same_model(&self, present: &ModelOptions) -> bool {
-        self.is_same_server(present) && self.name == present.name
+    fn plan(&self, present: &ModelTable) -> Result<Plan> {
+        if self.version.as_ref().is_some_and(|seen| *seen != present.version) {
+            return Err(edited_meanwhile("[model] in alice.toml"));
+        }
+        Ok(present.plan(&Intent {
+            provider: self.provider,
+            name: self.name.clone(),
+            base_url: self.base_url.clone(),
+            new_key: self.api_key.is_some(),
+            new_price: self.price.is_some(),
+        }))
     }
 
     fn new_key(&self) -> Result<Option<String>> {
@@ -54,31 +65,30 @@ impl ModelChoice {
         key.map_err(|problem| anyhow!("that is not a key: {problem}"))
     }
 
-    fn options(&self, present: &ModelOptions) -> Result<ModelOptions> {
+    fn options(&self, present: &ModelOptions, plan: &Plan) -> Result<ModelOptions> {
         let mut options = ModelOptions {
             provider: self.provider,
             name: self.name.clone(),
             base_url: self.base_url.clone(),
-            api_key: self.new_key()?.or(present.api_key.clone().filter(|_| self.is_same_server(present))),
+            api_key: self.new_key()?.or(plan.known_key.clone()),
             timeout: TEST_TIMEOUT,
             retries: 0,
             ..present.clone()
         };
-        if !self.is_same_model(present) {
+        if !plan.is_same_server {
             (options.file, options.context_window, options.max_output_tokens) = (None, None, None);
-        }
-        if !self.is_same_server(present) {
-            (options.api, options.dialect) = (None, None);
+            (options.api, options.dialect, options.images) = (None, None, None);
         }
         Ok(options)
     }
 
     /// Tries a short turn with the prompt and tools of `preamble`, and returns the start of the reply.
-    pub async fn test(&self, present: &ModelOptions, preamble: Request) -> Result<String> {
+    pub async fn test(&self, home: &Home, preamble: Request) -> Result<String> {
         if !matches!(self.provider, Provider::Openai | Provider::Anthropic) {
             bail!("only a hosted model or a local server can be tested");
         }
-        let options = self.options(present)?;
+        let present = ModelTable::read(home)?;
+        let options = self.options(&present.model.options, &self.plan(&present)?)?;
         let key = options.api_key.clone();
         let scrub = |text: String| key.iter().fold(text, |text, key| text.replace(key.as_str(), "[key]"));
         let probed = async { probe(&*alice_model::connect(options)?, preamble).await };
@@ -86,48 +96,49 @@ impl ModelChoice {
         Ok(head(scrub(reply).trim(), 120).to_owned())
     }
 
-    /// Writes `[model]`. The key goes where `alice secret set model.api_key` puts it.
-    pub fn save(&self, home: &Home) -> Result<()> {
+    /// Writes `[model]`, and returns what else that did. The key goes where `alice secret set model.api_key` puts it.
+    pub fn save(&self, home: &Home) -> Result<Vec<String>> {
         if let Some(variable) = Self::overridden_by() {
             bail!("{variable} is set, and overrides alice.toml; unset it and start her again");
         }
-        let present = Config::load(home)?.model.options;
+        let present = ModelTable::read(home)?;
+        let (plan, key) = (self.plan(&present)?, self.new_key()?);
         if self.provider != Provider::Embedded {
-            alice_model::connect(self.options(&present)?)?;
+            alice_model::connect(self.options(&present.model.options, &plan)?)?;
         }
-        let key = self.new_key()?;
-        let keeps_key = key.is_none() && self.is_same_server(&present);
-        let provider = serde_json::to_value(self.provider)?;
-        edit_table(home, &["model"], |model| {
-            set(model, "provider", provider.as_str().unwrap_or_default());
-            for (key, value) in [("name", &self.name), ("base_url", &self.base_url)] {
-                match value {
-                    Some(value) => set(model, key, value.as_str()),
-                    None => drop(model.remove(key)),
+        present.label_stored_key(home)?;
+        let mut version = present.version;
+        let mut edit = |change: &dyn Fn(&mut DocumentMut) -> Result<()>| {
+            edit_document(home, |document| {
+                if model_table::version(document) != version {
+                    return Err(edited_meanwhile("[model] in alice.toml"));
                 }
-            }
-            if !self.is_same_model(&present) {
-                for stale in ["file", "context_window", "max_output_tokens", "images"] {
-                    model.remove(stale);
-                }
-            }
-            if !self.is_same_server(&present) {
-                model.remove("api");
-                model.remove("dialect");
-            }
-            if !keeps_key {
-                model.remove("api_key");
-            }
-            if key.is_some() {
-                name_stored_key(model);
-            }
-        })?;
-        let file = home.secret_file(KEY);
-        if let Some(key) = key {
-            super::store_secret(home, KEY, &key)?;
-        } else if !keeps_key && file.exists() {
-            // Left in place, one server's key would be sent to the next.
-            std::fs::remove_file(&file)?;
+                change(document)?;
+                version = model_table::version(document);
+                Ok(())
+            })
+        };
+        // The server changes while the table names no key, so that no moment pairs one server with another's key.
+        edit(&|document| self.write(document, &plan))?;
+        if let Some(key) = &key {
+            super::store_secret(home, KEY, key)?;
+        }
+        if key.is_some() || plan.known_key.is_some() {
+            edit(&|document| table_at(document, &["model"]).map(name_stored_key))?;
+        }
+        Ok(plan.notes)
+    }
+
+    fn write(&self, document: &mut DocumentMut, plan: &Plan) -> Result<()> {
+        let model = table_at(document, &["model"])?;
+        set(model, "provider", serde_json::to_value(self.provider)?.as_str().unwrap_or_default());
+        model_table::comment_out(document, &plan.commented_out)?;
+        let model = table_at(document, &["model"])?;
+        for (key, value) in [("name", &self.name), ("base_url", &self.base_url)] {
+            value.iter().for_each(|value| set(model, key, value.as_str()));
+        }
+        if let Some(Price { input, output }) = self.price {
+            set(model, "price", InlineTable::from_iter([("input", input), ("output", output)]));
         }
         Ok(())
     }

@@ -2,11 +2,13 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use alice_agent::Home;
 use alice_agent::config::{Config, MCP_ASK, WEB, read_text};
+use alice_agent::{AgentError, Home};
 use anyhow::{Result, anyhow, bail};
+use jsonc_parser::cst::{CstInputValue, CstRootNode};
+use serde_json::{Map, Value as Json};
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -17,6 +19,19 @@ pub fn lock(home: &Home) -> std::io::Result<File> {
     // Not every file system has locks.
     let _ = folder.lock();
     Ok(folder)
+}
+
+/// The refusal to write over `what`, which is no longer as the owner saw it.
+pub fn edited_meanwhile(what: &str) -> anyhow::Error {
+    AgentError::Conflict(format!("{what} was edited meanwhile; look at it and try again")).into()
+}
+
+/// A path as it was typed, in which `~` is the user's own folder.
+pub fn expand_tilde(typed: &str) -> PathBuf {
+    match (Path::new(typed).strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(own)) => own.join(rest),
+        _ => typed.into(),
+    }
 }
 
 fn edit_file(home: &Home, path: &Path, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
@@ -33,12 +48,16 @@ fn edit_file(home: &Home, path: &Path, edit: impl FnOnce(&str) -> Result<String>
         file.persist(&path)?;
         File::open(folder)?.sync_all()
     };
+    let before = std::fs::read(&path).map_err(failed)?;
     let text = read_text(&path)?;
     let mut after = edit(&text)?;
     if after == text {
         return Ok(());
     }
-    let before = std::fs::read(&path).map_err(failed)?;
+    // An editor takes no lock.
+    if std::fs::read(&path).map_err(failed)? != before {
+        return Err(edited_meanwhile(&path.to_string_lossy()));
+    }
     if before.contains(&b'\r') {
         after = after.replace('\n', "\r\n");
     }
@@ -116,6 +135,12 @@ pub fn switch_addon(home: &Home, name: &str, enabled: bool) -> Result<()> {
 
 /// Sets `enabled` in a connector's entry, which is added if it is missing.
 pub fn switch_connector(home: &Home, channel: &str, enabled: bool) -> Result<()> {
+    let keys = Map::from_iter([("enabled".to_owned(), enabled.into())]);
+    edit_connectors(home, |text| with_connector_keys(text, channel, &keys))
+}
+
+/// Edits `connectors.json`. An edit that would not load never reaches the disk.
+pub fn edit_connectors(home: &Home, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
     let path = home.connectors_file();
     File::options()
         .append(true)
@@ -123,12 +148,52 @@ pub fn switch_connector(home: &Home, channel: &str, enabled: bool) -> Result<()>
         .open(&path)
         .map_err(|error| anyhow!("{}: {error}", path.display()))?;
     edit_file(home, &path, |text| {
-        let key = if channel == MCP_ASK { "mcpAsk" } else { channel };
-        let text = if text.trim().is_empty() { "{}" } else { text };
-        let mut connectors: serde_json::Value = serde_json::from_str(text).map_err(|_| {
-            anyhow!("connectors.json has comments or other JSON5 that would be lost; set {key}.enabled there by hand")
-        })?;
-        connectors[key]["enabled"] = enabled.into();
-        Ok(format!("{connectors:#}\n"))
+        let text = edit(text)?;
+        Config::draft_both(home, &read_text(&home.config_file())?, &text)
+            .map_err(|problem| anyhow!("nothing was changed: {problem}"))?;
+        Ok(text)
     })
+}
+
+/// The text of `connectors.json` with these keys in a connector's entry. Null removes a key, and the rest stays as written.
+pub fn with_connector_keys(text: &str, channel: &str, keys: &Map<String, Json>) -> Result<String> {
+    let root = CstRootNode::parse(text, &Default::default())
+        .map_err(|error| anyhow!("connectors.json cannot be read: {error}"))?;
+    let name = if channel == MCP_ASK { "mcpAsk" } else { channel };
+    let entry = root.object_value_or_set().object_value_or_set(name);
+    for (key, value) in keys {
+        match (entry.get(key), value) {
+            (Some(old), Json::Null) => old.remove(),
+            (None, Json::Null) => {}
+            (Some(old), value) => old.set_value(to_input(value)),
+            (None, value) => drop(entry.append(key, to_input(value))),
+        }
+    }
+    Ok(root.to_string())
+}
+
+fn to_input(value: &Json) -> CstInputValue {
+    match value {
+        Json::Null => CstInputValue::Null,
+        Json::Bool(switch) => CstInputValue::Bool(*switch),
+        Json::Number(number) => CstInputValue::Number(number.to_string()),
+        Json::String(text) => CstInputValue::String(text.clone()),
+        Json::Array(values) => CstInputValue::Array(values.iter().map(to_input).collect()),
+        Json::Object(fields) => {
+            CstInputValue::Object(fields.iter().map(|(key, value)| (key.clone(), to_input(value))).collect())
+        }
+    }
+}
+
+/// What was typed is taken as JSON if it is JSON and the setting's default is not text, and otherwise as text.
+pub fn setting_value(spec: &alice_documents::Setting, typed: &str) -> Json {
+    let is_text = spec.default.as_ref().is_some_and(Json::is_string);
+    match serde_json::from_str::<Json>(typed) {
+        // An id such as 1e5, or one of twenty digits, must not be rounded.
+        Ok(Json::Number(number)) if number.is_u64() && !number.is_i64() || format!("{number}") != typed => {
+            typed.into()
+        }
+        Ok(value) if !is_text && !value.is_null() => value,
+        _ => typed.into(),
+    }
 }

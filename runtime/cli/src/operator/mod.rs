@@ -4,17 +4,21 @@
 //! answer them. The gateway serves those functions, the MCP servers call them, and commands reach them
 //! through a [`Client`].
 
+pub mod addons;
 pub mod approvals;
 pub mod calls;
 pub mod changes;
 pub mod chats;
 mod client;
 pub mod events;
+pub mod install;
 pub mod jobs;
 pub mod kill;
+pub mod model;
 pub mod notify;
 mod route;
 pub mod settings;
+pub mod setup;
 pub mod status;
 pub mod tokens;
 pub mod tool_service;
@@ -42,6 +46,8 @@ pub struct Operator {
     pub closing: CancellationToken,
     /// Cancelled when the command that holds the home is done with it, or a daemon has asked for it.
     pub released: CancellationToken,
+    model_tests: Arc<model::ModelTests>,
+    installer: Arc<install::Installer>,
 }
 
 impl Operator {
@@ -53,6 +59,8 @@ impl Operator {
             url: url.map(Arc::from),
             closing: CancellationToken::new(),
             released: CancellationToken::new(),
+            model_tests: Arc::default(),
+            installer: Arc::default(),
         }
     }
 
@@ -83,6 +91,11 @@ impl Operator {
 /// The reply of a route that has nothing to report.
 #[derive(Serialize, Deserialize)]
 pub struct Done {}
+
+/// The refusal for an edit to the home's files that failed.
+fn refused(error: anyhow::Error) -> AgentError {
+    error.downcast().unwrap_or_else(|error| AgentError::Invalid(error.to_string()))
+}
 
 /// Runs work in a task of its own, so that a caller who hangs up does not leave it half done.
 async fn to_the_end<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {

@@ -67,6 +67,7 @@ pub async fn pair(
     Ok(match revoke {
         true => Paired::Revoked { unpaired: agent.pairing.unpair(&connector).await? },
         false => {
+            agent.env.switch.check(None)?;
             Paired::Code { code: agent.pairing.new_code(&connector).await?, daemon: agent.env.is_daemon }
         }
     })

@@ -16,6 +16,8 @@ pub(crate) const FOLDER: &str = "event-log";
 pub(crate) const FILE: &str = "event-log/events.jsonl";
 const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
 pub(crate) const MAX_OLD_FILES: usize = 4;
+/// How the type of a refusal ends, as in `message.refused` and `budget.reached`.
+const REFUSALS: [&str; 5] = ["denied", "refused", "rejected", "expired", "reached"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -37,6 +39,31 @@ pub struct EventFilter {
     pub after: Option<u64>,
     /// Only events with a lower `seq`.
     pub before: Option<u64>,
+    /// Words that must all be in the event's type or values, in any case.
+    pub search: Option<String>,
+    /// Only refusals, of every kind.
+    #[serde(default)]
+    pub denials: bool,
+}
+
+impl Event {
+    fn is_denial(&self) -> bool {
+        // A call that was denied a capability has a `capability.denied` beside it.
+        let is_denied_call =
+            self.payload["error"] == "denied" && self.payload["denials"].as_array().is_none_or(Vec::is_empty);
+        is_denied_call || self.kind.rsplit('.').next().is_some_and(|verb| REFUSALS.contains(&verb))
+    }
+}
+
+/// Whether any value in `value` holds `word`, which is in lower case.
+fn holds(value: &Value, word: &str) -> bool {
+    match value {
+        Value::Null => false,
+        Value::String(text) => text.to_lowercase().contains(word),
+        Value::Array(values) => values.iter().any(|value| holds(value, word)),
+        Value::Object(fields) => fields.values().any(|value| holds(value, word)),
+        other => other.to_string().contains(word),
+    }
 }
 
 impl EventFilter {
@@ -51,6 +78,23 @@ impl EventFilter {
             && self.addon.as_ref().is_none_or(|addon| event.payload["addon"] == **addon)
             && self.after.is_none_or(|after| event.seq > after)
             && self.before.is_none_or(|before| event.seq < before)
+            && (!self.denials || event.is_denial())
+            && self.words().all(|word| event.kind.contains(&word) || holds(&event.payload, &word))
+    }
+
+    fn words(&self) -> impl Iterator<Item = String> {
+        self.search.iter().flat_map(|search| search.split_whitespace()).map(str::to_lowercase)
+    }
+
+    /// Whether a line's text alone shows that it does not match, so that a search need not parse the whole log.
+    fn rules_out(&self, line: &[u8]) -> bool {
+        if self.search.is_none() && !self.denials {
+            return false;
+        }
+        let line = String::from_utf8_lossy(line).to_lowercase();
+        let mut as_written = self.words().map(|word| Value::from(word).to_string());
+        self.denials && !REFUSALS.iter().any(|verb| line.contains(verb))
+            || as_written.any(|quoted| !line.contains(&quoted[1..quoted.len() - 1]))
     }
 }
 
@@ -76,12 +120,12 @@ pub(crate) fn read(data: &Path, filter: &EventFilter, limit: usize) -> Result<Ve
     'files: for age in 0..=MAX_OLD_FILES {
         let mut lines = ReverseLines::open(&generation(data, age), None)?;
         while let Some(line) = lines.next()? {
-            let Ok(event) = serde_json::from_slice::<Event>(&line.bytes) else { continue };
-            if found.len() == limit || filter.after.is_some_and(|after| event.seq <= after) {
+            let is_too_old = |after| seq_of(&line.bytes).is_some_and(|seq| seq <= after);
+            if found.len() == limit || filter.after.is_some_and(is_too_old) {
                 break 'files;
             }
-            if filter.matches(&event) {
-                found.push(event);
+            if !filter.rules_out(&line.bytes) {
+                found.extend(serde_json::from_slice(&line.bytes).ok().filter(|event| filter.matches(event)));
             }
         }
     }

@@ -60,6 +60,9 @@ pub struct Job {
     pub clock_corrections: u32,
     #[serde(default, skip_serializing_if = "JobScope::is_empty")]
     pub scope: JobScope,
+    /// A paused job is never due, whatever its `due_at`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
 }
 
 impl Db<'_> {
@@ -78,7 +81,10 @@ impl Db<'_> {
     }
 
     pub fn due_jobs(&self, now: Timestamp) -> Result<Vec<Job>> {
-        self.docs("SELECT doc FROM jobs WHERE due_at <= ? ORDER BY due_at, rowid", [now.as_millisecond()])
+        self.docs(
+            "SELECT doc FROM jobs WHERE due_at <= ? AND doc ->> 'paused' IS NULL ORDER BY due_at, rowid",
+            [now.as_millisecond()],
+        )
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use alice_agent::config::{Grant, SecretValue};
 use alice_agent::text::suggestion;
-use alice_documents::{Place, Secret as SecretSpec, Setting as SettingSpec};
+use alice_documents::{Place, Secret as SecretSpec};
 use alice_sandbox::{Addon, rule_marks};
 use anyhow::{Result, anyhow, bail};
 use serde::Deserialize;
@@ -13,7 +13,8 @@ use serde_json::{Map, Value, json};
 use super::candidate::requests;
 use super::pin::{Pin, to_json};
 use super::show;
-use crate::terminal::{self, read_secret};
+use crate::home::settings::setting_value;
+use crate::terminal::{self, read_secret, relay};
 
 #[derive(Default, clap::Args)]
 pub struct Choices {
@@ -54,6 +55,9 @@ async fn ask(question: &str) -> Result<String> {
 }
 
 async fn agrees(question: &str) -> Result<bool> {
+    if relay::is_on() {
+        return Ok(relay::ask(relay::Kind::YesNo, question).await.is_some_and(|answer| answer == "yes"));
+    }
     Ok(["y", "yes"].contains(&ask(&format!("{question} [y/N]")).await?.to_lowercase().as_str()))
 }
 
@@ -70,19 +74,6 @@ pub fn could_trust(addon: &Addon, grant: &Grant) -> bool {
 fn declared<'a, T>(kind: &str, key: &str, specs: &'a [T], name: fn(&T) -> &str) -> Result<&'a T> {
     let found = specs.iter().find(|spec| name(spec) == key);
     found.ok_or_else(|| anyhow!("it has no {kind} `{key}`.{}", suggestion(key, specs.iter().map(name))))
-}
-
-/// What was typed is taken as JSON if it is JSON and the setting's default is not text, and otherwise as text.
-fn setting_value(spec: &SettingSpec, typed: &str) -> Value {
-    let is_text = spec.default.as_ref().is_some_and(Value::is_string);
-    match serde_json::from_str::<Value>(typed) {
-        // An id such as 1e5, or one of twenty digits, must not be rounded.
-        Ok(Value::Number(number)) if number.is_u64() && !number.is_i64() || format!("{number}") != typed => {
-            typed.into()
-        }
-        Ok(value) if !is_text && !value.is_null() => value,
-        _ => typed.into(),
-    }
 }
 
 impl Choices {

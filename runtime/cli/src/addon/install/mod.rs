@@ -135,6 +135,22 @@ pub struct Fetch {
     /// Refuse any component but the one with this SHA-256
     #[arg(long, value_name = "HEX", value_parser = parse_digest)]
     sha256: Option<String>,
+    /// Speak to the console through the daemon, and not to a terminal.
+    #[arg(long, hide = true)]
+    relay: bool,
+    /// The source is the console's temporary copy of a file, so no update may look there.
+    #[arg(long, hide = true)]
+    uploaded: bool,
+}
+
+impl Fetch {
+    async fn get(&self, source: &str) -> Result<source::Fetched> {
+        let mut fetched = source::fetch(source, self.sha256.as_deref()).await?;
+        if let source::Fetched::Component(component) = &mut fetched {
+            component.origin.take_if(|_| self.uploaded);
+        }
+        Ok(fetched)
+    }
 }
 
 fn parse_digest(text: &str) -> Result<String> {
@@ -146,6 +162,9 @@ fn parse_digest(text: &str) -> Result<String> {
 }
 
 pub async fn run(home: Option<PathBuf>, command: Command, start: Start) -> Result<ExitCode> {
+    if matches!(&command, Command::Add { fetch, .. } | Command::Update { fetch, .. } if fetch.relay) {
+        crate::terminal::relay::start();
+    }
     let is_given = home.is_some();
     let located = || crate::home::locate(home.clone());
     let filled = || -> Result<Home> {

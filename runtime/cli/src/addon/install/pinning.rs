@@ -47,7 +47,7 @@ pub async fn add(
 ) -> Result<()> {
     let (fetched, tried) = match &fetch.from_home {
         Some(from) => promote(home, from, source, fetch.sha256.as_deref())?,
-        None => (source::fetch(source, fetch.sha256.as_deref()).await?, None),
+        None => (fetch.get(source).await?, None),
     };
     let component = match fetched {
         Fetched::Component(component) => component,
@@ -170,7 +170,7 @@ pub async fn named(home: &Home, name: &str, source: Option<&str>, fetch: &Fetch)
     let digest = fetch.sha256.as_deref();
     Ok(match (&fetch.from_home, source) {
         (Some(from), _) => Some(promote(home, from, name, digest)?.0),
-        (_, Some(source)) => Some(source::fetch(source, digest).await?),
+        (_, Some(source)) => Some(fetch.get(source).await?),
         (None, None) => None,
     })
 }

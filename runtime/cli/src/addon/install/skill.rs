@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use alice_agent::config::Config;
-use alice_agent::text::visible_line;
+use alice_agent::text::{sha256, visible_line};
 use alice_agent::{Home, Skill};
 use alice_sandbox::temporary;
 use anyhow::{Result, anyhow, bail};
@@ -24,6 +24,12 @@ pub struct Folder {
     path: PathBuf,
     pub skill: Skill,
     pub files: Vec<String>,
+    /// Of each of `files`, as it was when the folder was opened.
+    digests: Vec<Option<String>>,
+}
+
+fn digests(folder: &Path, files: &[String]) -> Vec<Option<String>> {
+    files.iter().map(|file| fs::read(folder.join(file)).ok().map(sha256)).collect()
 }
 
 pub fn is_skill(folder: &Path) -> bool {
@@ -39,7 +45,7 @@ impl Folder {
         if files.len() > MAX_FILES || bytes > MAX_BYTES {
             return Err(refused(format!("a skill may have {MAX_FILES} files and {} MiB", MAX_BYTES >> 20)));
         }
-        Ok(Self { path: path.to_owned(), skill, files })
+        Ok(Self { path: path.to_owned(), skill, digests: digests(path, &files), files })
     }
 
     pub fn summary(&self) -> String {
@@ -72,6 +78,9 @@ impl Folder {
             let mut written = fs::File::options().write(true).create_new(true).mode(mode).open(copy)?;
             std::io::copy(&mut source, &mut written)?;
             written.sync_all()?;
+        }
+        if digests(target, &self.files) != self.digests {
+            return Err(std::io::Error::other("it has changed since it was shown"));
         }
         Ok(())
     }
