@@ -100,10 +100,9 @@ fn tasks_run_at_once_and_stop_and_the_kill_switch_reach_them() {
         wait_until("all three ask again", || of_tasks(&alice).len() == 6 && alice.model.open_streams() == 3);
         match is_killed {
             true => drop(alice.run(&["kill"]).ok()),
-            false => drop(daemon.chat("/stop")),
+            false => assert_has(&daemon.chat("/stop")["text"], "/draft"),
         }
-        let stopped = daemon.await_turn(&turn, "cancelled");
-        assert_eq!(stopped["text"].as_str().unwrap().contains("/draft"), !is_killed, "{stopped}");
+        daemon.await_turn(&turn, "cancelled");
         wait_until("their requests are dropped", || alice.model.open_streams() == 0);
         assert_eq!(alice.model.requests().len(), 7);
         assert!(!alice.path("workspace/a").exists());
@@ -170,8 +169,8 @@ fn tasks_share_the_turns_tokens() {
     let alice = Alice::new();
     alice.configure("[budget]\nturn = 60_000");
     delegating(&alice, &["a", "b", "c", "d"], thinking);
-    let ended = alice.start().chat("go");
-    assert_has(&ended["text"], "budget.turn");
+    let daemon = alice.start();
+    assert_has(text_when(&daemon, &json!(daemon.send("default", "go")), "failed"), "budget.turn");
     let used =
         eventually("the turn is logged", || alice.events("message.sent").pop())["payload"]["tokens"].as_u64();
     assert!((40_000..=61_000).contains(&used.unwrap()), "{used:?}");

@@ -190,7 +190,7 @@ impl Agent {
         let sub_turns = part!(SubTurns { env, models, feeds; asker: Asker::new(&env, &notifier, &budget) });
         let runner = Arc::new(part!(ToolRunner { env, sandbox, registry, catalog, programs, skills, jobs,
             recordings;
-            host_tools: Arc::new(OwnTools { sub_turns, prompts: prompts.clone() })
+            host_tools: Arc::new(OwnTools { sub_turns, prompts: prompts.clone(), search: search.clone() })
         }));
         let calls =
             part!(Calls { env, media, approvals, runner, changes, drafts; changed: Default::default() });

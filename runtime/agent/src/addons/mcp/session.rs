@@ -24,7 +24,8 @@ use crate::config::AddonConfig;
 use crate::env::Env;
 use crate::text::{visible_line, whole_words};
 
-const MAX_TOOLS: usize = 500;
+const MAX_TOOLS: usize = 5000;
+const MAX_PAGES: usize = 500;
 /// A short `limits.timeout` is meant for calls, and a server may need longer to start.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long to wait for what a process wrote just before it ended.
@@ -126,7 +127,7 @@ impl Session {
     pub(super) async fn list_tools(&self, scrubber: &Scrubber) -> Result<Vec<Listed>, RequestError> {
         self.ask(async {
             let (mut tools, mut cursor) = (Vec::new(), None);
-            for _ in 0..MAX_TOOLS {
+            for _ in 0..MAX_PAGES {
                 let request =
                     ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
                 let page = self.peer.send_request(ClientRequest::ListToolsRequest(request)).await;
@@ -145,7 +146,9 @@ impl Session {
                     return Ok(tools);
                 }
             }
-            Err(RequestError::failed(format!("its list has more than {MAX_TOOLS} tools or pages")))
+            Err(RequestError::failed(format!(
+                "its list has more than {MAX_TOOLS} tools or {MAX_PAGES} pages"
+            )))
         })
         .await
     }

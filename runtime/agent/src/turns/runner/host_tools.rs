@@ -14,6 +14,7 @@ use super::tool_search;
 use crate::addons::HostTool;
 use crate::calls::{HostCall, HostTools};
 use crate::error::{AgentError, Result};
+use crate::search::Search;
 
 const RESEARCHER: &str = "Answer the question by reading the public web with your tools. Nobody can answer a \
     question of yours. Read what you need and no more, several pages at once where you can. Then answer in full, give \
@@ -29,6 +30,7 @@ const MAX_NAMED_FAILURES: usize = 5;
 pub struct OwnTools {
     pub sub_turns: SubTurns,
     pub prompts: Arc<Prompts>,
+    pub search: Arc<Search>,
 }
 
 #[async_trait]
@@ -38,7 +40,7 @@ impl HostTools for OwnTools {
         match call.tool {
             HostTool::Research => self.research(call, text("question"), used).await,
             HostTool::Delegate => self.delegate(call, text("task"), used).await,
-            HostTool::ToolSearch => tool_search::run(call.tools().await, text("query")).await,
+            HostTool::ToolSearch => tool_search::run(&self.search, &call.tools().await, &text("query")).await,
         }
     }
 }

@@ -6,23 +6,23 @@ use serde_json::json;
 use super::deferred::LOADED_TOOLS;
 use super::sub_turn::start_of;
 use crate::addons::Tool;
-use crate::env::blocking;
 use crate::error::{AgentError, Result};
+use crate::search::Search;
 
 const MAX_FOUND: usize = 8;
 /// More can be loaded by name.
 const MAX_NAMED: usize = 24;
 const MAX_DESCRIPTION_BYTES: usize = 200;
 
-pub(super) async fn run(tools: Vec<Tool>, query: String) -> Result<ToolOutput> {
+pub(super) async fn run(search: &Search, tools: &[Tool], query: &str) -> Result<ToolOutput> {
     if query.is_empty() {
         return Err(AgentError::Invalid(
             "The query is empty. Give a tool's name, or what you want to do.".into(),
         ));
     }
-    let found = match named(&tools, &query) {
+    let found = match named(tools, query) {
         Some(named) => named,
-        None => blocking(move || ranked(&tools, &query)).await??,
+        None => ranked(search, tools, query).await?,
     };
     let describe = |tool: &Tool| {
         format!("\n{}: {}", tool.name, start_of(&tool.spec().description, MAX_DESCRIPTION_BYTES))
@@ -52,8 +52,8 @@ fn named(tools: &[Tool], query: &str) -> Option<Vec<Tool>> {
     Some(found)
 }
 
-fn ranked(tools: &[Tool], query: &str) -> Result<Vec<Tool>> {
+async fn ranked(search: &Search, tools: &[Tool], query: &str) -> Result<Vec<Tool>> {
     let entries: Vec<_> =
         tools.iter().map(|tool| (tool.name.as_str(), tool.spec().description.as_str())).collect();
-    Ok(alice_store::rank(&entries, query)?.into_iter().take(MAX_FOUND).map(|at| tools[at].clone()).collect())
+    Ok(search.rank(&entries, query).await?.into_iter().take(MAX_FOUND).map(|at| tools[at].clone()).collect())
 }
