@@ -101,4 +101,5 @@ mod tool_command;
 mod tool_search;
 mod undo;
 mod uploads;
+mod voice;
 mod web;

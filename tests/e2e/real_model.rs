@@ -1,6 +1,7 @@
 //! The main job on the embedded model, downloaded for real. `make test-model` runs it.
 
 mod requests;
+mod voice;
 
 use serde_json::Value;
 
@@ -20,9 +21,14 @@ fn with_embedded_model(keys: &str) -> Alice {
 /// Inference takes every core, so the tests that run a model take turns.
 static CORES: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
 
-/// With the default model. `ALICE_TEST_HUB` names a mirror to download it from.
+/// The config's line for the mirror that `ALICE_TEST_HUB` names, if any.
+fn mirror() -> String {
+    std::env::var("ALICE_TEST_HUB").map(|url| format!("base_url = {url:?}")).unwrap_or_default()
+}
+
+/// With the default model.
 fn with_starter_model() -> Alice {
-    let mirror = std::env::var("ALICE_TEST_HUB").map(|url| format!("base_url = {url:?}")).unwrap_or_default();
+    let mirror = mirror();
     let mut alice = with_embedded_model(&format!("models_dir = {:?}\n{mirror}", test_cache().join("models")));
     alice.allow_downloads();
     alice

@@ -19,6 +19,7 @@ pub mod rooms;
 pub mod service;
 pub mod simulation;
 pub mod telegram;
+pub mod transcriptions;
 
 pub use alice::*;
 pub use model::{Reply, Wire};

@@ -118,10 +118,19 @@ pub fn read_body(headers: &HeaderMap, body: &[u8]) -> Option<(Value, Option<Uplo
     if body.is_empty() {
         return Some((json!({}), None));
     }
-    let media_type = headers.get("content-type")?.to_str().ok()?;
-    if media_type == "application/json" {
+    if headers.get("content-type")? == "application/json" {
         return Some((serde_json::from_slice(body).ok()?, None));
     }
+    read_form(headers, body, |field| serde_json::from_slice(field).ok())
+}
+
+/// The fields, each through `read`, and the file of a multipart body.
+pub fn read_form(
+    headers: &HeaderMap,
+    body: &[u8],
+    read: fn(&[u8]) -> Option<Value>,
+) -> Option<(Value, Option<Upload>)> {
+    let media_type = headers.get("content-type")?.to_str().ok()?;
     let boundary = media_type.strip_prefix("multipart/form-data; boundary=")?;
     // One character for each byte, so that a binary file can be cut out as text.
     let text: String = body.iter().copied().map(char::from).collect();
@@ -135,7 +144,7 @@ pub fn read_body(headers: &HeaderMap, body: &[u8]) -> Option<(Value, Option<Uplo
         let (field, content) = (quoted("; name=\"")?, bytes(content));
         match quoted("; filename=\"") {
             Some(name) => file = Some(Upload { field, name, bytes: content }),
-            None => fields[field] = serde_json::from_slice(&content).ok()?,
+            None => fields[field] = read(&content)?,
         }
     }
     Some((fields, file))

@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use alice_model::{Model, ModelError, ModelOptions};
+use alice_model::{Model, ModelError, ModelOptions, TranscribeError, Transcriber};
 use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
 
 use crate::advice::Advice;
-use crate::config::{Config, ModelConfig};
+use crate::config::{Config, ModelConfig, VoiceConfig};
 use crate::home::Home;
 
 /// Why a config gives no model.
@@ -18,6 +18,8 @@ pub enum ConnectError {
     MissingKey(Advice),
     #[error(transparent)]
     Model(#[from] ModelError),
+    #[error(transparent)]
+    Voice(#[from] TranscribeError),
 }
 
 impl ConnectError {
@@ -33,10 +35,37 @@ pub struct Configured {
     pub model: Result<Arc<dyn Model>, ConnectError>,
 }
 
+/// What `[voice]` gives.
+#[derive(Clone)]
+pub struct ConfiguredVoice {
+    config: VoiceConfig,
+    pub transcriber: Result<Arc<Transcriber>, ConnectError>,
+}
+
+impl ConfiguredVoice {
+    fn new(config: &VoiceConfig, worker: &[OsString]) -> Self {
+        let options = ModelOptions { worker: worker.to_vec(), ..config.model.options.clone() };
+        let transcriber = match &config.model.missing_key {
+            Some(missing) => Err(ConnectError::MissingKey(missing.clone())),
+            None => Transcriber::new(options, config.language.clone()).map(Arc::new).map_err(Into::into),
+        };
+        Self { config: config.clone(), transcriber }
+    }
+
+    /// Why recordings cannot be transcribed, unless that is switched off.
+    pub fn problem(&self) -> Option<&ConnectError> {
+        self.transcriber
+            .as_ref()
+            .err()
+            .filter(|error| !matches!(error, ConnectError::Voice(TranscribeError::Off)))
+    }
+}
+
 /// The models of one config. A turn keeps the set that it started with.
 pub struct ModelSet {
     pub main: Configured,
     pub fallback: Option<Configured>,
+    pub voice: ConfiguredVoice,
     /// How and when the main model was last down or refused the key. An answer clears it.
     pub outage: Mutex<Option<(ModelError, Timestamp)>>,
 }
@@ -70,6 +99,7 @@ impl Models {
     pub fn stop(&self) {
         let set = self.current();
         set.fallback.iter().chain([&set.main]).flat_map(|each| &each.model).for_each(|model| model.stop());
+        set.voice.transcriber.iter().for_each(|transcriber| transcriber.stop());
     }
 }
 
@@ -85,7 +115,9 @@ fn connect(config: &Config, earlier: Option<&ModelSet>, worker: &[OsString]) -> 
         };
         Configured { config: config.clone(), model }
     };
+    let voice = earlier.map(|set| &set.voice).filter(|voice| voice.config == config.voice).cloned();
     Arc::new(ModelSet {
+        voice: voice.unwrap_or_else(|| ConfiguredVoice::new(&config.voice, worker)),
         main: one(&config.model, earlier.map(|set| &set.main)),
         fallback: config.fallback.as_ref().map(|own| one(own, earlier.and_then(|set| set.fallback.as_ref()))),
         outage: Mutex::default(),

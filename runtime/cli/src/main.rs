@@ -30,7 +30,10 @@ fn main() -> ExitCode {
     let args = Args::parse();
     match args.command {
         Command::Compile => return alice_sandbox::compile_child(),
-        Command::ModelWorker => return alice_model::worker_main(),
+        Command::ModelWorker => {
+            start_logging(false);
+            return alice_model::worker_main();
+        }
         Command::Completions { shell } => return print_completions(shell),
         Command::Licences => return print_licences(),
         _ => start_logging(matches!(args.command, Command::Run(_))),

@@ -15,9 +15,11 @@ mod model;
 mod none;
 mod probe;
 mod text_calls;
+mod voice;
 
 use std::sync::Arc;
 
+pub use alice_audio::Format as AudioFormat;
 pub use embedded::worker_main;
 pub use error::ModelError;
 pub use hosted::is_signed;
@@ -25,6 +27,7 @@ pub use http::client as http_client;
 pub use message::{Block, Message, Request, Response, Role, Tool, Usage};
 pub use model::{Api, Model, ModelInfo, ModelOptions, ModelStatus, Progress, Provider};
 pub use probe::{Probed, probe};
+pub use voice::{Recording, TranscribeError, Transcriber};
 
 /// Checks the options and returns their model. It touches no network and starts no download.
 pub fn connect(options: ModelOptions) -> Result<Arc<dyn Model>, ModelError> {

@@ -40,7 +40,7 @@ pub use db::changes::{AppliedChange, ChangeState, Retention, StrayCopies, copies
 pub use db::chats::{ChatId, ChatSummary, Conversation};
 pub use db::drafts::Draft;
 pub use db::events::{Event, EventFilter};
-pub use db::inbox::{Offer, Reply, Turn, TurnKind};
+pub use db::inbox::{Heard, Offer, Reply, Transcription, Turn, TurnKind};
 pub use db::jobs::{Job, JobScope, Schedule};
 pub use db::outbox::Parcel;
 pub use db::sessions::{Page, Record};

@@ -112,6 +112,11 @@ impl Store {
         media::read(&self.data, &attachment.id, bytes)
     }
 
+    /// Where a file is kept, for a child process to read.
+    pub fn media_path(&self, attachment: &Attachment) -> std::path::PathBuf {
+        media::media_path(&self.data, &attachment.id)
+    }
+
     /// The last `limit` events that match, oldest first.
     pub fn events(&self, filter: &EventFilter, limit: usize) -> Result<Vec<Event>> {
         events::read(&self.data, filter, limit)

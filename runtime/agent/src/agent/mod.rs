@@ -40,7 +40,7 @@ use crate::supervisor::{ConnectorRuntime, Supervisor};
 use crate::turns::asking::Asker;
 use crate::turns::{
     Budget, Commands, HealthBoard, Inbox, Intake, Offers, OwnTools, Prompts, Queue, Replies, SubTurns,
-    TurnRunner,
+    TurnRunner, Voice,
 };
 
 const TICK: Duration = Duration::from_millis(200);
@@ -198,6 +198,7 @@ impl Agent {
 
         let inbox = Inbox::new(&env, &reports);
         let runner = part!(TurnRunner { env, models, feeds, channels, jobs, calls, inbox, budget, prompts;
+            voice: Voice::new(&env, &models),
             offers: part!(Offers { env, calls }),
             commands: part!(Commands { env, channels, catalog, skills, calls, undo, inbox, health; shelf: part!(Shelf { env, registry }) }),
             asker: Asker::new(&env, &notifier, &budget),

@@ -167,6 +167,7 @@ impl Monitor {
             "storage",
             more.map(|more| format!("{more} more losses, which {} lists", reader.command("doctor"))),
         );
+        add("voice", models.voice.problem().map(|error| error.for_reader(reader)));
         if let Some(fallback) = &models.fallback {
             let outage = models.outage.lock().clone().filter(|(error, _)| error.is_down());
             add("model", outage.map(|(error, _)| format!("the fallback has taken over, because {error}")));

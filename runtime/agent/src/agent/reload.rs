@@ -31,7 +31,7 @@ fn stamp_config(home: &Home) -> [Stamp; 4] {
 /// The stamps of the stored secrets, and of the files elsewhere that `config` reads one from.
 fn stamp_secrets(config: &Config) -> Vec<Stamp> {
     let stored = std::fs::read_dir(config.home.secrets()).into_iter().flatten().flatten();
-    let keys = config.fallback.iter().chain([&config.model]).filter_map(|model| model.key_file.clone());
+    let keys = config.models().filter_map(|model| model.key_file.clone());
     let secrets =
         config.addons.iter().flat_map(|addon| &addon.secrets).filter_map(|secret| secret.file.clone());
     stored.map(|entry| entry.path()).chain(keys).chain(secrets).map(stamp).collect()

@@ -21,7 +21,7 @@ pub fn of_message(turn: &Turn, kind: RecordKind) -> Record {
         // In the owner's own chats the sender would only be noise.
         sender: turn.message.sender.clone().filter(|_| !turn.conversation.owner),
         attachments: turn.message.attachments.clone(),
-        ..Record::new(kind, "user", turn.message.text.as_str())
+        ..Record::new(kind, "user", turn.text_with_transcripts())
     }
 }
 

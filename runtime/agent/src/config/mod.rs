@@ -17,6 +17,7 @@ mod network;
 mod recordings;
 mod shape;
 mod values;
+mod voice;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -38,6 +39,7 @@ pub use mounts::{MountError, SKILLS, UPLOADS, WORKSPACE};
 pub use network::NetworkConfig;
 pub use recordings::RecordingsConfig;
 pub use values::{Id, SecretError, SecretValue, Size, Span};
+pub use voice::VoiceConfig;
 
 use crate::home::{Home, real_path};
 use crate::text::suggestion;
@@ -56,6 +58,7 @@ pub struct Config {
     pub soul: String,
     pub model: ModelConfig,
     pub fallback: Option<ModelConfig>,
+    pub voice: VoiceConfig,
     pub gateway: Gateway,
     pub port: u16,
     /// The main MCP server is one of the owner's surfaces.
@@ -120,11 +123,12 @@ impl Config {
         addons.iter_mut().for_each(|addon| addon.network = file.network);
         addons.extend(own_servers.ask);
         let fallback = file.fallback.map(|fallback| fallback.resolve(home, "fallback")).transpose()?;
+        let voice = file.voice.resolve(home, &model)?;
         file.sandbox.cache_dir = home.resolve(&file.sandbox.cache_dir);
 
         let mut private = home.private_paths();
         private.extend([file.sandbox.cache_dir.clone(), model.options.models_dir.clone()]);
-        private.extend(model.key_file.clone());
+        private.extend(model.key_file.iter().chain(&voice.model.key_file).cloned());
         if let Some(fallback) = &fallback {
             private.extend(fallback.key_file.iter().chain([&fallback.options.models_dir]).cloned());
         }
@@ -153,6 +157,7 @@ impl Config {
             soul: read_or_empty(home.soul_file())?.text,
             model,
             fallback,
+            voice,
             gateway: file.gateway,
             port: connectors.port,
             mcp_is_owner: own_servers.mcp_is_owner,
@@ -303,19 +308,32 @@ impl Config {
         })
     }
 
+    /// Each table that can have a model's key.
+    pub(crate) fn models(&self) -> impl Iterator<Item = &ModelConfig> {
+        self.fallback.iter().chain([&self.model, &self.voice.model])
+    }
+
     /// What `alice secret set` can store.
     pub fn secret_names(&self) -> Vec<String> {
         let of_addon = |addon: &AddonConfig| {
             addon.secrets.iter().map(|secret| format!("{}.{}", addon.name, secret.name)).collect::<Vec<_>>()
         };
+        let is_hosted = self.voice.model.options.provider == alice_model::Provider::Openai;
+        let voice = is_hosted.then(|| "voice.api_key".into());
         let fallback = self.fallback.as_ref().map(|_| "fallback.api_key".into());
-        self.addons.iter().flat_map(of_addon).chain(["model.api_key".into()]).chain(fallback).collect()
+        self.addons
+            .iter()
+            .flat_map(of_addon)
+            .chain(["model.api_key".into()])
+            .chain(voice)
+            .chain(fallback)
+            .collect()
     }
 
     /// Every secret's value, to be scrubbed from all that is stored or shown.
     pub(crate) fn secret_values(&self) -> Vec<String> {
         let secrets = self.addons.iter().flat_map(|addon| &addon.secrets);
-        let key = self.fallback.iter().chain([&self.model]).filter_map(ModelConfig::secret);
+        let key = self.models().filter_map(ModelConfig::secret);
         // The owner's token is among them, in case a sign-in link is pasted into a chat.
         let token = std::fs::read_to_string(self.home.owner_token_file())
             .ok()

@@ -47,7 +47,7 @@ fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
     amount.ok_or_else(|| serde::de::Error::custom("a price is a number such as 2.5, and not negative"))
 }
 
-fn api_key<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SecretSource>, D::Error> {
+pub(super) fn api_key<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SecretSource>, D::Error> {
     secret_table(deserializer).map(Some)
 }
 
@@ -95,6 +95,11 @@ fn variable(name: &str) -> Option<String> {
 }
 
 impl ModelFile {
+    /// A table with only an address and a key.
+    pub(super) fn at(base_url: Option<String>, api_key: Option<SecretSource>) -> Self {
+        Self { base_url, api_key, ..Self::default() }
+    }
+
     pub(super) fn resolve_with_overrides(
         mut self,
         home: &Home,

@@ -16,6 +16,7 @@ mod pass;
 mod queue;
 mod runner;
 mod transcript;
+mod voice;
 
 pub use budget::{Budget, DayUsage, Share};
 pub use commands::Commands;
@@ -24,6 +25,7 @@ pub use inbox::Inbox;
 pub use intake::{Intake, MAX_ATTACHMENTS, Origin};
 pub use queue::Queue;
 pub use runner::{Offers, OwnTools, Prompts, Replies, SubTurns, TurnRunner};
+pub use voice::Voice;
 
 #[cfg(test)]
 mod tests {
@@ -34,7 +36,7 @@ mod tests {
         assert_eq!(
             format!("{:?} {:?} {:?}", intake::STAGES, runner::STAGES, runner::reply::STAGES),
             "[KillSwitch, Duplicate, OwnMessage, SenderAllowed, Mention, BotLoop, SizeAndRate, Store] \
-             [ConversationContext, Offer, Command, Budget, History, Prompt, AgentLoop] [Redact, Record, Deliver]"
+             [ConversationContext, Offer, Command, Budget, Voice, History, Prompt, AgentLoop] [Redact, Record, Deliver]"
         );
     }
 }

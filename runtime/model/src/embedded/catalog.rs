@@ -17,6 +17,8 @@ pub enum Purpose {
     Language,
     /// Used as it is downloaded.
     Embedding,
+    /// Used as it is downloaded.
+    Speech,
 }
 
 impl Purpose {
@@ -25,6 +27,7 @@ impl Purpose {
         match self {
             Self::Language => "starter model",
             Self::Embedding => "embedding model",
+            Self::Speech => "speech model",
         }
     }
 
@@ -33,6 +36,7 @@ impl Purpose {
         match self {
             Self::Language => "gguf",
             Self::Embedding => "bert",
+            Self::Speech => "whisper",
         }
     }
 }
@@ -57,6 +61,35 @@ const fn file(name: &'static str, bytes: u64, sha256: &'static str) -> ReleaseFi
 
 const SMOLLM_TOKENIZER: ReleaseFile =
     file(TOKENIZER, 2_104_556, "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c");
+
+const WHISPER_TOKENIZER: ReleaseFile =
+    file(TOKENIZER, 2_480_466, "27fc476bfe7f17299480be2273fc0608e4d5a99aba2ab5dec5374b4482d1a566");
+
+/// The first is the default.
+pub static WHISPERS: [Release; 2] = [
+    Release {
+        purpose: Purpose::Speech,
+        name: "whisper-base",
+        repository: "openai/whisper-base",
+        revision: "e37978b90ca9030d5170a5c07aadb050351a65bb",
+        files: &[
+            file(CONFIG, 1983, "a153c53883a6799b6f056b4a8d1a515c9926d03994682ba88a7616618d7da0c1"),
+            WHISPER_TOKENIZER,
+            file(WEIGHTS, 290_403_936, "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b"),
+        ],
+    },
+    Release {
+        purpose: Purpose::Speech,
+        name: "whisper-small",
+        repository: "openai/whisper-small",
+        revision: "973afd24965f72e36ca33b3055d56a652f456b4d",
+        files: &[
+            file(CONFIG, 1967, "e6a2b489da1b5aed65a8eb8d1e7466fa867ad5643a8bc138ba708bd56b2875c4"),
+            WHISPER_TOKENIZER,
+            file(WEIGHTS, 966_995_080, "1d7734884874f1a1513ed9aa760a4f8e97aaa02fd6d93a3a85d27b2ae9ca596b"),
+        ],
+    },
+];
 
 /// The first is the default.
 pub static RELEASES: [Release; 3] = [

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::spoken;
 use crate::{Block, Message, Role};
 
 /// A user's message and all that came of it.
@@ -34,17 +35,20 @@ impl<'a> Conversation<'a> {
     pub fn new(messages: &'a [Message]) -> Self {
         let (mut past, mut current) = (Vec::new(), Turn::default());
         for message in messages {
-            let mut asked = false;
+            let (mut asked, mut is_spoken) = (false, false);
             for block in &message.content {
                 match block {
                     Block::Text { text } if message.role == Role::Assistant => current.answer = text,
-                    Block::Text { text } if asked && text.starts_with('[') && !is_from_host(text) => {
-                        current.extras.extend(["\n\n", text])
-                    }
+                    // The note on the recording's own file has nothing to answer from.
+                    Block::Text { text } if is_spoken && text.ends_with(" bytes)]") => {}
+                    Block::Text { text } if asked && is_extra(text) => current.extras.extend(["\n\n", text]),
                     Block::Text { text } => {
                         asked = true;
-                        let finished =
-                            std::mem::replace(&mut current, Turn { question: text, ..Turn::default() });
+                        let heard = spoken::split(text);
+                        is_spoken = heard.is_some();
+                        let (question, said) = heard.unwrap_or((text, Vec::new()));
+                        let turn = Turn { question, extras: said.join("\n\n"), ..Turn::default() };
+                        let finished = std::mem::replace(&mut current, turn);
                         let is_turn = !finished.question.is_empty() && !finished.question.starts_with(DRAFT);
                         past.extend(is_turn.then_some(finished));
                     }
@@ -103,4 +107,10 @@ const STAGED: &str = "\n[Staged in your draft";
 
 fn is_from_host(text: &str) -> bool {
     [DUE, RESUMED, LATE_RESULT, DRAFT].iter().any(|start| text.starts_with(start))
+}
+
+/// A spoken message can start with a bracket too.
+fn is_extra(text: &str) -> bool {
+    let is_spoken = !text.starts_with("[Attached: ") && spoken::split(text).is_some();
+    text.starts_with('[') && !is_from_host(text) && !is_spoken
 }

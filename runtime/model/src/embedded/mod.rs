@@ -17,8 +17,10 @@ mod protocol;
 mod reply;
 mod room;
 mod schema;
+mod spoken;
 mod table;
 mod when;
+mod whisper;
 mod words;
 mod worker;
 
@@ -31,6 +33,7 @@ use std::{
 use async_trait::async_trait;
 use candle_transformers::models::quantized_llama::MAX_SEQ_LEN;
 use parking_lot::Mutex;
+pub use whisper::{Whisper, inspect};
 pub use worker::worker_main;
 
 use self::{

@@ -1,12 +1,12 @@
 //! What the daemon and its worker say to each other, one JSON value a line.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{intent::Intent, schema::Field};
-use crate::Usage;
+use crate::{TranscribeError, Usage};
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
@@ -34,6 +34,18 @@ pub enum Order {
         message: String,
         descriptions: Vec<String>,
     },
+    /// Decodes a recording and looks for speech in it, reported as `Inspected`.
+    Inspect {
+        file: PathBuf,
+        max_length: Duration,
+    },
+    /// Writes down what is said in a recording, reported as one `Text`.
+    Transcribe {
+        model: PathBuf,
+        file: PathBuf,
+        max_length: Duration,
+        language: Option<String>,
+    },
     /// Ends the order in progress, which still reports `Done`.
     Cancel,
 }
@@ -53,6 +65,8 @@ pub enum Report {
     Text(String),
     Filled(Map<String, Value>),
     Routed(Scores),
+    /// A recording's length.
+    Inspected(Result<Duration, TranscribeError>),
     Done(Summary),
     Failed(String),
 }

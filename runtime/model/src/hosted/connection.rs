@@ -74,6 +74,11 @@ impl Connection {
         self.client.get_or_try_init(build).await
     }
 
+    /// Azure takes a key in a header of its own, and a sign-in's JSON web token as a bearer.
+    pub fn has_key_header(&self) -> bool {
+        self.address.vendor.key_header && !self.key.starts_with("eyJ")
+    }
+
     async fn model(&self, name: &str, shape: &Shape) -> Result<(DynModel<Completion>, Origin), ModelError> {
         let (target, vendor) = (self.address.target(shape), self.address.vendor);
         let client = DynHttpClient::new(Transport {
@@ -90,11 +95,9 @@ impl Connection {
         }
         let mut dialect = vendor.rig_dialect.copied().unwrap_or(Dialect::gateway("compatible", "", ""));
         dialect.quirks.output_cap = OutputCap::OpenAiReasoningFamilies;
-        // Azure takes a key in a header of its own, and a sign-in's JSON web token as a bearer.
-        let uses_header = vendor.key_header && !self.key.starts_with("eyJ");
         let config = OpenAIConfig::with_key(&dialect, self.key.as_str())
             .with_base_url(target.base_url)
-            .with_auth(if uses_header { Auth::ApiKeyHeader } else { Auth::OptionalBearer });
+            .with_auth(if self.has_key_header() { Auth::ApiKeyHeader } else { Auth::OptionalBearer });
         let (server, name) = (config.connect(client), target.deployment.unwrap_or(name));
         Ok(match shape.api {
             Api::Chat => {

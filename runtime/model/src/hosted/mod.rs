@@ -15,6 +15,7 @@ mod reply_size;
 mod schema;
 mod shape;
 mod tools;
+mod transcriptions;
 mod transport;
 mod truncation;
 mod vendors;
@@ -26,6 +27,7 @@ use async_trait::async_trait;
 pub use convert::is_signed;
 use parking_lot::{Mutex, MutexGuard};
 use rig_core::completion::FinishReason;
+pub use transcriptions::Transcriptions;
 
 use self::catalog::Listing;
 use self::connection::Connection;

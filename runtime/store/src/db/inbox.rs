@@ -67,6 +67,23 @@ pub struct Offer {
     pub is_delivered: bool,
 }
 
+/// What came of one recording among a message's files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Transcription {
+    /// The file's id and name.
+    pub attachment: String,
+    pub name: String,
+    pub heard: Heard,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Heard {
+    Words(String),
+    /// Why there are none, and what the sender can do.
+    Problem(String),
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Turn {
@@ -74,6 +91,8 @@ pub struct Turn {
     /// Its session, and by default its authority and reply address.
     pub conversation: Conversation,
     pub message: Inbound,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub transcriptions: Vec<Transcription>,
     pub state: TurnState,
     /// How often it has been started since it last waited. Each crash adds one.
     pub attempts: u32,
@@ -117,6 +136,7 @@ impl Turn {
             over_budget: false,
             is_typed_by_owner: false,
             message,
+            transcriptions: Vec::new(),
             created_at: now,
             updated_at: now,
         }
@@ -124,6 +144,21 @@ impl Turn {
 
     pub fn chat(&self) -> &ChatId {
         &self.conversation.id
+    }
+
+    /// The message's text, and then each recording's transcript under a label.
+    pub fn text_with_transcripts(&self) -> String {
+        let labelled = self.transcriptions.iter().map(|Transcription { name, heard, .. }| {
+            let name = serde_json::json!(name);
+            match heard {
+                Heard::Words(words) => format!("[Automatic transcript of {name}]\n{words}"),
+                Heard::Problem(problem) => {
+                    format!("[No transcript of {name}. The sender is told: {problem}]")
+                }
+            }
+        });
+        let typed = Some(self.message.text.clone()).filter(|text| !text.is_empty());
+        typed.into_iter().chain(labelled).collect::<Vec<_>>().join("\n\n")
     }
 
     /// Names the draft that it goes on in. A chat's turns in one workspace share one, and each scheduled run has its own.

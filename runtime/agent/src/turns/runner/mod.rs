@@ -31,6 +31,7 @@ use super::asking::{Asker, Question};
 use super::inbox::TakenUp;
 use super::pass::{Cancel, Ending, Halt, Pass, Progress};
 use super::transcript::{Transcript, history};
+use super::voice::{self, Voice};
 use super::{Budget, Commands, Inbox};
 use crate::calls::Calls;
 use crate::channels::{Channels, deliveries};
@@ -53,16 +54,18 @@ pub(super) enum Stage {
     Offer,
     Command,
     Budget,
+    Voice,
     History,
     Prompt,
     AgentLoop,
 }
 
-pub(super) const STAGES: [Stage; 7] = [
+pub(super) const STAGES: [Stage; 8] = [
     Stage::ConversationContext,
     Stage::Offer,
     Stage::Command,
     Stage::Budget,
+    Stage::Voice,
     Stage::History,
     Stage::Prompt,
     Stage::AgentLoop,
@@ -77,6 +80,7 @@ pub struct TurnRunner {
     pub calls: Arc<Calls>,
     pub inbox: Arc<Inbox>,
     pub budget: Arc<Budget>,
+    pub voice: Voice,
     pub offers: Offers,
     pub commands: Commands,
     pub prompts: Arc<Prompts>,
@@ -127,19 +131,27 @@ impl TurnRunner {
                 Stage::Offer => self.offers.follow(pass).await?,
                 Stage::Command => self.commands.run(pass).await?,
                 Stage::Budget => self.budget.check(pass)?,
+                Stage::Voice => self.voice.transcribe(pass, |pass| self.open_stream(pass)).await?,
                 Stage::History => self.load_history(&mut pass.transcript, &mut tools).await?,
                 Stage::Prompt => prompt = self.prompts.of_turn(pass, &mounts).await?,
                 Stage::AgentLoop => {
-                    let stream = pass.progress.stream.take();
-                    pass.progress.stream = stream.or_else(|| self.replies.open_stream(pass.turn()));
+                    self.open_stream(pass);
                     let Prompt { request, deferred, tools: offered } = prompt;
                     tools.offered = offered;
                     let question = Question { models: self.models.current(), request };
-                    return AgentLoop::new(&self.env, &self.asker, question, deferred, tools).run(pass).await;
+                    let agent_loop = AgentLoop::new(&self.env, &self.asker, question, deferred, tools);
+                    let mut ending = agent_loop.run(pass).await?;
+                    voice::add_problems(pass.turn(), &mut ending);
+                    return Ok(ending);
                 }
             }
         }
         unreachable!("the last stage ends the turn")
+    }
+
+    fn open_stream(&self, pass: &mut Pass) {
+        let stream = pass.progress.stream.take();
+        pass.progress.stream = stream.or_else(|| self.replies.open_stream(pass.turn()));
     }
 
     /// Checks that the chat still has the authority that it had at intake, and returns its mounts.

@@ -83,12 +83,12 @@ impl Transcript {
             return Ok(());
         }
         let (conversation, text) = (self.turn.conversation.clone(), self.turn.message.text.clone());
-        let is_typed_by_owner = self.turn.is_typed_by_owner;
+        let (is_typed_by_owner, whole) = (self.turn.is_typed_by_owner, self.turn.text_with_transcripts());
         let index = move |tx: &mut Tx| {
             if is_typed_by_owner {
                 TypedUrls::note(tx, &conversation.id, &text)?;
             }
-            if kind == RecordKind::User { tx.index_message(&conversation, "user", &text) } else { Ok(()) }
+            if kind == RecordKind::User { tx.index_message(&conversation, "user", &whole) } else { Ok(()) }
         };
         self.begin_append(vec![records::of_message(&self.turn, kind)], index).await
     }

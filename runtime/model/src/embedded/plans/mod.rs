@@ -16,6 +16,7 @@ use self::task::{Plan, unfit};
 use super::{
     intent::Intent,
     prompt::{self, FormName},
+    spoken::NO_TRANSCRIPT,
     words::{self, has_any},
 };
 
@@ -34,6 +35,9 @@ pub async fn serve(task: &mut Task<'_, '_>) -> (Vec<Answer>, Option<Stop>) {
     let turn = &task.conversation.current;
     if let Some(told) = turn.late_result().or_else(|| time::due_reminder(turn.due()?)) {
         return (vec![Answer::Text(told)], None);
+    }
+    if turn.question.starts_with(NO_TRANSCRIPT) {
+        return (vec![Answer::Text("I could not listen to that.".into())], None);
     }
     let message = turn.due().map(str::to_owned).unwrap_or_else(|| time::with_awaited_time(task));
     let mut answers = Vec::new();

@@ -4,7 +4,9 @@ mod constrained;
 mod encoder;
 mod engine;
 mod quantise;
+mod recording;
 mod router;
+mod whisper;
 
 use std::{
     io::{self, Write},
@@ -39,6 +41,17 @@ pub fn worker_main() -> ExitCode {
     for order in &orders {
         let result = match order {
             Order::Cancel => continue,
+            Order::Inspect { file, max_length } => {
+                working();
+                report(Report::Inspected(recording::inspect(&file, max_length)));
+                Ok(Summary::default())
+            }
+            Order::Transcribe { model, file, max_length, language } => {
+                recording::transcribe(&model, &file, max_length, language.as_deref(), &working)
+                    .map(|words| report(Report::Text(words)))
+                    .map(|()| Summary::default())
+                    .map_err(|error| unusable(&model, error))
+            }
             Order::Quantise { folder, target } => quantise::run(&folder, &target, working)
                 .map(|()| Summary::default())
                 .map_err(|error| format!("{} could not be quantised ({error})", folder.display())),

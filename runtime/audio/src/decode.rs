@@ -1,0 +1,158 @@
+//! Turns a file's sound into mono samples at [`SAMPLE_RATE`].
+
+use std::{fs::File, io, path::Path, time::Duration};
+
+use opus_rs::OpusDecoder;
+use symphonia::core::{
+    audio::SampleBuffer,
+    codecs::{self, CODEC_TYPE_OPUS, CodecParameters},
+    errors::Error,
+    formats::{FormatReader, Packet, Track},
+    io::MediaSourceStream,
+    probe::Hint,
+};
+
+use crate::{SAMPLE_RATE, resample::Resampler};
+
+/// Opus decodes to any of several rates, and this is its own.
+const OPUS_RATE: u32 = 48_000;
+/// An Opus packet lasts at most 120 ms.
+const MAX_OPUS_SAMPLES: usize = 5760;
+/// A recording is damaged if more than one packet in this many cannot be decoded.
+const PACKETS_PER_FAULT: usize = 20;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DecodeError {
+    #[error("it has no sound track")]
+    NoSound,
+    #[error("it is too long")]
+    TooLong,
+    #[error("{0}")]
+    Unreadable(String),
+}
+
+impl From<Error> for DecodeError {
+    fn from(error: Error) -> Self {
+        Self::unreadable(error)
+    }
+}
+
+impl DecodeError {
+    pub(crate) fn unreadable(cause: impl ToString) -> Self {
+        Self::Unreadable(cause.to_string())
+    }
+}
+
+/// The samples are between -1 and 1.
+pub fn decode(path: &Path, max_length: Duration) -> Result<Vec<f32>, DecodeError> {
+    check_timestamps(Packets::open(path)?, max_length)?;
+    let mut packets = Packets::open(path)?;
+    let mut decoder = Decoder::new(&packets.track.codec_params)?;
+    let (mut resampler, mut track) = (Resampler::default(), packets.track.id);
+    let (mut count, mut faults) = (0, 0);
+    while let Some(packet) = packets.next()? {
+        if std::mem::replace(&mut track, packets.track.id) != packets.track.id {
+            decoder = Decoder::new(&packets.track.codec_params)?;
+        }
+        count += 1;
+        match decoder.decode(&packet) {
+            Some((rate, samples)) => resampler.push(rate, &samples)?,
+            None => faults += 1,
+        }
+        // Timestamps can lie.
+        if resampler.len() / SAMPLE_RATE > max_length.as_secs() as usize {
+            return Err(DecodeError::TooLong);
+        }
+    }
+    if faults * PACKETS_PER_FAULT > count {
+        return Err(DecodeError::unreadable("it is damaged"));
+    }
+    resampler.finish()
+}
+
+/// Refuses a long recording without decoding it. The header would not do, since a recorder that streams cannot
+/// know the length.
+fn check_timestamps(mut packets: Packets, max_length: Duration) -> Result<(), DecodeError> {
+    let mut first = None;
+    while let Some(packet) = packets.next()? {
+        let elapsed = packet.ts.saturating_sub(*first.get_or_insert(packet.ts));
+        let time = packets.track.codec_params.time_base.map(|base| base.calc_time(elapsed));
+        if time.is_some_and(|time| time.seconds > max_length.as_secs()) {
+            return Err(DecodeError::TooLong);
+        }
+    }
+    Ok(())
+}
+
+/// The packets of a file's first sound track.
+struct Packets {
+    reader: Box<dyn FormatReader>,
+    track: Track,
+}
+
+impl Packets {
+    fn open(path: &Path) -> Result<Self, DecodeError> {
+        let file = File::open(path).map_err(DecodeError::unreadable)?;
+        let source = MediaSourceStream::new(Box::new(file), Default::default());
+        let probe = symphonia::default::get_probe();
+        let reader = probe.format(&Hint::new(), source, &Default::default(), &Default::default())?.format;
+        Ok(Self { track: sound_track(&*reader)?, reader })
+    }
+
+    fn next(&mut self) -> Result<Option<Packet>, DecodeError> {
+        loop {
+            match self.reader.next_packet() {
+                Ok(packet) if packet.track_id() == self.track.id => return Ok(Some(packet)),
+                Ok(_) => {}
+                // An Ogg file can be several streams, one after another.
+                Err(Error::ResetRequired) => self.track = sound_track(&*self.reader)?,
+                Err(Error::IoError(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                    return Ok(None);
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+}
+
+fn sound_track(reader: &dyn FormatReader) -> Result<Track, DecodeError> {
+    let has_sound = |track: &&Track| track.codec_params.sample_rate.is_some();
+    reader.tracks().iter().find(has_sound).cloned().ok_or(DecodeError::NoSound)
+}
+
+enum Decoder {
+    /// Symphonia has no decoder for Opus.
+    Opus(Box<OpusDecoder>),
+    Other(Box<dyn codecs::Decoder>),
+}
+
+impl Decoder {
+    fn new(parameters: &CodecParameters) -> Result<Self, DecodeError> {
+        Ok(if parameters.codec == CODEC_TYPE_OPUS {
+            Self::Opus(Box::new(OpusDecoder::new(OPUS_RATE as i32, 1).map_err(DecodeError::unreadable)?))
+        } else {
+            Self::Other(symphonia::default::get_codecs().make(parameters, &Default::default())?)
+        })
+    }
+
+    /// The packet's rate and its mono samples, or `None` if it is damaged.
+    fn decode(&mut self, packet: &Packet) -> Option<(u32, Vec<f32>)> {
+        match self {
+            Self::Opus(_) if packet.data.is_empty() => Some((OPUS_RATE, Vec::new())),
+            Self::Opus(decoder) => {
+                let mut samples = vec![0.0; MAX_OPUS_SAMPLES];
+                let count = decoder.decode(&packet.data, MAX_OPUS_SAMPLES, &mut samples).ok()?;
+                samples.truncate(count);
+                Some((OPUS_RATE, samples))
+            }
+            Self::Other(decoder) => {
+                let decoded = decoder.decode(packet).ok()?;
+                let (spec, channels) = (*decoded.spec(), decoded.spec().channels.count().max(1));
+                let mut buffer = SampleBuffer::<f32>::new(decoded.capacity() as u64, spec);
+                buffer.copy_interleaved_ref(decoded);
+                let mean = |frame: &[f32]| frame.iter().sum::<f32>() / channels as f32;
+                Some((spec.rate, buffer.samples().chunks(channels).map(mean).collect()))
+            }
+        }
+    }
+}
