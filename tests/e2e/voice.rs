@@ -108,7 +108,7 @@ fn a_recording_is_known_by_its_bytes_on_every_surface() {
     provider.hear(WORDS);
     assert_has(send(&daemon, "", "notes.txt", "text/plain", &recording("formats/chromium.webm")), WORDS);
     alice.write("memo", recording("formats/stereo.m4a"));
-    assert_has(alice.run(&["ask", "Listen", "--file", alice.path("memo").to_str().unwrap()]).ok(), WORDS);
+    assert_has(alice.run(&["ask", "--file", alice.path("memo").to_str().unwrap()]).ok(), WORDS);
     let names: Vec<_> = provider.requests().into_iter().map(|(_, file)| file.name).collect();
     assert_eq!(names, ["ogg", "mp4", "mp3", "webm", "mp4"].map(|end| format!("recording.{end}")));
 

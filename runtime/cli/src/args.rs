@@ -42,7 +42,7 @@ pub enum Command {
     )]
     Ask {
         /// The message; `-` reads it from standard input
-        #[arg(required = true)]
+        #[arg(required_unless_present = "paths")]
         text: Vec<String>,
         #[command(flatten)]
         files: Files,

@@ -19,7 +19,7 @@ fn with_whisper() -> Alice {
 fn ask(alice: &Alice, bytes: &[u8]) -> String {
     alice.write("note.ogg", bytes);
     let output =
-        alice.command(&["ask", "", "--file", alice.path("note.ogg").to_str().unwrap()]).output().unwrap();
+        alice.command(&["ask", "--file", alice.path("note.ogg").to_str().unwrap()]).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().to_lowercase()
 }
