@@ -49,6 +49,7 @@ test-tools:
 	scripts/setup-mcp-interop
 	scripts/setup-a2a-tests
 	scripts/telegram-test-api
+	scripts/synapse
 	scripts/test-registry
 	command -v jq || micromamba create --yes --quiet --prefix $(JQ) --override-channels --channel conda-forge jq
 

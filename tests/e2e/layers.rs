@@ -152,7 +152,8 @@ fn only_the_sandbox_knows_wasmtime_and_the_pipeline_knows_no_addon() {
     let tools = Alice::new().run(&["tools", "--json"]).json();
     let mut names: Vec<_> = tools.as_array().unwrap().iter().map(|tool| tool["name"].to_string()).collect();
     names.extend(
-        ["web-chat", "files", "shell", "telegram", "discord", "a2a"].map(|name| json!(name).to_string()),
+        ["web-chat", "files", "shell", "telegram", "discord", "matrix", "a2a"]
+            .map(|name| json!(name).to_string()),
     );
     for file in
         ["turns", "calls"].iter().flat_map(|folder| files_in(&root.join("runtime/agent/src").join(folder)))

@@ -57,6 +57,7 @@ mod link_previews;
 mod llama_server;
 mod long_conversation;
 mod main_job;
+mod matrix;
 mod mcp_addons;
 mod mcp_ask;
 mod mcp_interop;

@@ -18,6 +18,7 @@ pub mod proxy;
 pub mod rooms;
 pub mod service;
 pub mod simulation;
+pub mod synapse;
 pub mod telegram;
 pub mod transcriptions;
 

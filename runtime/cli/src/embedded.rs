@@ -55,6 +55,7 @@ pub static COMPONENTS: &[Bundled] = components!(
     "web-chat",
     "telegram",
     "discord",
+    "matrix",
     "files",
     "shell",
     "web",

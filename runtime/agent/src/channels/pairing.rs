@@ -21,6 +21,13 @@ struct Code {
     expires_at: Timestamp,
 }
 
+impl Code {
+    /// The lower bound rejects a code that was made while the clock was fast.
+    fn is_current(&self, now: Timestamp) -> bool {
+        (self.expires_at - 2 * CODE_LIFETIME..self.expires_at).contains(&now)
+    }
+}
+
 fn code_key(channel: &str) -> String {
     format!("pairing-code/{channel}")
 }
@@ -62,6 +69,12 @@ impl Pairing {
         Ok(unpaired.await?)
     }
 
+    /// Whether a code is waiting to be sent.
+    pub(crate) fn is_open(&self, channel: &str) -> Result<bool> {
+        let code: Option<Code> = self.env.store.read(|db| db.meta(&code_key(channel)))?;
+        Ok(code.is_some_and(|code| code.is_current(self.env.now())))
+    }
+
     /// Pairs the chat if the message is `/pair CODE` or `/start CODE` with the current code.
     pub(crate) async fn try_pair(&self, channel: &str, message: &Inbound) -> Result<bool> {
         let offered =
@@ -77,10 +90,7 @@ impl Pairing {
 }
 
 fn pair(tx: &mut Tx, channel: &str, hash: &str, new: Paired) -> alice_store::Result<bool> {
-    // The lower bound rejects a code that was made while the clock was fast.
-    let is_valid = |code: Code| {
-        code.hash == hash && (code.expires_at - 2 * CODE_LIFETIME..code.expires_at).contains(&tx.now())
-    };
+    let is_valid = |code: Code| code.hash == hash && code.is_current(tx.now());
     if !tx.meta(&code_key(channel))?.is_some_and(is_valid) {
         return Ok(false);
     }

@@ -1,6 +1,7 @@
 //! The config of an instance: `alice.toml`, `connectors.json` and `SOUL.md`, read and checked.
 
 mod addons;
+mod bundled;
 pub(crate) mod calendar;
 mod checks;
 mod connectors;
@@ -361,6 +362,14 @@ fn resolve_addons(
         files.push((Spanned::new(0..0, "web-chat".into()), AddonFile::web()));
     }
     files.sort_by_key(|(name, file)| (!is_web(file), name.span().start));
+    // Switching a bundled connector on is enough, even if `alice.toml` is older than it.
+    for name in entries.iter().filter(|(_, entry)| entry.enabled).map(|(name, _)| name) {
+        if !files.iter().any(|(own, file)| own.get_ref() == name || file.channel.as_ref() == Some(name)) {
+            files.extend(
+                bundled::connector_table(name).map(|table| (Spanned::new(0..0, name.clone()), table)),
+            );
+        }
+    }
 
     let mut addons = Vec::new();
     for (name, file) in files {

@@ -49,9 +49,17 @@ fn ends_name(rest: &str) -> bool {
     let mut chars = rest.chars();
     match chars.next() {
         Some('.' | '-' | '/' | '@') => !chars.next().is_some_and(char::is_alphanumeric),
+        Some(':') => !starts_with_domain(chars.as_str()),
         Some(c) => !c.is_ascii_alphanumeric() && c != '_' && !(c.is_lowercase() || c.is_uppercase()),
         None => true,
     }
+}
+
+/// On Matrix, `@alice:example.org` is someone else.
+fn starts_with_domain(text: &str) -> bool {
+    let name =
+        text.split(|c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c)).next().unwrap_or_default();
+    name.trim_matches('.').contains('.')
 }
 
 /// The text after a leading `@handle`, so that `@alice /help` is a command.
@@ -83,6 +91,7 @@ mod tests {
             "@alice's turn",
             "> he said so\n@alice is it true?",
             "@alice你好",
+            "@alice:hello.",
         ] {
             assert!(is_mentioned(text, "alice"), "{text}");
         }
@@ -102,6 +111,7 @@ mod tests {
             "see ```\n@alice\n```",
             "https://example.com/@alice",
             "@alice@example.social",
+            "@alice:example.org",
         ] {
             assert!(!is_mentioned(text, "alice"), "{text}");
         }

@@ -130,6 +130,15 @@ impl Intake {
     async fn sender_allowed(&self, incoming: &mut Incoming) -> Result<Step> {
         let (Origin { connector, admission, caller, .. }, group) = (&incoming.origin, incoming.group());
         let message = &mut incoming.message;
+        // A connector that has to join a chat before it can hear a code asks whether one is expected.
+        if message.probe && message.sender.is_none() && caller.is_none() && message.text == "/pair" {
+            let is_open = self.pairing.is_open(connector)?;
+            return Ok(Break(if is_open {
+                accepted(None, String::new())
+            } else {
+                ignored("no code is waiting")
+            }));
+        }
         if !message.probe && caller.is_none() && self.pairing.try_pair(connector, message).await? {
             message.text = "/pair".into();
         }
