@@ -10,10 +10,11 @@ pub struct Home {
 
 impl Home {
     /// The entries of a home that no mount may show.
-    pub(crate) const PRIVATE_ENTRIES: [&str; 9] = [
+    pub(crate) const PRIVATE_ENTRIES: [&str; 10] = [
         "alice.toml",
         "connectors.json",
         "SOUL.md",
+        "USER.md",
         "HEARTBEAT.md",
         "data",
         "addons",
@@ -65,6 +66,10 @@ impl Home {
 
     pub fn soul_file(&self) -> PathBuf {
         self.path.join("SOUL.md")
+    }
+
+    pub fn profile_file(&self) -> PathBuf {
+        self.path.join("USER.md")
     }
 
     pub fn data(&self) -> PathBuf {

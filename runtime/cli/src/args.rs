@@ -10,6 +10,7 @@ use crate::commands::call::Call;
 use crate::commands::changes::Changes;
 use crate::commands::cron::Cron;
 use crate::commands::events::Events;
+use crate::commands::memory::Memory;
 use crate::commands::talk::Session;
 use crate::commands::{Json, Workspace};
 
@@ -93,6 +94,9 @@ pub enum Command {
     /// Schedule jobs
     #[command(subcommand, after_help = "Example: alice cron add --every 2h \"Check the garden log\"")]
     Cron(Cron),
+    /// Read and edit her notes and your profile
+    #[command(subcommand, after_help = "Example: alice memory search tea")]
+    Memory(Memory),
     /// Show the event log
     #[command(after_help = "Example: alice events --type tool.call,capability --addon files --follow")]
     Events(Events),

@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use crate::args::{Args, Command, McpCommand};
 use crate::commands::{
     access, approvals, call, changes, cron, data, doctor, environment, events, init, kill, lists, mcp_accept,
-    notify, prompt, status, talk,
+    memory, notify, prompt, status, talk,
 };
 use crate::operator::Client;
 use crate::{addon, home, instance, mcp};
@@ -74,6 +74,7 @@ async fn dispatch(client: &Arc<Client>, command: Command) -> Result<ExitCode> {
         Command::Forget { conversation } => data::forget(client, &conversation).await?,
         Command::Run(run) => instance::daemon::run(client, run.port, run.workspace.path()?).await?,
         Command::Chat(session) => talk::chat(client, &session).await?,
+        Command::Memory(command) => memory::memory(client, command).await?,
         Command::Tools(format) => lists::tools(client, format.json).await?,
         Command::Skills(format) => lists::skills(client, format.json).await?,
         Command::Status(format) => status::status(client, format.json).await?,

@@ -35,7 +35,7 @@ pub enum StoreError {
     #[error("no backup was made: {0}")]
     Unreadable(Box<StoreError>),
     #[error(
-        "the conversation is deleted, but another program is reading state.db, so its text stays in that file \
+        "it is deleted, but another program is reading state.db, so its text stays in that file \
          until she next stops"
     )]
     NotErased,

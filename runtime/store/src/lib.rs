@@ -25,6 +25,7 @@ mod nesting;
 mod ranking;
 mod search;
 mod store;
+mod telling_words;
 mod writer;
 
 pub use alice_documents::{
@@ -42,6 +43,7 @@ pub use db::drafts::Draft;
 pub use db::events::{Event, EventFilter};
 pub use db::inbox::{Heard, Offer, Reply, Transcription, Turn, TurnKind};
 pub use db::jobs::{Job, JobScope, Schedule};
+pub use db::notes::{NotePage, NoteScope};
 pub use db::outbox::Parcel;
 pub use db::sessions::{Page, Record};
 pub use db::signal::{Listener, Signal};

@@ -15,7 +15,7 @@ const RUN_END: char = '·';
 const PIECE_BYTES: usize = 120;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Class {
+pub(crate) enum Class {
     Separator,
     Word,
     /// Indexed by character. A loose query looks for any `window` of its characters in a row.
@@ -56,7 +56,7 @@ pub(crate) fn fold(text: &str) -> String {
 }
 
 /// The longest stretches of one class in folded text.
-fn runs(mut text: &str) -> impl Iterator<Item = (Class, &str)> {
+pub(crate) fn runs(mut text: &str) -> impl Iterator<Item = (Class, &str)> {
     let all = std::iter::from_fn(move || {
         let first = class(text.chars().next()?);
         let (run, rest) = text.split_at(text.find(|c| class(c) != first).unwrap_or(text.len()));
@@ -66,7 +66,7 @@ fn runs(mut text: &str) -> impl Iterator<Item = (Class, &str)> {
     all.filter(|(class, _)| *class != Class::Separator)
 }
 
-fn spaced(chars: impl Iterator<Item = char>) -> String {
+pub(crate) fn spaced(chars: impl Iterator<Item = char>) -> String {
     chars.flat_map(|c| [c, ' ']).collect()
 }
 
@@ -111,7 +111,7 @@ pub(crate) fn expressions(query: &str) -> Vec<String> {
 }
 
 /// A word without its last three characters, but at least four of them.
-fn stem(word: &str) -> &str {
+pub(crate) fn stem(word: &str) -> &str {
     let kept = word.chars().count().saturating_sub(3).max(4);
     word.char_indices().nth(kept).map_or(word, |(end, _)| &word[..end])
 }

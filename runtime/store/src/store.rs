@@ -17,7 +17,7 @@ use crate::db::sessions::{self, Page, Record};
 use crate::db::signal::Listener;
 use crate::db::{Db, Tx, media};
 use crate::error::{At, Result, StoreError};
-use crate::forget::{Deletion, Forgetting, Forgotten};
+use crate::forget::{Deletion, Forgetting, Forgotten, empty_log};
 use crate::integrity::{self, Depth, StorageProblem};
 use crate::kill_state::KillFile;
 use crate::writer::{Shared, Writer};
@@ -184,6 +184,18 @@ impl Store {
                 deletion.run(writer)
             })
             .await
+    }
+
+    /// Empties the write-ahead log, whose old pages still have what was deleted.
+    pub async fn erase_old_pages(&self) -> Result<()> {
+        let no_check = self.shared.integrity.exclusive.clone().lock_owned().await;
+        let erase = move |writer: &mut Writer| {
+            let _no_check = no_check;
+            // The database has a copy of each line until its file is synced.
+            writer.sync_files()?;
+            empty_log(&writer.db())
+        };
+        self.shared.queue.between_commits(erase).await
     }
 
     /// Finishes what is queued and gives up the folder's lock.

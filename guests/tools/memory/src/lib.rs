@@ -1,20 +1,45 @@
 //! The agent's notes and earlier conversations.
 
+mod close;
+
+use alice_sdk::documents::Note;
 use alice_sdk::{Capability, Failure, Result, ToolOutput, export, json, manifest, memory, tool};
 
-const DEFAULT_LIMIT: u32 = 5;
+use close::is_close;
 
-/// Remembers a fact for later conversations.
+const DEFAULT_LIMIT: u32 = 5;
+/// Of this many notes that a search for a new one finds, the closest few are named.
+const MAX_COMPARED: u32 = 10;
+const MAX_CLOSE: usize = 3;
+
+/// Remembers a fact for later conversations. If it outdates a note, replace that one.
 #[tool]
 fn memory_save(
     /// The fact, as a full sentence.
     text: &str,
+    /// The id of the note that it replaces.
+    replaces: Option<String>,
 ) -> Result<ToolOutput> {
-    if text.trim().is_empty() {
+    let (text, replaces) = (text.trim(), replaces.as_deref().map(str::trim).filter(|id| !id.is_empty()));
+    if text.is_empty() {
         return Err(Failure::invalid("The text is empty. Give the fact to remember."));
     }
-    let id = memory::save(text.trim())?;
-    Ok(ToolOutput::new(format!("Saved as note {id}.")).with_data(json!({ "id": id })))
+    let mut others = memory::search(text, MAX_COMPARED)?;
+    let id = memory::save(text)?;
+    let is_repeat = others.iter().any(|note| note.id == id);
+    let mut said = format!("{} as note {id}.", if is_repeat { "Already saved" } else { "Saved" });
+    if let Some(old) = replaces.filter(|old| *old != id) {
+        memory::forget(old)?;
+        said += &format!("\nIt replaces note {old}.");
+    }
+    others.retain(|note| note.id != id && Some(note.id.as_str()) != replaces && is_close(text, &note.text));
+    others.truncate(MAX_CLOSE);
+    if !others.is_empty() {
+        said += "\nThese notes are close to it. Any that it outdates should be forgotten:";
+        said.extend(others.iter().map(|note| format!("\n{}", line(note))));
+    }
+    let close: Vec<_> = others.iter().map(|note| &note.id).collect();
+    Ok(ToolOutput::new(said).with_data(json!({ "id": id, "close": close })))
 }
 
 /// Finds facts that you saved earlier.
@@ -25,14 +50,14 @@ fn memory_search(
     #[schemars(range(min = 1, max = 50))] limit: Option<u32>,
 ) -> Result<ToolOutput> {
     let notes = memory::search(query, limit.unwrap_or(DEFAULT_LIMIT))?;
-    let lines = notes.iter().map(|note| format!("Note {} ({}): {}", note.id, day(&note.saved_at), note.text));
-    Ok(ToolOutput::lines(lines, "No saved note matches.").with_data(json!({ "notes": notes })))
+    Ok(ToolOutput::lines(notes.iter().map(line), "No saved note matches.")
+        .with_data(json!({ "notes": notes })))
 }
 
 /// Deletes a saved fact.
 #[tool]
 fn memory_forget(
-    /// The note's id, from memory_search.
+    /// The note's id.
     id: &str,
 ) -> Result<String> {
     memory::forget(id)?;
@@ -52,6 +77,10 @@ fn session_search(
     });
     Ok(ToolOutput::lines(lines, "No earlier conversation matches.")
         .with_data(json!({ "excerpts": excerpts })))
+}
+
+fn line(note: &Note) -> String {
+    format!("Note {} ({}): {}", note.id, day(&note.saved_at), note.text)
 }
 
 fn day(time: &str) -> &str {

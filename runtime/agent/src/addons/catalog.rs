@@ -184,7 +184,7 @@ impl Catalog {
             config.allows_addon(conversation, tool.entry.name())
                 && self.env.switch.cause(tool.entry.name()).is_none()
         });
-        let usable = own.into_iter().filter(|(tool, _)| tool.is_usable(&config, &tools));
+        let usable = own.into_iter().filter(|(tool, _)| tool.is_usable(&config, conversation.owner, &tools));
         let usable: Vec<_> = usable.map(|(_, tool)| tool).collect();
         tools.extend(usable);
         tools

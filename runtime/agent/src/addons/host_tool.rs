@@ -46,6 +46,23 @@ static DELEGATE: LazyLock<Arc<Offered>> = LazyLock::new(|| {
     })
 });
 
+static PROFILE_EDIT: LazyLock<Arc<Offered>> = LazyLock::new(|| {
+    Offered::new(alice_documents::Tool {
+        name: "profile_edit".into(),
+        description:
+            "Edits your owner's profile, which is always in your prompt. Keep in it only who they are and \
+            their lasting preferences. Replaces `old` by `new`; without `old`, adds a line."
+                .into(),
+        input_schema: json!({
+            "type": "object",
+            "properties": {"old": {"type": "string"}, "new": {"type": "string"}},
+            "required": ["new"],
+        }),
+        read_only: false,
+        offered_with: Vec::new(),
+    })
+});
+
 static TOOL_SEARCH: LazyLock<Arc<Offered>> = LazyLock::new(|| {
     Offered::new(alice_documents::Tool {
         name: "tool_search".into(),
@@ -64,16 +81,18 @@ pub enum HostTool {
     Research,
     Delegate,
     ToolSearch,
+    EditProfile,
 }
 
 impl HostTool {
-    pub(super) const ALL: [Self; 3] = [Self::Research, Self::Delegate, Self::ToolSearch];
+    pub(super) const ALL: [Self; 4] = [Self::Research, Self::Delegate, Self::ToolSearch, Self::EditProfile];
 
     pub(super) fn offered(self) -> Arc<Offered> {
         match self {
             Self::Research => RESEARCH.clone(),
             Self::Delegate => DELEGATE.clone(),
             Self::ToolSearch => TOOL_SEARCH.clone(),
+            Self::EditProfile => PROFILE_EDIT.clone(),
         }
     }
 
@@ -83,11 +102,13 @@ impl HostTool {
             Self::Research => tool.confined(),
             Self::Delegate => (!tool.needs_turn()).then(|| tool.clone()),
             Self::ToolSearch => Some(tool.clone()),
+            // It calls none, but acts under the rules of those that keep the notes.
+            Self::EditProfile => tool.entry.config.grants.memory.then(|| tool.clone()),
         }
     }
 
     /// Whether it is of any use in a chat that has these tools.
-    pub(super) fn is_usable(self, config: &Config, tools: &[Tool]) -> bool {
+    pub(super) fn is_usable(self, config: &Config, is_owners: bool, tools: &[Tool]) -> bool {
         match self {
             Self::Research => {
                 config.model.options.provider != Provider::None
@@ -99,6 +120,7 @@ impl HostTool {
             }
             // The prompt adds it when the others do not fit.
             Self::ToolSearch => false,
+            Self::EditProfile => is_owners && tools.iter().any(|tool| self.borrow(tool).is_some()),
         }
     }
 }

@@ -25,7 +25,7 @@ use sweep::KillSweep;
 
 use crate::addons::{Bundled, BundledProgram, Catalog, Loader, Programs, Registry, Skills};
 use crate::calls::drafts::{Drafts, Shelf};
-use crate::calls::{Approvals, Calls, Changes, Committer, ToolRunner, Undo};
+use crate::calls::{Approvals, Calls, Changes, Committer, Memory, ToolRunner, Undo};
 use crate::channels::{Channels, Notifier, Outbox, Pairing, RequestFiles, Streams, WithPreview};
 use crate::chats::{Chats, Feeds, Media};
 use crate::env::{Env, Switch, Trip};
@@ -39,8 +39,8 @@ use crate::search::Search;
 use crate::supervisor::{ConnectorRuntime, Supervisor};
 use crate::turns::asking::Asker;
 use crate::turns::{
-    Budget, Commands, HealthBoard, Inbox, Intake, Offers, OwnTools, Prompts, Queue, Replies, SubTurns,
-    TurnRunner, Voice,
+    Budget, Commands, HealthBoard, Inbox, Intake, Offers, OwnTools, Prompts, Queue, Recall, Replies,
+    SubTurns, TurnRunner, Voice,
 };
 
 const TICK: Duration = Duration::from_millis(200);
@@ -85,6 +85,7 @@ pub struct Agent {
     pub recordings: Arc<Recordings>,
     pub calls: Arc<Calls>,
     pub undo: Arc<Undo>,
+    pub memory: Memory,
     pub inbox: Arc<Inbox>,
     pub budget: Arc<Budget>,
     pub prompts: Arc<Prompts>,
@@ -199,6 +200,7 @@ impl Agent {
         let inbox = Inbox::new(&env, &reports);
         let runner = part!(TurnRunner { env, models, feeds, channels, jobs, calls, inbox, budget, prompts;
             voice: Voice::new(&env, &models),
+            recall: part!(Recall { env, search }),
             offers: part!(Offers { env, calls }),
             commands: part!(Commands { env, channels, catalog, skills, calls, undo, inbox, health; shelf: part!(Shelf { env, registry }) }),
             asker: Asker::new(&env, &notifier, &budget),
@@ -238,6 +240,7 @@ impl Agent {
             env, models, feeds, chats, media, channels, pairing, notifier, outbox, registry, catalog, skills,
             jobs, calls, undo, inbox, budget, prompts, intake, queue, supervisor, reloader, kill, monitor,
             recordings;
+            memory: part!(Memory { env, search, committer }),
             scheduler: scheduler, storage: storage, doctor: doctor
         });
         Ok((Arc::new(agent), trips))

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::reload::Reloader;
 use crate::addons::{AddonStatus, Registry, Skills};
 use crate::channels::Channels;
+use crate::config::Profile;
 use crate::env::Env;
 use crate::error::Result;
 use crate::home::Home;
@@ -179,7 +180,7 @@ impl Monitor {
         all
     }
 
-    /// The faults of the budget, the heartbeat, the jobs and the owner's address, which show in no chat.
+    /// The faults of the budget, the heartbeat, the jobs, the profile and the owner's address, which show in no chat.
     pub(super) fn unattended_faults(&self, reader: &Home) -> Vec<Finding> {
         let (config, store, mut found) = (self.env.config(), &self.env.store, Vec::new());
         if config.budget.cost.is_some() && config.model.price.is_none() {
@@ -198,6 +199,10 @@ impl Monitor {
         found.extend(heartbeat.map(|cause| {
             Finding::error("heartbeat", cause, "Mend the cause. The next beat then tries again.")
         }));
+        let remedy = "Keep USER.md as short, plain text, and the rest in notes.";
+        found.extend(
+            Profile::load(&self.env.home).problem.map(|cause| Finding::error("profile", cause, remedy)),
+        );
         let remedy = "List your own user id in ownerIds. Everyone else in chatIds is then a guest.";
         found.extend(
             self.channels.owner_problems().into_iter().map(|cause| Finding::error("owner", cause, remedy)),

@@ -112,7 +112,7 @@ impl Committer {
         outcome
     }
 
-    /// Writes the files and the skills of a stored effect, and returns all that it holds.
+    /// Writes the files, the skills and the profile of a stored effect, and returns all that it holds.
     async fn write_to_disk(
         &self,
         approval: &Approval,
@@ -126,14 +126,17 @@ impl Committer {
             effects.files.leave_out(&approval.except)?;
         }
         let (skills, journal) = (learned_folder(&self.env.home, &call.conversation), self.env.home.journal());
+        let (profile, home) = (effects.profile(), self.env.home.clone());
         let has_begun = after_crash
             && (!effects.files.is_empty() && effects.files.is_applied()
                 || reverse::has_written(&self.env, approval)?
-                || effects.skills().any(|skill| skill.has_begun(&skills)));
+                || effects.skills().any(|skill| skill.has_begun(&skills))
+                || profile.iter().any(|edit| edit.is_applied(&home)));
         if !has_begun {
             self.check_authority(call, &effects).await?;
             self.check_stores(&effects)?;
             effects.skills().try_for_each(|skill| skill.check(&skills))?;
+            profile.iter().try_for_each(|edit| edit.check(&home))?;
             effects = reverse::keep(&self.env, approval, call, effects).await?;
         }
         let written = blocking(move || {
@@ -141,6 +144,7 @@ impl Committer {
                 effects.files.apply(&journal)?;
             }
             effects.skills().try_for_each(|skill| skill.install(&skills))?;
+            profile.iter().try_for_each(|edit| edit.apply(&home))?;
             Ok(effects)
         });
         let written = written.await?;
@@ -227,14 +231,17 @@ impl Committer {
         let scope = call.conversation.scope();
         for change in effects.changes.iter().cloned() {
             match change {
-                Change::SaveNote { note } => tx.save_note(&scope, &note)?,
+                Change::SaveNote { note } => tx.add_note(&scope, note).map(drop)?,
                 Change::ForgetNote { note } => tx.forget_note(&scope, &note.id)?,
-                // It went to the disk with the files.
-                Change::SaveSkill { .. } => {}
+                // These went to the disk with the files.
+                Change::SaveSkill { .. } | Change::EditProfile { .. } => {}
                 Change::AddJob { job, .. } => jobs::insert(tx, *job)?,
                 Change::RemoveJob { id, .. } => jobs::delete(tx, id).map(drop)?,
                 Change::Notify { text, all } => self.notifier.post(tx, &text, all).map(drop)?,
             }
+        }
+        if effects.changes.iter().any(|change| matches!(change, Change::ForgetNote { .. })) {
+            tx.erase_forgotten_words()?;
         }
         rows::end_call(tx, call, outcome.clone())
     }

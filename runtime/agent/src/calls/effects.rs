@@ -10,9 +10,11 @@ use serde_json::json;
 
 use super::chain::Chain;
 use super::key_value::StagedStore;
+use crate::addons::Provider;
 use crate::addons::skills::Learned;
-use crate::config::{AddonConfig, ApprovalRule};
+use crate::config::{AddonConfig, ApprovalRule, ProfileEdit};
 use crate::env::Env;
+use crate::home::Home;
 use crate::text::{head, visible_line};
 
 /// A change to the agent's own state.
@@ -21,6 +23,7 @@ use crate::text::{head, visible_line};
 pub(crate) enum Change {
     SaveNote { note: Note },
     ForgetNote { note: Note },
+    EditProfile { edit: ProfileEdit },
     SaveSkill { skill: Learned },
     Notify { text: String, all: bool },
     AddJob { job: Box<Job>, shown: String },
@@ -36,6 +39,7 @@ impl Change {
         match self {
             Self::SaveNote { .. } => "save a note",
             Self::ForgetNote { .. } => "forget a note",
+            Self::EditProfile { .. } => "edit the profile",
             Self::SaveSkill { skill } => skill.title(),
             Self::AddJob { .. } => "schedule a job",
             Self::RemoveJob { .. } => "remove a job",
@@ -45,10 +49,11 @@ impl Change {
     }
 
     /// Every line is marked, so that no text can pass for the heading of another change.
-    fn preview(&self) -> String {
+    pub fn preview(&self) -> String {
         let (mark, text) = match self {
             Self::SaveNote { note } => ('+', &note.text),
             Self::ForgetNote { note } => ('-', &note.text),
+            Self::EditProfile { edit } => return format!("@@ {} @@\n{}", self.title(), edit.diff()),
             Self::SaveSkill { skill } => return skill.preview(),
             Self::Notify { text, .. } => ('+', text),
             Self::AddJob { shown, .. } => ('+', shown),
@@ -86,7 +91,7 @@ pub(super) struct Effects {
 impl Effects {
     /// Every addon of the chain has a part in what its innermost tool staged.
     pub fn note_authors(&mut self, chain: &Chain) {
-        for tool in chain.tools() {
+        for tool in chain.tools().filter(|tool| !matches!(tool.provider, Provider::Host(_))) {
             let config = &tool.entry.config;
             self.authors.insert(config.name.clone(), Author::new(config, tool.digest().to_owned()));
         }
@@ -100,6 +105,21 @@ impl Effects {
         self.changes
             .iter()
             .filter_map(|change| if let Change::SaveSkill { skill } = change { Some(skill) } else { None })
+    }
+
+    /// All of its edits to the profile, as one.
+    pub fn profile(&self) -> Option<ProfileEdit> {
+        let edit = |change: &Change| {
+            if let Change::EditProfile { edit } = change { Some(edit.clone()) } else { None }
+        };
+        self.changes.iter().filter_map(edit).reduce(ProfileEdit::followed_by)
+    }
+
+    /// Takes out the edits to a profile that has changed since, and returns whether there were any.
+    pub fn take_stale_profile(&mut self, home: &Home) -> bool {
+        let is_stale = self.profile().is_some_and(|edit| edit.check(home).is_err());
+        self.changes.retain(|change| !is_stale || !matches!(change, Change::EditProfile { .. }));
+        is_stale
     }
 
     pub fn need_approval(&self) -> bool {

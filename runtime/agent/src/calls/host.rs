@@ -18,12 +18,20 @@ use super::run::Run;
 use super::{ToolRunner, skills, staged};
 use crate::addons::skills::Library;
 use crate::config::{MCP, MCP_ASK, SKILLS};
-use crate::env::blocking;
+use crate::env::{Env, blocking};
 use crate::error::{AgentError, Result};
 
 const MAX_CHANGES: usize = 64;
 const MAX_TEXT_BYTES: usize = 16 * 1024;
 const MAX_RESULTS: u32 = 50;
+
+/// A note or a notification as it is stored.
+pub(super) fn checked_text(env: &Env, text: &str) -> Result<String> {
+    if text.trim().is_empty() || text.len() > MAX_TEXT_BYTES {
+        return Err(AgentError::Invalid(format!("the text must have 1 to {MAX_TEXT_BYTES} bytes")));
+    }
+    Ok(env.scrub(text))
+}
 
 pub(super) struct ToolHost {
     pub runner: Arc<ToolRunner>,
@@ -60,13 +68,6 @@ impl ToolHost {
     ) -> Result<T, Failure> {
         let library = self.run.skills.added_to(self.runner.skills.library(self.conversation()).await?);
         Ok(blocking(move || work(library)).await??)
-    }
-
-    fn checked_text(&self, text: &str) -> Result<String> {
-        if text.trim().is_empty() || text.len() > MAX_TEXT_BYTES {
-            return Err(AgentError::Invalid(format!("the text must have 1 to {MAX_TEXT_BYTES} bytes")));
-        }
-        Ok(self.runner.env.scrub(text))
     }
 
     /// `query` also gets the scope of the chat's memory and stores.
@@ -113,7 +114,7 @@ impl KeyValueStore for ToolHost {
 #[async_trait]
 impl ToolServices for ToolHost {
     async fn save_note(&self, text: String) -> Result<String, Failure> {
-        staged::save_note(self, self.checked_text(&text)?)
+        staged::save_note(self, checked_text(&self.runner.env, &text)?)
     }
 
     async fn search_notes(&self, query: String, limit: u32) -> Result<Vec<Note>, Failure> {
@@ -143,7 +144,7 @@ impl ToolServices for ToolHost {
     }
 
     async fn notify(&self, Notification { text, all }: Notification) -> Result<(), Failure> {
-        staged::notify(self, self.checked_text(&text)?, all)
+        staged::notify(self, checked_text(&self.runner.env, &text)?, all)
     }
 
     async fn search_skills(&self, query: String, limit: u32) -> Result<Vec<SkillSummary>, Failure> {

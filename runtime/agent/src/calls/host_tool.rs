@@ -15,10 +15,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::chain::Chain;
 use super::commit::INTERRUPTED;
+use super::effects::Change;
 use super::logging::{self, with_denials};
 use super::run::{CallRequest, Run};
 use super::{Team, ToolRunner, failed};
 use crate::addons::{HostTool, Tool};
+use crate::config::ProfileEdit;
 use crate::error::{AgentError, Result};
 use crate::text::head;
 
@@ -69,6 +71,23 @@ impl HostCall {
     /// Returns once `text` may be given to these confined tools, and so to any site that they reach.
     pub async fn hold_disclosure(&self, text: &str, tools: &[Tool]) -> Result<()> {
         self.run.gate.hold_disclosure(&self.chain, text, tools).await
+    }
+
+    /// Stages an edit of the profile, and returns whether it changes anything. It is approved as a note would
+    /// be, by the strictest rule of the addons that keep notes.
+    pub async fn edit_profile(&self, old: &str, new: &str) -> Result<bool> {
+        let (keepers, mut effects) = (self.tools().await, self.run.effects.lock());
+        if keepers.is_empty() {
+            return Err(AgentError::Denied(
+                "No addon has the grant `memory`, so nothing was changed.".into(),
+            ));
+        }
+        let Some(edit) = ProfileEdit::new(&self.runner.env.home, effects.profile(), old, new)? else {
+            return Ok(false);
+        };
+        effects.changes.push(Change::EditProfile { edit });
+        keepers.into_iter().for_each(|keeper| effects.note_authors(&self.chain.calling(keeper)));
+        Ok(true)
     }
 
     /// Runs one of `offered`, with the grants that it has now. `steps` is how many its sub-turn has reached.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::effects::{Change, Effects};
 use crate::addons::skills::{Learned, learned_folder};
-use crate::config::UndoConfig;
+use crate::config::{ProfileEdit, UndoConfig};
 use crate::env::{Env, blocking};
 use crate::error::{AgentError, Result};
 use crate::text::{head, visible, visible_line};
@@ -28,6 +28,7 @@ const MAX_DIFF_BYTES: usize = 256 << 10;
 pub(super) struct ReverseEffects {
     pub files: Reverse,
     pub skills: Vec<Learned>,
+    pub profile: Option<ProfileEdit>,
     pub rows: Vec<Row>,
 }
 
@@ -50,7 +51,7 @@ fn reverse_rows(db: &Db, scope: &str, effects: &Effects) -> alice_store::Result<
             Change::ForgetNote { note } => db.note(scope, &note.id)?.map(|note| Row::RestoreNote { note }),
             Change::AddJob { job, .. } => Some(Row::DeleteJob { id: job.id.clone() }),
             Change::RemoveJob { id, .. } => db.job(id)?.map(|job| Row::RestoreJob { job: Box::new(job) }),
-            Change::SaveSkill { .. } | Change::Notify { .. } => None,
+            Change::SaveSkill { .. } | Change::EditProfile { .. } | Change::Notify { .. } => None,
         });
     }
     Ok(rows)
@@ -111,6 +112,7 @@ fn prepare(env: &Env, mut change: AppliedChange, effects: &Effects) -> Result<Ke
     let reverse = ReverseEffects {
         files: Reverse::of(&effects.files)?,
         skills: effects.skills().filter(|skill| !skill.has_begun(&skills)).cloned().collect(),
+        profile: effects.profile().map(ProfileEdit::reversed),
         rows: env.store.read(|db| reverse_rows(db, &conversation.scope(), effects))?,
     };
     let (key, max_bytes) = size_limit(&env.config().undo, conversation.owner);
@@ -203,6 +205,7 @@ pub(super) async fn note_written(env: &Arc<Env>, approval: &Approval, error: Opt
         if has_only_files {
             let skills = learned_folder(&this.home, &change.conversation);
             reverse.skills.retain(|skill| skill.has_begun(&skills));
+            reverse.profile = None;
             reverse.rows.clear();
         }
         this.store.post(move |tx| {

@@ -7,6 +7,7 @@ use alice_store::{Job, rank};
 use super::effects::Change;
 use super::host::ToolHost;
 use crate::config::{MCP, MCP_ASK};
+use crate::env::Env;
 use crate::error::AgentError;
 use crate::jobs;
 use crate::text::random_code;
@@ -25,13 +26,19 @@ fn staged_notes(host: &ToolHost) -> (Vec<Note>, Vec<String>) {
     (saved, forgotten)
 }
 
-/// Returns the note's id.
+pub(super) fn new_note(env: &Env, text: String) -> Note {
+    Note { id: random_code(8), text, saved_at: env.now().to_string() }
+}
+
+/// Returns the note's id. An exact repeat stages nothing, and has the id of the note that is there.
 pub(super) fn save_note(host: &ToolHost, text: String) -> Result<String, Failure> {
-    if let Some(same) = staged_notes(host).0.into_iter().find(|note| note.text == text) {
+    let (staged, forgotten) = staged_notes(host);
+    let mut all = staged.into_iter().chain(host.read(|db, scope| db.notes_saying(scope, &text))?);
+    if let Some(same) = all.find(|note| note.text == text && !forgotten.contains(&note.id)) {
         return Ok(same.id);
     }
-    let (id, saved_at) = (random_code(8), host.runner.env.now().to_string());
-    host.stage(Change::SaveNote { note: Note { id: id.clone(), text, saved_at } }).map(|()| id)
+    let note = new_note(&host.runner.env, text);
+    host.stage(Change::SaveNote { note: note.clone() }).map(|()| note.id)
 }
 
 pub(super) fn search_notes(host: &ToolHost, query: &str, limit: u32) -> Result<Vec<Note>, Failure> {

@@ -115,7 +115,7 @@ impl Undo {
         Err(refusal(&change, visible_line(&cause)))
     }
 
-    /// Fails if a mount no longer allows it, or a skill has changed. The files are checked as they are written.
+    /// Fails if a mount no longer allows it, or a skill or the profile has changed. The files are checked as they are written.
     fn check(&self, change: &AppliedChange, reverse: &ReverseEffects) -> Result<()> {
         let paths = reverse.files.paths();
         if !paths.is_empty() {
@@ -130,6 +130,7 @@ impl Undo {
                 )));
             }
         }
+        reverse.profile.iter().try_for_each(|edit| edit.check(&self.env.home))?;
         let skills = learned_folder(&self.env.home, &change.conversation);
         reverse.skills.iter().try_for_each(|skill| skill.check_uninstall(&skills))
     }
@@ -144,9 +145,14 @@ impl Undo {
 
     /// Undoes what is not a file of a mount. Doing it again after a crash does no harm.
     async fn finish(&self, change: AppliedChange, reverse: ReverseEffects) -> Result<AppliedChange> {
-        let (folder, ReverseEffects { skills, rows, .. }) =
+        let (folder, ReverseEffects { skills, profile, rows, .. }) =
             (learned_folder(&self.env.home, &change.conversation), reverse);
         blocking(move || skills.iter().try_for_each(|skill| skill.uninstall(&folder))).await??;
+        // After a crash the owner may have edited the profile, and their text then stays.
+        let home = self.env.home.clone();
+        if let Some(edit) = profile.filter(|edit| edit.check(&home).is_ok()) {
+            blocking(move || edit.apply(&home)).await??;
+        }
         Ok(self.env.store.write_synced(move |tx| write_undone(tx, change, rows)).await?)
     }
 
@@ -159,9 +165,11 @@ impl Undo {
                 self.env.store.read(|db| db.reverse_of(&change.id))?.unwrap_or_default();
             let (skills, journal) =
                 (learned_folder(&self.env.home, &change.conversation), self.env.home.journal());
+            let has_profile = reverse.profile.iter().any(|edit| edit.is_applied(&self.env.home));
             let examined = blocking(move || {
                 alice_sandbox::recover_files(&journal)?;
-                let has_begun = reverse.files.was_applied()
+                let has_begun = has_profile
+                    || reverse.files.was_applied()
                     || reverse.skills.iter().any(|skill| skill.is_being_uninstalled(&skills));
                 if !has_begun {
                     reverse.files.clean_up();
@@ -198,16 +206,20 @@ fn write_undone(tx: &mut Tx, change: AppliedChange, rows: Vec<Row>) -> alice_sto
         return Ok(change);
     }
     let scope = change.conversation.scope();
+    let deletes_notes = rows.iter().any(|row| matches!(row, Row::DeleteNote { .. }));
     for row in rows {
         match row {
             Row::DeleteNote { id } => tx.forget_note(&scope, &id)?,
             Row::RestoreNote { note } if tx.note(&scope, &note.id)?.is_none() => {
-                tx.save_note(&scope, &note)?
+                tx.add_note(&scope, note).map(drop)?
             }
             Row::DeleteJob { id } => jobs::delete(tx, id).map(drop)?,
             Row::RestoreJob { job } if tx.job(&job.id)?.is_none() => jobs::insert(tx, *job)?,
             Row::RestoreNote { .. } | Row::RestoreJob { .. } => {}
         }
+    }
+    if deletes_notes {
+        tx.erase_forgotten_words()?;
     }
     reverse::note_sent(tx, &mut change)?;
     tx.save_change(&change)?;

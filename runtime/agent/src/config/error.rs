@@ -39,6 +39,18 @@ pub(crate) struct Source {
 impl Source {
     /// Reads a file in any encoding and with any line ends. `None` when the file does not exist.
     pub fn read(path: &Path) -> Result<Option<Self>, ConfigError> {
+        let Some((source, guess)) = Self::read_quietly(path)? else { return Ok(None) };
+        if let Some(encoding) = guess {
+            tracing::warn!(
+                "{} was read as {encoding} by a guess; if that is wrong, save it as UTF-8",
+                path.display()
+            );
+        }
+        Ok(Some(source))
+    }
+
+    /// As [`Self::read`], but an encoding that was guessed is returned and not logged.
+    pub fn read_quietly(path: &Path) -> Result<Option<(Self, Option<&'static str>)>, ConfigError> {
         let problem = |message: String| ConfigError { file: path.to_owned(), line: None, message };
         let mut bytes = Vec::new();
         let size =
@@ -52,13 +64,8 @@ impl Source {
         let Decoded { text, guess, .. } = decode(&bytes)
             .filter(|decoded| !decoded.is_damaged)
             .ok_or_else(|| problem("this is not text; save it as UTF-8".into()))?;
-        if let Some(encoding) = guess {
-            tracing::warn!(
-                "{} was read as {encoding} by a guess; if that is wrong, save it as UTF-8",
-                path.display()
-            );
-        }
-        Ok(Some(Self { path: path.to_owned(), text: text.replace("\r\n", "\n").replace('\r', "\n") }))
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        Ok(Some((Self { path: path.to_owned(), text }, guess)))
     }
 
     /// An error at a byte offset.

@@ -76,6 +76,9 @@ pub enum LogEvent {
     #[serde(rename = "model.chosen")] ModelChosen { provider: alice_model::Provider, name: Option<String> },
     #[serde(rename = "model.failed")] ModelFailed { cause: String },
     #[serde(rename = "model.recovered")] ModelRecovered {},
+    #[serde(rename = "note.forgotten")] NoteForgotten { id: String },
+    #[serde(rename = "note.saved")] NoteSaved { id: String },
+    #[serde(rename = "profile.saved")] ProfileSaved {},
     #[serde(rename = "session.compacted")]
     SessionCompacted { #[serde(flatten)] chat: ChatId, before: usize, after: usize },
     #[serde(rename = "session.withheld")] SessionWithheld(ChatId),

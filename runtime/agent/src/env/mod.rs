@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use alice_sandbox::Scrubber;
-use alice_store::{Clock, Store};
+use alice_store::{Clock, Conversation, Store};
 use jiff::Timestamp;
 use parking_lot::RwLock;
 
@@ -73,6 +73,14 @@ impl Env {
         let secrets = self.current.read().secrets.clone();
         let next = Current::new(config, secrets);
         *self.current.write() = next;
+    }
+
+    /// Whether notes are recalled in a chat. They are where an addon that it may use has been granted them.
+    pub(crate) fn may_recall(&self, conversation: &Conversation) -> bool {
+        let config = self.config();
+        config.addons.iter().filter(|addon| addon.enabled && addon.grants.memory).any(|addon| {
+            config.allows_addon(conversation, &addon.name) && !self.switch.is_addon_killed(&addon.name)
+        })
     }
 
     pub fn now(&self) -> Timestamp {

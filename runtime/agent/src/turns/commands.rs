@@ -167,7 +167,7 @@ impl Commands {
     pub(super) async fn run(&self, pass: &mut Pass) -> Result<(), Halt> {
         let text = pass.turn().message.text.clone();
         let Some((name, rest)) = parse(&text) else { return Ok(()) };
-        pass.transcript.record_message(RecordKind::Command).await?;
+        pass.transcript.record_message(RecordKind::Command, Vec::new()).await?;
         pass.transcript.saved().await?;
         let command = Command::find(name);
         let said = match command {

@@ -24,7 +24,7 @@ pub use health::{Health, HealthBoard, HealthSummary};
 pub use inbox::Inbox;
 pub use intake::{Intake, MAX_ATTACHMENTS, Origin};
 pub use queue::Queue;
-pub use runner::{Offers, OwnTools, Prompts, Replies, SubTurns, TurnRunner};
+pub use runner::{Offers, OwnTools, Prompts, Recall, Replies, SubTurns, TurnRunner};
 pub use voice::Voice;
 
 #[cfg(test)]

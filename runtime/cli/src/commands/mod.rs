@@ -14,6 +14,7 @@ pub mod init;
 pub mod kill;
 pub mod lists;
 pub mod mcp_accept;
+pub mod memory;
 pub mod notify;
 pub mod prompt;
 pub mod status;

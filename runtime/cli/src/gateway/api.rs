@@ -19,7 +19,7 @@ use crate::http::ApiError;
 use crate::http::body::{self, BodyLimit};
 use crate::operator::{
     Done, Input, NAME_HOME_HEADER, Operator, Route, approvals, calls, changes, chats, events, jobs, kill,
-    notify, settings, status, tokens, tool_service,
+    memory, notify, settings, status, tokens, tool_service,
 };
 use crate::operator::{addons, install, model, setup};
 
@@ -64,6 +64,14 @@ pub fn routes() -> Routes {
         .merge(json(jobs::RUN, jobs::run))
         .merge(json(jobs::RUNS, jobs::runs))
         .merge(json(jobs::RUNS_OF, jobs::runs_of))
+        .merge(json(memory::LIST, memory::list))
+        .merge(json(memory::SEARCH, memory::search))
+        .merge(json(memory::SCOPES, memory::scopes))
+        .merge(json(memory::ADD, memory::add))
+        .merge(json(memory::EDIT, memory::edit))
+        .merge(json(memory::FORGET, memory::forget))
+        .merge(json(memory::PROFILE, memory::profile))
+        .merge(json(memory::SET_PROFILE, memory::set_profile))
         .merge(json(notify::NOTIFY, notify::notify))
         .merge(json(notify::PAIR, notify::pair))
         .merge(json(settings::RELOAD, settings::reload))

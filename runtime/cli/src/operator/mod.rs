@@ -14,6 +14,7 @@ pub mod events;
 pub mod install;
 pub mod jobs;
 pub mod kill;
+pub mod memory;
 pub mod model;
 pub mod notify;
 mod route;

@@ -11,6 +11,8 @@ pub struct Turn<'a> {
     pub question: &'a str,
     /// Attachments and notes, which the caller puts in square brackets after the question.
     pub extras: String,
+    /// The lines of the saved notes that the host has recalled for the question.
+    recalled: &'a str,
     pub steps: Vec<Step<'a>>,
     pub answer: &'a str,
 }
@@ -39,6 +41,7 @@ impl<'a> Conversation<'a> {
             for block in &message.content {
                 match block {
                     Block::Text { text } if message.role == Role::Assistant => current.answer = text,
+                    Block::Text { text } if asked && text.starts_with(RECALLED) => current.recalled = text,
                     // The note on the recording's own file has nothing to answer from.
                     Block::Text { text } if is_spoken && text.ends_with(" bytes)]") => {}
                     Block::Text { text } if asked && is_extra(text) => current.extras.extend(["\n\n", text]),
@@ -79,6 +82,11 @@ impl<'a> Conversation<'a> {
 }
 
 impl<'a> Turn<'a> {
+    /// The texts of the recalled notes, the best first.
+    pub fn recalled(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.recalled.lines().filter_map(|line| Some(line.strip_prefix("Note ")?.split_once("): ")?.1))
+    }
+
     /// The prompt of a scheduled job, if this turn is one.
     pub fn due(&self) -> Option<&'a str> {
         let prompt = self.question.split_once(DUE).filter(|_| is_from_host(self.question))?.1;
@@ -102,6 +110,7 @@ const RESUMED: &str = "[You are back in this task";
 const LATE_RESULT: &str = "[Your earlier call of ";
 
 const DRAFT: &str = "[Your draft ";
+const RECALLED: &str = "[Recalled from your notes";
 /// How the host's notice after a result starts.
 const STAGED: &str = "\n[Staged in your draft";
 

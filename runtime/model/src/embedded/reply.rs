@@ -16,6 +16,7 @@ const NOTHING_DONE: &str = "I have not changed, saved or sent anything for this 
 const READ_IN_PART: &str =
     "The text is too long for me, so I read only a part of it. A larger model can read it all.";
 const MAX_QUOTED: usize = 300;
+const MAX_RECALLED: usize = 2;
 
 pub struct Reply<'a> {
     progress: &'a (dyn Fn(Progress) + Send + Sync),
@@ -131,7 +132,9 @@ impl<'a> Reply<'a> {
         disclaim: bool,
         has_changed: bool,
     ) -> Result<(), ModelError> {
-        let message = format!("{}{}", task.message, task.conversation.current.extras);
+        let current = &task.conversation.current;
+        let known: String = current.recalled().take(MAX_RECALLED).flat_map(|note| [note, "\n"]).collect();
+        let message = format!("{known}{}{}", task.message, current.extras);
         let prompt = prompt::talk(task.system, &task.conversation.past, &message, task.now.date());
         let (mut guard, mut sieve) = (Guard::new(is_fiction), Sieve::new(self.progress));
         self.paragraph("");

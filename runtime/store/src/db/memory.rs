@@ -10,7 +10,7 @@ use crate::db::{Db, Tx, checksum};
 use crate::error::Result;
 use crate::search;
 
-fn note(row: &Row) -> rusqlite::Result<Note> {
+pub(super) fn note(row: &Row) -> rusqlite::Result<Note> {
     Ok(Note { id: row.get(0)?, text: row.get(1)?, saved_at: from_millis(row.get(2)?).to_string() })
 }
 

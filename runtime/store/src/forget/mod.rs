@@ -234,6 +234,10 @@ fn scope_of_key(key: &str) -> Option<&str> {
 /// Rewrites the database and empties its write-ahead log, since both keep old versions of pages.
 fn erase_free_space(db: &Db) -> Result<()> {
     db.sql.execute_batch("VACUUM")?;
+    empty_log(db)
+}
+
+pub(crate) fn empty_log(db: &Db) -> Result<()> {
     let is_busy: bool = db.sql.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
     if is_busy { Err(StoreError::NotErased) } else { Ok(()) }
 }

@@ -84,17 +84,19 @@ impl Drafts {
         let mut locked = self.lock(&found.id).await;
         let Some(mut draft) = find()?.filter(|draft| draft.id == found.id) else { return Ok(None) };
         let (env, id, known) = (self.env.clone(), draft.id.clone(), locked.effects(draft.revision));
-        let (effects, stale, stores, has_shrunk) = blocking(move || {
+        let (effects, stale, others, has_shrunk) = blocking(move || {
             let mut effects = known.map_or_else(|| read(&env, &id), |known| Ok((*known).clone()))?;
             let before = effects.files.paths().len();
             let stale = effects.files.set_aside_stale()?;
             // What someone has done just as she would have is taken out too, with no notice.
             let has_shrunk = effects.files.paths().len() < before;
             let stores = env.store.read(|db| Ok(effects.take_stale_stores(db)))?;
-            Ok::<_, AgentError>((Arc::new(effects), stale, stores, has_shrunk))
+            let mut others: Vec<_> = stores.iter().map(|addon| format!("the store of `{addon}`")).collect();
+            others.extend(effects.take_stale_profile(&env.home).then(|| "the profile".into()));
+            Ok::<_, AgentError>((Arc::new(effects), stale, others, has_shrunk))
         })
         .await??;
-        let notice = stale_notice(&stale, &stores);
+        let notice = stale_notice(&stale, &others);
         if notice.is_some() || has_shrunk {
             if !self.env.store.read(|db| rows::offers(db, &draft.id))?.is_empty() {
                 draft.turn = turn.into();
@@ -350,14 +352,14 @@ fn moved_on() -> AgentError {
     )
 }
 
-fn stale_notice(files: &[Stale], stores: &[String]) -> Option<String> {
+fn stale_notice(files: &[Stale], others: &[String]) -> Option<String> {
     let file = |Stale { path, copy }: &Stale| match copy {
         Some(copy) => format!("{path} (your version is in {copy})"),
         None => path.clone(),
     };
     let mut named: Vec<_> = files.iter().take(MAX_NAMED).map(file).collect();
     named.extend((files.len() > MAX_NAMED).then(|| format!("{} more files", files.len() - MAX_NAMED)));
-    named.extend(stores.iter().map(|addon| format!("the store of `{addon}`")));
+    named.extend_from_slice(others);
     (!named.is_empty()).then(|| {
         format!(
             "[Your draft no longer fits these, which someone has changed meanwhile: {}. Your changes to them were \

@@ -100,13 +100,14 @@ impl Compactor {
         Ok(compacted)
     }
 
-    async fn render(&self, pass: &Pass, choice: &Choice) -> Result<Vec<Message>, Halt> {
+    async fn render(&self, pass: &mut Pass, choice: &Choice) -> Result<Vec<Message>, Halt> {
+        pass.transcript.reread_notes()?;
         let records = &pass.transcript.records;
         let has_uploads =
             records.iter().any(|record| record.kind == RecordKind::User && !record.attachments.is_empty());
         let uploads = has_uploads.then(|| Uploads::of(&self.env, &pass.turn().conversation));
         let uploads = uploads.transpose()?.unwrap_or_default();
         let files = self.attachments.blocks(records, &uploads, &pass.turn().id, choice.model.info().images);
-        Ok(history::messages(records, pass.cancel.run(files).await?))
+        Ok(history::messages(records, pass.cancel.run(files).await?, &pass.transcript.recalled))
     }
 }

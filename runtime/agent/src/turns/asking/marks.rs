@@ -18,7 +18,7 @@ const TRIMMED_BYTES: usize = 200;
 /// Each mark is a record's uuid.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Marks {
-    /// A digest of the system prompt and the tools.
+    /// A digest of the system prompt, the tools and the ids of the recalled notes that have gone.
     preamble: String,
     /// Tool output before this is trimmed.
     trimmed: Option<String>,
@@ -40,7 +40,9 @@ impl Marks {
     /// Brings a history that has just been loaded to the form in which it was last sent.
     pub async fn restore(env: &Env, transcript: &mut Transcript, request: &Request) -> Result<()> {
         let marks = Self::load(env, transcript)?;
-        let preamble = sha256(json!([request.tools, request.system]).to_string());
+        transcript.reread_notes()?;
+        let gone: String = transcript.recalled.gone.iter().map(String::as_str).collect();
+        let preamble = sha256(json!([request.tools, request.system]).to_string() + &gone);
         if marks.preamble == preamble {
             marks.apply(transcript);
             return Ok(());

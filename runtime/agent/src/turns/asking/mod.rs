@@ -76,6 +76,9 @@ impl Asker {
     }
 
     pub(super) async fn ask(&self, pass: &mut Pass, question: &mut Question) -> Result<Answer, Halt> {
+        if pass.transcript.reread_notes()? {
+            Marks::restore(&self.env, &mut pass.transcript, &question.request).await?;
+        }
         let (models, mut causes) = (question.models.clone(), Vec::new());
         causes.extend(models.main.model.as_ref().err().map(ToString::to_string));
         for choice in self.choices(&models) {

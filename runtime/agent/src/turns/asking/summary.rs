@@ -7,6 +7,7 @@ use super::request::{Answer, AskError, Choice, Requester};
 use super::sizes::{self, BYTES_PER_TOKEN};
 use crate::text::head;
 use crate::turns::pass::Pass;
+use crate::turns::transcript::Recalled;
 use crate::turns::transcript::history::{messages, text_of};
 
 const INSTRUCTIONS: &str = "You keep the notes of an assistant, which will go on with a conversation from \
@@ -57,8 +58,10 @@ pub async fn summarise(
     let history = &pass.transcript.records;
     let (boundary, records) = history[..cut].split_at(usize::from(history[0].is_boundary()));
     let earlier = boundary.first().and_then(|boundary| boundary.rest.get("summary")?.as_str());
-    let (mut notes, said) =
-        (earlier.unwrap_or_default().to_owned(), transcript(&messages(records, Vec::new())));
+    let (mut notes, said) = (
+        earlier.unwrap_or_default().to_owned(),
+        transcript(&messages(records, Vec::new(), &Recalled::default())),
+    );
     let (info, max_bytes) = (choice.model.info(), (room * BYTES_PER_TOKEN / 5).min(MAX_NOTES_BYTES));
     // It would take the starter model minutes, and it looks only at the last few turns anyway.
     if info.starter {

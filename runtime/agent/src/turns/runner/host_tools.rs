@@ -41,6 +41,12 @@ impl HostTools for OwnTools {
             HostTool::Research => self.research(call, text("question"), used).await,
             HostTool::Delegate => self.delegate(call, text("task"), used).await,
             HostTool::ToolSearch => tool_search::run(&self.search, &call.tools().await, &text("query")).await,
+            HostTool::EditProfile => {
+                Ok(ToolOutput::new(match call.edit_profile(&text("old"), &text("new")).await? {
+                    true => "Edited the profile.",
+                    false => "The profile says so already.",
+                }))
+            }
         }
     }
 }

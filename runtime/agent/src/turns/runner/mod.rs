@@ -7,6 +7,7 @@ mod host_tools;
 mod masks;
 mod offer;
 mod prompt;
+mod recall;
 pub(super) mod reply;
 mod sub_turn;
 mod tool_search;
@@ -23,6 +24,7 @@ pub use host_tools::OwnTools;
 pub use offer::Offers;
 use prompt::Prompt;
 pub use prompt::Prompts;
+pub use recall::Recall;
 pub use reply::Replies;
 pub use sub_turn::SubTurns;
 use tool_step::ToolStep;
@@ -81,6 +83,7 @@ pub struct TurnRunner {
     pub inbox: Arc<Inbox>,
     pub budget: Arc<Budget>,
     pub voice: Voice,
+    pub recall: Recall,
     pub offers: Offers,
     pub commands: Commands,
     pub prompts: Arc<Prompts>,
@@ -132,7 +135,7 @@ impl TurnRunner {
                 Stage::Command => self.commands.run(pass).await?,
                 Stage::Budget => self.budget.check(pass)?,
                 Stage::Voice => self.voice.transcribe(pass, |pass| self.open_stream(pass)).await?,
-                Stage::History => self.load_history(&mut pass.transcript, &mut tools).await?,
+                Stage::History => self.load_history(pass, &mut tools).await?,
                 Stage::Prompt => prompt = self.prompts.of_turn(pass, &mounts).await?,
                 Stage::AgentLoop => {
                     self.open_stream(pass);
@@ -181,7 +184,13 @@ impl TurnRunner {
     }
 
     /// Loads the chat's active history, and adds the turn's message to it.
-    async fn load_history(&self, transcript: &mut Transcript, tools: &mut ToolStep) -> Result<(), Halt> {
+    async fn load_history(&self, pass: &mut Pass, tools: &mut ToolStep) -> Result<(), Halt> {
+        // A turn that is stopped meanwhile still records its message, and ends at the next stage.
+        let notes = match pass.turn().recorded {
+            true => Vec::new(),
+            false => pass.cancel.run(self.recall.of_turn(pass.turn())).await.unwrap_or_default(),
+        };
+        let transcript = &mut pass.transcript;
         if transcript.turn.kind == TurnKind::Heartbeat && !transcript.turn.recorded {
             // Each beat has a context of its own.
             transcript.append(vec![Record::boundary("", None)]).await?;
@@ -199,7 +208,7 @@ impl TurnRunner {
         if is_job && transcript.turn.recorded {
             return_to_own_job(transcript).await?;
         }
-        transcript.record_message(RecordKind::User).await?;
+        transcript.record_message(RecordKind::User, notes).await?;
         self.advise_on_owner(transcript).await
     }
 

@@ -14,7 +14,7 @@ use super::agents_md;
 use super::deferred::Deferred;
 use crate::addons::{Catalog, HostTool, Programs, Skills, Tool};
 use crate::channels::TERMINAL;
-use crate::config::WORKSPACE;
+use crate::config::{Profile, WORKSPACE};
 use crate::env::{Env, blocking};
 use crate::error::Result;
 use crate::jobs::NOTHING_TO_REPORT;
@@ -89,6 +89,7 @@ impl Prompts {
         rules: &str,
     ) -> Result<Prompt> {
         let mut parts = vec![self.env.config().soul.trim().to_owned()];
+        parts.extend(conversation.owner.then(|| Profile::load(&self.env.home).prompt()));
         parts.extend((!tools.is_empty()).then(|| TOOL_RULES.into()));
         parts.extend((!conversation.owner).then(|| STRANGERS.into()));
         parts.push(rules.into());

@@ -22,7 +22,7 @@ fn any_session_becomes_messages_that_a_provider_accepts() {
     let words = ["user", "assistant", "tool_use", "tool_result", "image", "a", "mended_1", "mended_2"];
     fuzz(600, &examples, &words, |text| {
         let records: Vec<Record> = text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-        let messages = messages(&records, Vec::new());
+        let messages = messages(&records, Vec::new(), &Default::default());
         assert!(messages.len() % 2 == 1, "the user has the first word and the last: {messages:?}");
         let (mut ids, mut unanswered) = (HashSet::new(), Vec::new());
         for (message, role) in messages.iter().zip([Role::User, Role::Assistant].into_iter().cycle()) {

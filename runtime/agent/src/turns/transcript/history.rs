@@ -8,6 +8,7 @@ use alice_store::{Attachment, Record, RecordKind};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Recalled;
 pub use crate::chats::records::note;
 use crate::text::head;
 
@@ -177,7 +178,7 @@ impl UserSide {
 
 /// `attached` has the blocks that stand for each of the records' [`files`], in order. A file without any is
 /// only named.
-pub fn messages(records: &[Record], attached: Vec<Vec<Block>>) -> Vec<Message> {
+pub fn messages(records: &[Record], attached: Vec<Vec<Block>>, recalled: &Recalled) -> Vec<Message> {
     let mut messages: Vec<Message> = Vec::new();
     let (mut side, mut attached) = (UserSide::default(), attached.into_iter());
     for (at, record) in records.iter().enumerate() {
@@ -229,6 +230,7 @@ pub fn messages(records: &[Record], attached: Vec<Vec<Block>>) -> Vec<Message> {
                         attached.next().unwrap_or_else(named).into_iter().map(|block| (block, false)),
                     );
                 }
+                side.say(recalled.block_after(record).cloned().unwrap_or_default(), false);
             }
             RecordKind::Assistant => {
                 content.retain(|block| match block {

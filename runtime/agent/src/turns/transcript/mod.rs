@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod fuzz;
 pub mod history;
+mod recalled;
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -11,11 +12,14 @@ use alice_store::{Record, RecordKind, Result, Turn, Tx};
 
 use crate::chats::{TypedUrls, records};
 use crate::env::Env;
+use recalled::RECALLED;
+pub use recalled::Recalled;
 
 pub struct Transcript {
     env: Arc<Env>,
     pub turn: Turn,
     pub records: Vec<Record>,
+    pub recalled: Recalled,
     /// False for a sub-turn, whose records are kept only in memory.
     pub is_stored: bool,
     /// A write that is queued, and that nobody has waited for yet.
@@ -24,7 +28,14 @@ pub struct Transcript {
 
 impl Transcript {
     pub fn new(env: &Arc<Env>, turn: Turn) -> Self {
-        Self { env: env.clone(), turn, records: Vec::new(), is_stored: true, saving: None }
+        Self {
+            env: env.clone(),
+            turn,
+            records: Vec::new(),
+            recalled: Recalled::default(),
+            is_stored: true,
+            saving: None,
+        }
     }
 
     /// The transcript of a sub-turn, which neither reads nor writes its chat's session.
@@ -77,8 +88,15 @@ impl Transcript {
         saving.await
     }
 
-    /// Begins to put the turn's message in the session, unless an earlier pass has done so.
-    pub async fn record_message(&mut self, kind: RecordKind) -> Result<()> {
+    /// Reads the recalled notes again, and returns whether one has gone or come back since the last time.
+    pub fn reread_notes(&mut self) -> Result<bool> {
+        let now = Recalled::load(&self.env, &self.turn.conversation, &self.records)?;
+        Ok(std::mem::replace(&mut self.recalled, now).gone != self.recalled.gone)
+    }
+
+    /// Begins to put the turn's message in the session, with the ids of the `notes` that were recalled for it,
+    /// unless an earlier pass has done so.
+    pub async fn record_message(&mut self, kind: RecordKind, notes: Vec<String>) -> Result<()> {
         if std::mem::replace(&mut self.turn.recorded, true) {
             return Ok(());
         }
@@ -90,6 +108,8 @@ impl Transcript {
             }
             if kind == RecordKind::User { tx.index_message(&conversation, "user", &whole) } else { Ok(()) }
         };
-        self.begin_append(vec![records::of_message(&self.turn, kind)], index).await
+        let mut record = records::of_message(&self.turn, kind);
+        record.rest.extend((!notes.is_empty()).then(|| (RECALLED.into(), notes.into())));
+        self.begin_append(vec![record], index).await
     }
 }

@@ -17,7 +17,7 @@ use crate::{
 /// The tools that plans call, and those that a small model has no use for.
 const PLANNED: &str = "read_file list_files grep write_file edit_file move_file delete_file send_file \
     memory_save memory_search memory_forget todo_add todo_list todo_done cron_add cron_list cron_remove \
-    calculate time_now bash web_fetch web_search think notify skill_save research";
+    calculate time_now bash web_fetch web_search think notify profile_edit skill_save research";
 /// The similarity from which a description fits, unless the model takes the message for small talk.
 const SIMILAR: f32 = 0.25;
 /// The similarity from which it fits if the model picks it.

@@ -1,0 +1,52 @@
+//! Chooses the notes that go with a turn's message.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use alice_store::{Note, Turn};
+
+use crate::env::{Env, blocking};
+use crate::error::Result;
+use crate::search::Search;
+
+const MAX_NOTES: usize = 5;
+/// How long a turn waits for the embedding model. It then goes on with what the words have found.
+const TIMEOUT: Duration = Duration::from_secs(2);
+
+pub struct Recall {
+    pub env: Arc<Env>,
+    pub search: Arc<Search>,
+}
+
+impl Recall {
+    /// The ids of the notes that bear on the turn's message. A failure is logged, and the turn goes on without.
+    pub(super) async fn of_turn(&self, turn: &Turn) -> Vec<String> {
+        self.find(turn).await.unwrap_or_else(|error| {
+            tracing::warn!("no notes were recalled: {error}");
+            Vec::new()
+        })
+    }
+
+    async fn find(&self, Turn { conversation, message, .. }: &Turn) -> Result<Vec<String>> {
+        let scope = conversation.scope();
+        if !self.env.may_recall(conversation) || !self.env.store.read(|db| db.has_notes(&scope))? {
+            return Ok(Vec::new());
+        }
+        let (env, own, text) = (self.env.clone(), scope.clone(), message.text.clone());
+        let (by_words, by_meaning) = tokio::join!(
+            blocking(move || env.store.read(|db| db.notes_sharing_words(&own, &text, MAX_NOTES))),
+            self.search.related_notes(&scope, &message.text, MAX_NOTES as u32, TIMEOUT),
+        );
+        let by_words = by_words??;
+        let by_meaning: Vec<Note> = by_meaning?.into_iter().map(|(note, _)| note).collect();
+        // The two ways take turns, since their scores cannot be compared.
+        let ranked = (0..MAX_NOTES).flat_map(|place| [by_words.get(place), by_meaning.get(place)]).flatten();
+        let mut ids = Vec::new();
+        for Note { id, .. } in ranked {
+            if ids.len() < MAX_NOTES && !ids.contains(id) {
+                ids.push(id.clone());
+            }
+        }
+        Ok(ids)
+    }
+}
