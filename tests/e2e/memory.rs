@@ -1,7 +1,12 @@
 //! Notes and earlier conversations: saved after approval, found by rank, and kept within their scope.
 
+mod editing;
+mod profile;
+mod recall;
+
 use serde_json::json;
 
+use crate::support::model::Seen;
 use crate::support::rooms::{OWNER, Rooms};
 use crate::support::*;
 
@@ -9,6 +14,17 @@ const NO_NOTE: &str = "No saved note matches.";
 
 fn search(alice: &Alice, query: &str) -> String {
     alice.call("memory_search", json!({"query": query})).ok().trim_end().to_owned()
+}
+
+/// Saves a note as the owner, and returns its id.
+fn add(daemon: &Daemon, text: &str) -> String {
+    daemon.post("/api/memory/add", json!({"text": text})).ok()["id"].as_str().unwrap().to_owned()
+}
+
+/// The last request that a message in the web chat leads to.
+fn asked(alice: &Alice, daemon: &Daemon, message: &str) -> Seen {
+    daemon.chat(message);
+    alice.model.requests().pop().unwrap()
 }
 
 fn note_id(saved: &str) -> &str {

@@ -125,6 +125,7 @@ fn the_sub_turn_gets_no_private_byte_whatever_its_tools_are_granted() {
     );
     alice.env.push(("KEY".into(), "signed-in-key".into()));
     alice.write("SOUL.md", "You are Alice. PRIVATE soul.");
+    alice.write("USER.md", "PRIVATE profile");
     alice.write("workspace/diary.txt", "PRIVATE file");
     alice.write("skills/own/SKILL.md", "---\nname: own\ndescription: PRIVATE skill\n---\nSteps.");
     let daemon = alice.start();
