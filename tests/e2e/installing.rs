@@ -1,6 +1,7 @@
 //! `alice addon`: inspecting, pinning, updating and publishing.
 
 mod adding;
+mod from_console;
 mod interrupted;
 mod live;
 mod refusals;

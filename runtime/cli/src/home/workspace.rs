@@ -60,10 +60,11 @@ fn check(config: &Config, root: &Path) -> Result<()> {
     if own.iter().any(|path| path.starts_with(root) || home.resolve(path).starts_with(root)) {
         bail!("{} holds her own config and secrets; choose a narrower folder", root.display());
     }
-    match root.iter().filter_map(|part| part.to_str()).find(|part| config.is_excluded_by_default(part)) {
-        Some(part) => bail!("`{part}` is a folder that her tools are kept out of; choose another"),
-        None => Ok(()),
+    // The rules for credentials look at a path within the mount, so they would miss a mount of `.ssh` itself.
+    if config.is_excluded_by_default(root.join("file").to_string_lossy().trim_start_matches('/')) {
+        bail!("{} is a folder that her tools are kept out of; choose another", root.display());
     }
+    Ok(())
 }
 
 /// A mount that is a table keeps its other keys.
