@@ -24,6 +24,11 @@ impl Advice {
         self
     }
 
+    /// Replaces the words after the command.
+    pub(crate) fn ending_with(self, after: &'static str) -> Self {
+        Self { after, ..self }
+    }
+
     /// Changes the words before the command, which may quote a cause from outside.
     pub(crate) fn map_text(self, change: impl FnOnce(&str) -> String) -> Self {
         Self { before: change(&self.before), ..self }

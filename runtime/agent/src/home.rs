@@ -89,6 +89,11 @@ impl Home {
         self.addon_folder(name).join(alice_store::file_name(&digest.to_lowercase()) + ".wasm")
     }
 
+    /// The `HOME` of a stdio MCP server.
+    pub(crate) fn mcp_home(&self, addon: &str) -> PathBuf {
+        self.data().join("mcp").join(alice_store::file_name(addon))
+    }
+
     pub fn secrets(&self) -> PathBuf {
         self.path.join("secrets")
     }

@@ -39,7 +39,9 @@ pub mod text;
 mod turns;
 mod workers;
 
-pub use addons::skills::Source as SkillSource;
+pub use addons::oauth;
+pub use addons::skills::prompts::CommandFile;
+pub use addons::skills::{Source as SkillSource, skill_names};
 pub use addons::{
     AddonState, AddonStatus, Bundled, BundledProgram, McpReview, Skill, Tool, ToolView, vet, with_settings,
 };
@@ -55,4 +57,4 @@ pub use env::LogEvent;
 pub use error::{AgentError, Result};
 pub use home::Home;
 pub use supervisor::RouteMatch;
-pub use turns::{DayUsage, Health, MAX_ATTACHMENTS, Origin, Share};
+pub use turns::{DayUsage, Health, MAX_ATTACHMENTS, Origin, Share, is_own_command};

@@ -155,6 +155,12 @@ pub enum Command {
         #[arg(long)]
         revoke: bool,
     },
+    /// Sign in to a remote MCP server, in a browser
+    #[command(after_help = "Example: alice login tracker")]
+    Login(crate::commands::login::Args),
+    /// Delete an addon's sign-in, and revoke it where the server allows
+    #[command(after_help = "Example: alice logout tracker")]
+    Logout { addon: String },
     /// Store secrets
     #[command(subcommand, after_help = "Example: alice secret set telegram.botToken")]
     Secret(Secret),

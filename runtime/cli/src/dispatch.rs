@@ -8,8 +8,8 @@ use anyhow::{Result, bail};
 
 use crate::args::{Args, Command, McpCommand};
 use crate::commands::{
-    access, approvals, call, changes, cron, data, doctor, environment, events, init, kill, lists, mcp_accept,
-    memory, notify, prompt, status, talk,
+    access, approvals, call, changes, cron, data, doctor, environment, events, init, kill, lists, login,
+    mcp_accept, memory, notify, prompt, status, talk,
 };
 use crate::operator::Client;
 use crate::{addon, home, instance, mcp};
@@ -86,6 +86,8 @@ async fn dispatch(client: &Arc<Client>, command: Command) -> Result<ExitCode> {
         Command::Resume { addon } => kill::resume(client, addon).await?,
         Command::Notify { text, all } => notify::notify(client, &text, all).await?,
         Command::Pair { connector, revoke } => access::pair(client, connector, revoke).await?,
+        Command::Login(args) => login::login(client, args).await?,
+        Command::Logout { addon } => login::logout(client, &addon).await?,
         Command::Secret(secret) => access::secret(client, secret).await?,
         Command::Token(token) => access::token(client, token).await?,
         Command::Mcp(mcp) => match mcp.command {

@@ -78,7 +78,7 @@ pub use slots::Slots;
 pub use {
     files::{Protected, Rebase, unfinished_files},
     instance::{ConnectorServices, EventSource, Program, ProgramNames},
-    net::{check_rule, exact_url, rule_marks, rules_cover},
+    net::{ClientError, check_rule, checked_client, exact_url, rule_marks, rules_cover},
     response::ResponseBody,
     secrets::ScrubStream,
     used::Used,

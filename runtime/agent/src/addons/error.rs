@@ -53,6 +53,8 @@ pub enum AddonError {
     SecretInClear(String),
     #[error("the secret `{0}` needs a `header`, no `host`, and a value of one line")]
     BadSecretHeader(String),
+    #[error("{0:?} in `mcp.headers` is not a valid header")]
+    BadHeader(String),
 }
 
 impl From<AddonError> for Advice {

@@ -8,6 +8,7 @@ mod error;
 mod host_tool;
 mod loader;
 pub mod mcp;
+pub mod oauth;
 mod problem;
 mod programs;
 mod registry;

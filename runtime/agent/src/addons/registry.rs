@@ -118,6 +118,13 @@ impl Registry {
         join_all(self.entries().iter().map(|entry| self.loaded(entry))).await;
     }
 
+    /// Asks each MCP server with a `url` for its tools, so that its status says whether it can be used now.
+    pub(crate) async fn check_remote_servers(&self) {
+        let entries = self.entries();
+        let remote = entries.iter().filter(|entry| entry.config.enabled && entry.config.remote().is_some());
+        join_all(remote.filter_map(|entry| entry.mcp.as_ref()).map(Server::refresh)).await;
+    }
+
     pub(crate) async fn try_load(&self, entry: &Entry) {
         let config = &entry.config;
         let addon = match &config.source {

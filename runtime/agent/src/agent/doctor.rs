@@ -52,6 +52,7 @@ impl Doctor {
     /// home that the advised commands are for.
     pub async fn diagnose(&self, reader: &Home) -> Result<Vec<Finding>> {
         self.registry.load_all().await;
+        self.registry.check_remote_servers().await;
         self.channels.started(None).await;
         let (store, mut found) = (&self.env.store, Vec::new());
         if self.env.switch.is_killed() {

@@ -176,6 +176,7 @@ impl Monitor {
         }
         self.unattended_faults(reader).into_iter().for_each(|fault| add(&fault.part, Some(fault.detail)));
         addons.iter().for_each(|addon| add(&addon.name, addon.cause.clone()));
+        self.env.config().plugins.iter().for_each(|plugin| add("skill", plugin.problem()));
         self.skills.problems().into_iter().for_each(|problem| add("skill", Some(problem)));
         all
     }

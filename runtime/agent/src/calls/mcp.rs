@@ -10,7 +10,7 @@ use super::chain::Chain;
 use super::policy::Reason;
 use super::run::Run;
 use crate::addons::Tool;
-use crate::addons::mcp::{ErrorKind, own_name, tool_output};
+use crate::addons::mcp::{own_name, tool_output};
 use crate::env::Env;
 use crate::error::AgentError;
 
@@ -61,10 +61,12 @@ pub(super) async fn call(
             result => result,
         };
         usage.elapsed = started.elapsed();
-        result.map_err(|cause| {
-            let may_have_acted = mutates && cause.kind != ErrorKind::NotDelivered;
-            let fate = if may_have_acted { " It may have acted, and was not asked again." } else { "" };
-            AgentError::Unavailable(env.scrub(&format!("The MCP server `{addon}` failed: {cause}.{fate}")))
+        result.map_err(|error| {
+            let may_have_acted = mutates && error.may_have_acted();
+            let fate = if may_have_acted { ". It may have acted, and was not asked again." } else { "." };
+            let advice =
+                error.cause.prefixed(&format!("The MCP server `{addon}` failed: ")).ending_with(fate);
+            AgentError::Advised { code: "unavailable", advice: advice.map_text(|text| env.scrub(text)) }
         })
     };
     let changed =

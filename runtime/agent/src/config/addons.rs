@@ -11,7 +11,8 @@ use serde_json::{Map, Value};
 use super::connectors::{ConnectorConfig, WEB};
 use super::error::{ConfigError, Source};
 use super::grant::Grant;
-use super::mcp::McpConfig;
+use super::mcp::{McpConfig, OAuthConfig};
+use super::sign_in::SignIn;
 use super::values::{SecretSource, SecretValue, Size, Span, secret_table};
 use crate::home::Home;
 use crate::text::suggestion;
@@ -93,7 +94,7 @@ pub enum AddonSource {
         path: PathBuf,
         sha256: Option<String>,
     },
-    Mcp(McpConfig),
+    Mcp(Box<McpConfig>),
     /// A connector that the binary serves itself.
     Native,
 }
@@ -188,7 +189,39 @@ impl AddonConfig {
     pub(super) fn has_owners_data(&self) -> bool {
         !self.secrets.is_empty()
             || self.grants.skills
-            || matches!(&self.source, AddonSource::Mcp(mcp) if !mcp.command.is_empty())
+            || matches!(&self.source, AddonSource::Mcp(mcp) if !mcp.command.is_empty() || !mcp.headers.is_empty())
+            || self.is_signed_in()
+    }
+
+    /// The address and the OAuth settings of an MCP server with a `url`.
+    pub fn remote(&self) -> Option<(&str, &OAuthConfig)> {
+        let AddonSource::Mcp(mcp) = &self.source else { return None };
+        Some((mcp.url.as_deref()?, &mcp.oauth))
+    }
+
+    /// Whether `alice login` has stored a sign-in for its present `url`.
+    pub(crate) fn is_signed_in(&self) -> bool {
+        matches!(&self.source, AddonSource::Mcp(mcp) if mcp.sign_in.is_some())
+    }
+
+    /// The secret that is sent as the `Authorization` header, which leaves no room for a sign-in's token.
+    pub(crate) fn authorization_secret(&self) -> Option<&SecretConfig> {
+        let is_it = |place: &Place| {
+            place.header.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("authorization"))
+        };
+        self.secrets.iter().find(|secret| secret.places.iter().any(is_it))
+    }
+
+    /// The secret of `mcp.oauth.client_id`. It goes to the authorisation server, and not to the MCP server.
+    pub(crate) fn client_secret(&self) -> Option<&SecretConfig> {
+        self.remote()?.1.client_id.as_ref()?;
+        self.secrets.iter().find(|secret| secret.name == "client_secret")
+    }
+
+    /// That secret's value, if the config's client has this id.
+    pub(crate) fn secret_of_client(&self, id: &str) -> Option<&str> {
+        self.remote()?.1.client_id.as_ref().filter(|own| *own == id)?;
+        self.client_secret()?.value.0.as_deref().ok()
     }
 
     /// Whether its settings and keys are those of the web's search engine. No manifest can claim that.
@@ -253,8 +286,17 @@ impl AddonFile {
         for rule in self.mcp.iter().flat_map(|mcp| &mcp.trusted) {
             alice_sandbox::check_rule(rule).map_err(|error| toml.error_at_keys(&[&table, rule], error))?;
         }
+        if let Some(mcp) = &mut self.mcp {
+            if !mcp.oauth.has_local_redirect() {
+                let message =
+                    "redirect_uri must be on this machine, such as \"http://127.0.0.1:8976/callback\"";
+                return Err(toml.error_at_keys(&[&table, "redirect_uri"], message));
+            }
+            let sign_in = SignIn::read(home, name).filter(|sign_in| mcp.url.as_ref() == Some(&sign_in.url));
+            mcp.sign_in = sign_in.map(|sign_in| sign_in.id);
+        }
         let source = match self.source.strip_prefix("bundled:") {
-            _ if is_mcp => AddonSource::Mcp(self.mcp.unwrap_or_default()),
+            _ if is_mcp => AddonSource::Mcp(self.mcp.unwrap_or_default().into()),
             Some(bundled) => AddonSource::Bundled(bundled.to_owned()),
             None if self.source.is_empty() => {
                 let message = format!("[{table}] needs a `source`, such as \"addons/{name}.wasm\"");

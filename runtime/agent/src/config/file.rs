@@ -32,6 +32,7 @@ pub(super) struct File {
     pub strangers: Reach,
     pub chats: BTreeMap<String, Reach>,
     pub addons: BTreeMap<Spanned<String>, AddonFile>,
+    pub plugins: BTreeMap<Spanned<String>, super::plugins::PluginFile>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -24,6 +24,8 @@ pub struct McpConfig {
     /// The program and its arguments.
     pub command: Vec<String>,
     pub env: BTreeMap<String, String>,
+    /// Where the program runs, if not in the home.
+    pub cwd: Option<String>,
     pub unsandboxed: bool,
     pub url: Option<String>,
     /// The tools that run without asking, by the server's own names.
@@ -32,6 +34,41 @@ pub struct McpConfig {
     pub open_world: Vec<String>,
     /// Network rules for the addresses that those tools may be given unasked.
     pub trusted: Vec<String>,
+    /// Headers that are no secret, for a `url`.
+    pub headers: BTreeMap<String, String>,
+    pub oauth: OAuthConfig,
+    /// The plugin that it came with.
+    pub plugin: Option<String>,
+    /// The folders that a plugin's server may name as `${NAME}`.
+    #[serde(skip)]
+    pub(crate) folders: BTreeMap<String, String>,
+    /// The id of the stored sign-in for this `url`. A login or a logout changes it, and so restarts the addon.
+    #[serde(skip)]
+    pub(super) sign_in: Option<String>,
+}
+
+/// `[addons.NAME.mcp.oauth]`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct OAuthConfig {
+    /// For a server that does not register clients.
+    pub client_id: Option<String>,
+    pub redirect_uri: Option<String>,
+    /// In place of those that the server asks for.
+    pub scopes: Option<Vec<String>>,
+    /// The hosts at private addresses that the server may name for a sign-in.
+    pub private_hosts: Vec<String>,
+}
+
+impl OAuthConfig {
+    /// The code must come back to this machine.
+    pub(super) fn has_local_redirect(&self) -> bool {
+        self.redirect_uri.as_ref().is_none_or(|text| {
+            url::Url::parse(text).is_ok_and(|url| {
+                url.scheme() == "http" && matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
+            })
+        })
+    }
 }
 
 /// What `connectors.json` says of Alice's own servers.

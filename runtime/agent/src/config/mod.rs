@@ -15,9 +15,11 @@ mod mcp;
 mod model;
 mod mounts;
 mod network;
+mod plugins;
 mod profile;
 mod recordings;
 mod shape;
+mod sign_in;
 mod values;
 mod voice;
 
@@ -35,13 +37,15 @@ pub use error::{ConfigError, read_text};
 pub use file::{Budget, Gateway, Identity, Policy, Reach, SandboxConfig, UndoConfig};
 pub use grant::{Grant, GrantError};
 pub use heartbeat::Heartbeat;
-pub use mcp::{MCP, MCP_ASK, McpConfig};
+pub use mcp::{MCP, MCP_ASK, McpConfig, OAuthConfig};
 pub use model::{ModelConfig, Price, model_key};
 pub use mounts::{MountError, SKILLS, UPLOADS, WORKSPACE};
 pub use network::NetworkConfig;
+pub use plugins::{PluginCommand, PluginConfig, PluginIndex};
 pub use profile::Profile;
 pub(crate) use profile::ProfileEdit;
 pub use recordings::RecordingsConfig;
+pub(crate) use sign_in::{OAuthClient, SignIn, Tokens};
 pub use values::{Id, SecretError, SecretValue, Size, Span};
 pub use voice::VoiceConfig;
 
@@ -76,6 +80,7 @@ pub struct Config {
     pub recordings: RecordingsConfig,
     /// In the order of the file, after the web connector.
     pub addons: Vec<AddonConfig>,
+    pub plugins: Vec<PluginConfig>,
     /// The workspace first.
     pub mounts: Vec<Mount>,
     /// The default rules, which a stranger's workspace has. It has no root.
@@ -155,6 +160,13 @@ impl Config {
             }
         }
 
+        let mut plugins = Vec::new();
+        for (name, plugin) in file.plugins {
+            check_name(&name, &toml)?;
+            plugins.push(plugin.resolve(name.get_ref(), home));
+        }
+        plugins::attach_servers(&plugins, &mut addons, (home, &mounts), &toml)?;
+
         let config = Self {
             home: home.clone(),
             identity: file.identity,
@@ -173,6 +185,7 @@ impl Config {
             network: file.network,
             recordings: file.recordings,
             addons,
+            plugins,
             protected: Arc::new(mounts::protected(home, mounts.clone(), private)),
             mounts,
             default_workspace: default_workspace.map_err(|problem| toml.error(None, problem))?,
@@ -183,6 +196,22 @@ impl Config {
         };
         checks::check_references(&config)?;
         Ok(config)
+    }
+
+    pub fn plugin(&self, name: &str) -> Option<&PluginConfig> {
+        self.plugins.iter().find(|plugin| plugin.name == name)
+    }
+
+    pub fn has_addon_or_plugin(&self, name: &str) -> bool {
+        self.addons.iter().any(|addon| addon.name == name) || self.plugin(name).is_some()
+    }
+
+    /// Those that are on and whole.
+    pub(crate) fn usable_plugins(&self) -> impl Iterator<Item = (&PluginConfig, &PluginIndex)> {
+        self.plugins
+            .iter()
+            .filter(|plugin| plugin.enabled)
+            .filter_map(|plugin| Some((plugin, plugin.index.as_ref()?)))
     }
 
     /// What a stranger's chat may use. The most specific entry counts: the chat's, its parent's, its connector's, or else `[strangers]`.
@@ -332,6 +361,12 @@ impl Config {
             .chain(voice)
             .chain(fallback)
             .collect()
+    }
+
+    /// The secrets of each stored sign-in, by addon.
+    pub(crate) fn tokens(&self) -> impl Iterator<Item = (&str, Vec<String>)> {
+        let servers = self.addons.iter().filter(|addon| matches!(addon.source, AddonSource::Mcp(_)));
+        servers.filter_map(|addon| Some((&*addon.name, SignIn::read(&self.home, &addon.name)?.secrets())))
     }
 
     /// Every secret's value, to be scrubbed from all that is stored or shown.

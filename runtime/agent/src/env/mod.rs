@@ -2,21 +2,22 @@
 //! kill switch.
 
 mod events;
+mod secrets;
 mod switch;
 mod tasks;
 #[cfg(test)]
 pub mod tests;
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use alice_sandbox::Scrubber;
 use alice_store::{Clock, Conversation, Store};
 use jiff::Timestamp;
-use parking_lot::RwLock;
+use parking_lot::{RwLock, RwLockUpgradableReadGuard};
 
 pub use events::{CallEvent, Firing, LogEvent, RunEvent};
+use secrets::Secrets;
 pub use switch::{Engagement, Switch, Trip};
 pub use tasks::{Tasks, blocking};
 
@@ -39,16 +40,7 @@ pub struct Env {
 /// What a reload replaces.
 struct Current {
     config: Arc<Config>,
-    scrubber: Scrubber,
-    /// Includes the secrets of earlier configs, because a replaced key may still be valid.
-    secrets: BTreeSet<String>,
-}
-
-impl Current {
-    fn new(config: Config, mut secrets: BTreeSet<String>) -> Self {
-        secrets.extend(config.secret_values());
-        Self { config: Arc::new(config), scrubber: Scrubber::new(secrets.clone()), secrets }
-    }
+    secrets: Secrets,
 }
 
 impl Env {
@@ -61,7 +53,7 @@ impl Env {
         workspace: Option<PathBuf>,
     ) -> Arc<Self> {
         let home = config.home.clone();
-        let current = RwLock::new(Current::new(config, BTreeSet::new()));
+        let current = RwLock::new(Current { secrets: Secrets::of(&config), config: Arc::new(config) });
         Arc::new(Self { home, store, switch, tasks: Tasks::new(), is_daemon, workspace, clock, current })
     }
 
@@ -70,9 +62,20 @@ impl Env {
     }
 
     pub(crate) fn set_config(&self, config: Config) {
-        let secrets = self.current.read().secrets.clone();
-        let next = Current::new(config, secrets);
-        *self.current.write() = next;
+        let current = self.current.upgradable_read();
+        let next =
+            Current { secrets: current.secrets.clone().with_config(&config), config: Arc::new(config) };
+        *RwLockUpgradableReadGuard::upgrade(current) = next;
+    }
+
+    /// Has the tokens of an addon's sign-in scrubbed from now on.
+    pub(crate) fn add_tokens(&self, addon: &str, tokens: Vec<String>) {
+        if self.current.read().secrets.has_tokens(addon, &tokens) {
+            return;
+        }
+        let current = self.current.upgradable_read();
+        let secrets = current.secrets.clone().with_tokens(addon, tokens);
+        RwLockUpgradableReadGuard::upgrade(current).secrets = secrets;
     }
 
     /// Whether notes are recalled in a chat. They are where an addon that it may use has been granted them.
@@ -88,7 +91,7 @@ impl Env {
     }
 
     pub(crate) fn scrubber(&self) -> Scrubber {
-        self.current.read().scrubber.clone()
+        self.current.read().secrets.scrubber.clone()
     }
 
     pub(crate) fn scrub(&self, text: &str) -> String {

@@ -19,7 +19,7 @@ mod transcript;
 mod voice;
 
 pub use budget::{Budget, DayUsage, Share};
-pub use commands::Commands;
+pub use commands::{Commands, is_own_command};
 pub use health::{Health, HealthBoard, HealthSummary};
 pub use inbox::Inbox;
 pub use intake::{Intake, MAX_ATTACHMENTS, Origin};

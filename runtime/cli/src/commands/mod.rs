@@ -13,6 +13,7 @@ pub mod events;
 pub mod init;
 pub mod kill;
 pub mod lists;
+pub mod login;
 pub mod mcp_accept;
 pub mod memory;
 pub mod notify;

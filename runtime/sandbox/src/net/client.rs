@@ -29,9 +29,9 @@ pub(super) struct Clients {
     pub(super) egress: Egress,
     /// Indexed by whether it uses TLS, so that plain HTTP needs no certificates, and by whether it may reach
     /// private addresses, so that a pooled connection to one serves only a rule that allows it.
-    direct: [[OnceCell<Client>; 2]; 2],
+    pub(super) direct: [[OnceCell<Client>; 2]; 2],
     /// Indexed by whether it uses TLS, which also chooses the proxy.
-    proxied: [OnceCell<Client>; 2],
+    pub(super) proxied: [OnceCell<Client>; 2],
 }
 
 impl Default for Clients {

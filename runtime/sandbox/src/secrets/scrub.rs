@@ -25,7 +25,7 @@ struct Known {
     longest: usize,
     /// Ignores ASCII case, as header names and percent-escapes do.
     finder: AhoCorasick,
-    has_masked: AtomicBool,
+    has_masked: Arc<AtomicBool>,
 }
 
 impl Scrubber {
@@ -34,6 +34,12 @@ impl Scrubber {
 
     /// Knows these secrets.
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
+        Self::default().replaced_by(values)
+    }
+
+    /// Knows these secrets in place of its own, and shares [`Self::has_masked`] with it.
+    pub fn replaced_by(&self, values: impl IntoIterator<Item = String>) -> Self {
+        let has_masked = self.0.as_ref().map(|known| known.has_masked.clone()).unwrap_or_default();
         // Servers trim header values before they repeat them.
         let values: BTreeSet<String> = values
             .into_iter()
@@ -48,7 +54,7 @@ impl Scrubber {
             .ascii_case_insensitive(true)
             .build(&spellings)
             .expect("only gigabytes of patterns overflow the automaton");
-        Self(Some(Arc::new(Known { values, spellings, longest, finder, has_masked: AtomicBool::new(false) })))
+        Self(Some(Arc::new(Known { values, spellings, longest, finder, has_masked })))
     }
 
     /// A scrubber that also knows `values`.

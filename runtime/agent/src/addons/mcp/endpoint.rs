@@ -9,14 +9,14 @@ use crate::addons::error::AddonError;
 use crate::config::{AddonConfig, McpConfig};
 
 pub(super) enum Endpoint {
-    Stdio { program: String, arguments: Vec<String>, env: BTreeMap<String, String> },
+    Stdio { program: String, arguments: Vec<String>, env: BTreeMap<String, String>, cwd: String },
     Http { url: Url, headers: HashMap<HeaderName, HeaderValue> },
 }
 
 impl Endpoint {
     pub fn new(addon: &AddonConfig, config: &McpConfig) -> Result<Self, AddonError> {
         let (name, mut secrets) = (addon.name.clone(), Vec::new());
-        for secret in &addon.secrets {
+        for secret in addon.secrets.iter().filter(|secret| addon.client_secret() != Some(secret)) {
             let missing = |cause| AddonError::MissingSecret { name: secret.name.clone(), cause };
             secrets.push((secret, secret.value.0.clone().map_err(missing)?));
         }
@@ -24,9 +24,21 @@ impl Endpoint {
             (Some(_), None) if !config.unsandboxed => Err(AddonError::NotSandboxed(name)),
             (Some((program, arguments)), None) => {
                 let mut env: BTreeMap<_, _> = addon.network.proxy_variables().collect();
-                env.extend(config.env.clone());
-                env.extend(secrets.into_iter().map(|(secret, value)| (secret.name.clone(), value)));
-                Ok(Self::Stdio { program: program.clone(), arguments: arguments.to_vec(), env })
+                let secrets: Vec<_> =
+                    secrets.into_iter().map(|(secret, value)| (secret.name.clone(), value)).collect();
+                let fill = |text: &String| fill_in(text, config, &secrets);
+                env.extend(config.env.iter().map(|(name, value)| (name.clone(), fill(value))));
+                // A plugin's own value for a variable already has its secret in the place that it chose.
+                let is_placed = |name: &String| config.plugin.is_some() && config.env.contains_key(name);
+                env.extend(secrets.iter().filter(|(name, _)| !is_placed(name)).cloned());
+                env.extend(config.folders.clone());
+                let cwd = config.cwd.as_ref().map(fill).unwrap_or_default();
+                Ok(Self::Stdio {
+                    program: fill(program),
+                    arguments: arguments.iter().map(fill).collect(),
+                    env,
+                    cwd,
+                })
             }
             (None, Some(text)) => {
                 let url = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
@@ -36,6 +48,11 @@ impl Endpoint {
                     return Err(AddonError::SecretInClear(name));
                 }
                 let mut headers = HashMap::new();
+                for (key, value) in &config.headers {
+                    let header = key.parse().ok().zip(value.parse().ok());
+                    let (key, value) = header.ok_or_else(|| AddonError::BadHeader(key.clone()))?;
+                    headers.insert(key, value);
+                }
                 for (secret, value) in secrets {
                     let header = secret.places.iter().find(|place| place.host == *text).and_then(|place| {
                         let value = format!("{}{value}", place.prefix.as_deref().unwrap_or_default());
@@ -50,4 +67,14 @@ impl Endpoint {
             _ => Err(AddonError::NoEndpoint(name)),
         }
     }
+}
+
+/// For a plugin's server, replaces `${NAME}` with that folder or secret, and `${PATH}` with the server's own.
+fn fill_in(text: &str, config: &McpConfig, secrets: &[(String, String)]) -> String {
+    if config.plugin.is_none() {
+        return text.to_owned();
+    }
+    let text = text.replace("${PATH}", &std::env::var("PATH").unwrap_or_default());
+    let values = config.folders.iter().chain(secrets.iter().map(|(name, value)| (name, value)));
+    values.fold(text, |text, (name, value)| text.replace(&format!("${{{name}}}"), value))
 }

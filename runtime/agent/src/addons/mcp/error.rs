@@ -7,6 +7,7 @@ use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 
+use crate::advice::Advice;
 use crate::text::{visible_line, whole_words};
 
 type HttpError = StreamableHttpError<reqwest::Error>;
@@ -20,6 +21,8 @@ pub enum ErrorKind {
     NotDelivered,
     /// The connection ended before the answer. The server may have acted.
     Disconnected,
+    /// The server wants a sign-in, or another. It has not acted.
+    Unauthorized,
     /// The server refused, or did not answer in time.
     Failed,
 }
@@ -28,21 +31,36 @@ pub enum ErrorKind {
 #[error("{cause}")]
 pub struct RequestError {
     pub kind: ErrorKind,
-    pub cause: String,
+    pub cause: Advice,
 }
+
+/// What to do about a request that was not authorised. It passes through the SDK as an I/O error.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct Denied(pub Advice);
 
 impl RequestError {
     pub(super) fn new(kind: ErrorKind, cause: impl AsRef<str>) -> Self {
-        Self { kind, cause: visible_line(whole_words(cause.as_ref(), 2000)) }
+        Self { kind, cause: visible_line(whole_words(cause.as_ref(), 2000)).into() }
     }
 
     pub(super) fn failed(cause: impl ToString) -> Self {
         Self::new(ErrorKind::Failed, cause.to_string())
     }
 
+    pub fn may_have_acted(&self) -> bool {
+        matches!(self.kind, ErrorKind::Disconnected | ErrorKind::Failed)
+    }
+
     /// Whether sending the call again could help, and could not repeat an effect.
     pub fn allows_retry(&self, mutates: bool) -> bool {
         self.kind == ErrorKind::NotDelivered || self.kind == ErrorKind::Disconnected && !mutates
+    }
+}
+
+impl From<Advice> for RequestError {
+    fn from(cause: Advice) -> Self {
+        Self { kind: ErrorKind::Failed, cause }
     }
 }
 
@@ -73,6 +91,11 @@ impl From<ClientInitializeError> for RequestError {
 
 impl From<&DynamicTransportError> for RequestError {
     fn from(DynamicTransportError { error, .. }: &DynamicTransportError) -> Self {
+        if let Some(HttpError::Io(error)) = error.downcast_ref()
+            && let Some(Denied(advice)) = error.get_ref().and_then(|error| error.downcast_ref())
+        {
+            return Self { kind: ErrorKind::Unauthorized, cause: advice.clone() };
+        }
         let kind = match error.downcast_ref::<HttpError>() {
             Some(HttpError::Client(client)) => {
                 let kind =

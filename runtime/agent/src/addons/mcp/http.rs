@@ -13,6 +13,7 @@ use url::Url;
 
 use super::error::RequestError;
 use super::http_client::HttpClient;
+use crate::addons::oauth::Bearer;
 
 /// A stream of notices may be silent for long.
 const READ_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
@@ -42,6 +43,7 @@ impl Redirect {
 pub(super) fn transport(
     url: &Url,
     headers: &HashMap<HeaderName, HeaderValue>,
+    bearer: &Arc<Bearer>,
     redirect: Redirect,
 ) -> reqwest::Result<StreamableHttpClientTransport<HttpClient>> {
     let note_target = Policy::custom(move |attempt| {
@@ -56,5 +58,5 @@ pub(super) fn transport(
     let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .custom_headers(headers.clone())
         .reinit_on_expired_session(false);
-    Ok(StreamableHttpClientTransport::with_client(HttpClient(client), config))
+    Ok(StreamableHttpClientTransport::with_client(HttpClient { client, bearer: bearer.clone() }, config))
 }

@@ -11,29 +11,35 @@ mod result;
 mod session;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use endpoint::Endpoint;
-pub use error::ErrorKind;
+use error::{ErrorKind, RequestError};
 use pin::{Listed, Pin};
 pub use pin::{McpReview, Offer, own_name};
 pub use result::tool_output;
 pub use session::Session;
 
+use super::oauth::Bearer;
 use super::problem::Problem;
 use crate::advice::Advice;
 use crate::channels::Notifier;
 use crate::config::{AddonConfig, AddonSource, McpConfig};
 use crate::env::{Env, LogEvent, blocking};
 use crate::error::{AgentError, Result};
+use crate::text::without_markup;
 
 pub struct Server {
     env: Arc<Env>,
     notifier: Arc<Notifier>,
     addon: AddonConfig,
-    config: McpConfig,
+    config: Box<McpConfig>,
+    bearer: Arc<Bearer>,
+    /// The owner has been told that its sign-in no longer works.
+    has_warned: AtomicBool,
     problem: Arc<Problem>,
     retired: CancellationToken,
     /// Locked while it connects.
@@ -56,8 +62,22 @@ impl Server {
         let AddonSource::Mcp(config) = addon.source.clone() else { return None };
         let (env, notifier) = (env.clone(), notifier.clone());
         let (addon, problem, retired) = (addon.clone(), problem.clone(), retired.clone());
-        let (session, end, offer, version) = Default::default();
-        Some(Self { env, notifier, addon, config, problem, retired, session, end, offer, version })
+        let (has_warned, session, end, offer, version) = Default::default();
+        let bearer = Bearer::new(&env, &addon);
+        Some(Self {
+            env,
+            notifier,
+            addon,
+            config,
+            bearer,
+            has_warned,
+            problem,
+            retired,
+            session,
+            end,
+            offer,
+            version,
+        })
     }
 
     pub fn offer(&self) -> Arc<Offer> {
@@ -92,7 +112,10 @@ impl Server {
     /// Offers the accepted tools, without starting the server.
     pub(super) fn load(&self) {
         match Endpoint::new(&self.addon, &self.config).map(|_| self.update_offer(None)) {
-            Ok(Ok(_)) => self.problem.clear(),
+            Ok(Ok(_)) => match self.bearer.current() {
+                Ok(_) => self.problem.clear(),
+                Err(ended) => self.problem.set(ended.advice(&self.addon.name)),
+            },
             Ok(Err(error)) => self.problem.set(error.to_string()),
             Err(error) => self.problem.set(error),
         }
@@ -122,22 +145,19 @@ impl Server {
         let name = &self.addon.name;
         let list = || async {
             let session = self.connect().await?;
-            let listed = session.list_tools(&self.env.scrubber()).await.inspect_err(|_| session.end.cancel());
-            Ok::<_, Advice>((session, listed.map_err(|error| error.cause)?))
+            let listed = session.list_tools(&self.env).await.inspect_err(|_| session.end.cancel());
+            Ok::<_, RequestError>((session, listed?))
         };
         let was_connected = self.end.lock().as_ref().is_some_and(|end| !end.is_cancelled());
         let listed = match list().await {
             // The server may have restarted since the session began.
-            Err(_) if was_connected => list().await,
+            Err(error) if was_connected && error.kind != ErrorKind::Unauthorized => list().await,
             listed => listed,
         };
         self.env.switch.check(Some(name))?;
-        let (session, listed) = listed.map_err(|cause| {
-            self.problem.set(cause.clone());
-            let advice = cause.prefixed(&format!("The MCP server `{name}` is down: "));
-            AgentError::Advised { code: "unavailable", advice: advice.map_text(|text| self.env.scrub(text)) }
-        })?;
+        let (session, listed) = listed.map_err(|error| self.report(error))?;
         self.problem.clear();
+        self.has_warned.store(false, Ordering::Relaxed);
         if self.offer().listed.as_ref() != Some(&listed) && self.update_offer(Some(listed))? {
             let accept = self.env.home.command(&format!("mcp accept {name}"));
             self.notifier.warn(format!(
@@ -147,7 +167,24 @@ impl Server {
         Ok(session)
     }
 
-    async fn connect(&self) -> Result<Arc<Session>, Advice> {
+    /// Notes why the server cannot be used. Only the owner can mend a sign-in, so the owner is told of that.
+    fn report(&self, RequestError { kind, cause }: RequestError) -> AgentError {
+        self.problem.set(cause.clone());
+        let is_unauthorized = kind == ErrorKind::Unauthorized;
+        let state = if is_unauthorized { "cannot be used" } else { "is down" };
+        let advice = cause.prefixed(&format!("The MCP server `{}` {state}: ", self.addon.name));
+        let advice = advice.map_text(|text| self.env.scrub(text));
+        if is_unauthorized
+            && self.addon.is_signed_in()
+            && self.env.is_daemon
+            && !self.has_warned.swap(true, Ordering::Relaxed)
+        {
+            self.notifier.warn(without_markup(&format!("{advice}.")));
+        }
+        AgentError::Advised { code: "unavailable", advice }
+    }
+
+    async fn connect(&self) -> Result<Arc<Session>, RequestError> {
         let mut slot = self.session.lock().await;
         if let Some(session) = slot.as_ref().filter(|session| !session.end.is_cancelled()) {
             return Ok(session.clone());
@@ -156,10 +193,9 @@ impl Server {
         *self.end.lock() = Some(end.clone());
         let unless_connected = end.clone().drop_guard();
         // The switch is checked after `end` is in place, so that an engagement cannot fall between the two.
-        self.env.switch.check(Some(&self.addon.name)).map_err(|error| error.to_string())?;
-        let endpoint = Endpoint::new(&self.addon, &self.config)?;
-        let session =
-            Session::open(&self.env, &self.addon, &endpoint, end).await.map_err(|error| error.cause)?;
+        self.env.switch.check(Some(&self.addon.name)).map_err(RequestError::failed)?;
+        let endpoint = Endpoint::new(&self.addon, &self.config).map_err(Advice::from)?;
+        let session = Session::open(&self.env, &self.addon, &self.bearer, &endpoint, end).await?;
         unless_connected.disarm();
         *self.version.lock() = session.version();
         Ok(slot.insert(Arc::new(session)).clone())

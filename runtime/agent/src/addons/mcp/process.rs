@@ -25,6 +25,7 @@ pub(super) struct Launch<'a> {
     pub program: &'a str,
     pub arguments: &'a [String],
     pub env: &'a BTreeMap<String, String>,
+    pub cwd: &'a str,
     pub scrubber: Scrubber,
 }
 
@@ -46,7 +47,7 @@ impl Drop for Group {
 
 impl Launch<'_> {
     pub fn start(self, tail: StderrTail) -> io::Result<(Group, (ChildStdout, ChildStdin))> {
-        let own_home = self.home.data().join("mcp").join(alice_store::file_name(self.addon));
+        let own_home = self.home.mcp_home(self.addon);
         alice_store::create_private_dir(&own_home).map_err(io::Error::other)?;
         let watchdog = Command::new("/bin/sh")
             .args(["-c", "trap '' HUP INT TERM; read line; kill -s KILL 0"])
@@ -68,7 +69,7 @@ impl Launch<'_> {
             .env("PATH", std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into()))
             .env("HOME", own_home)
             .envs(self.env)
-            .current_dir(self.home.path())
+            .current_dir(self.home.path().join(self.cwd).components().as_path())
             .process_group(watchdog.id().ok_or_else(lost)?.cast_signed())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

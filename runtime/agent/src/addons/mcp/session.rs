@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use alice_sandbox::Scrubber;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, ClientCapabilities, ClientConfig, ClientRequest, Implementation,
     ListToolsRequest, PaginatedRequestParams, ProtocolVersion,
@@ -20,6 +19,7 @@ use super::error::{ErrorKind, RequestError};
 use super::http::{MAX_REDIRECTS, Redirect, transport};
 use super::pin::Listed;
 use super::process::{Group, Launch, StderrTail};
+use crate::addons::oauth::Bearer;
 use crate::config::AddonConfig;
 use crate::env::Env;
 use crate::text::{visible_line, whole_words};
@@ -64,11 +64,13 @@ impl Session {
     pub(super) async fn open(
         env: &Env,
         addon: &AddonConfig,
+        bearer: &Arc<Bearer>,
         endpoint: &Endpoint,
         end: CancellationToken,
     ) -> Result<Self, RequestError> {
         let (changed, stderr) = (Arc::new(Notify::new()), StderrTail::default());
-        let connect = |mode| connect(env, &addon.name, endpoint, Client(changed.clone()), &stderr, mode);
+        let connect =
+            |mode| connect(env, &addon.name, bearer, endpoint, Client(changed.clone()), &stderr, mode);
         let connected = async {
             let either = ClientLifecycleMode::Auto {
                 preferred_versions: vec![ProtocolVersion::LATEST],
@@ -76,7 +78,7 @@ impl Session {
             };
             match connect(either).await {
                 // Some older servers exit on a first request that they do not know.
-                Err(_) => {
+                Err(error) if error.kind != ErrorKind::Unauthorized => {
                     sleep(STDERR_WAIT).await;
                     connect(ClientLifecycleMode::Initialize).await
                 }
@@ -86,7 +88,7 @@ impl Session {
         let running = within(addon.limits.timeout.max(START_TIMEOUT), &end, connected).await;
         let running = match running {
             Ok(running) => running,
-            Err(error) => return Err(RequestError { cause: explain(error.cause, &stderr).await, ..error }),
+            Err(error) => return Err(explained(error, &stderr).await),
         };
         let peer = running.0.peer().clone();
         tokio::spawn(keep(running, end.clone()));
@@ -111,20 +113,18 @@ impl Session {
     ) -> Result<T, RequestError> {
         if self.end.is_cancelled() {
             let cause = self.explain("the connection ended".into()).await;
-            return Err(RequestError { kind: ErrorKind::NotDelivered, cause });
+            return Err(RequestError { kind: ErrorKind::NotDelivered, cause: cause.into() });
         }
         match within(self.timeout, &self.end, request).await {
-            Err(RequestError { kind, cause })
-                if self.end.is_cancelled() || self.peer.is_transport_closed() =>
-            {
-                Err(RequestError { kind, cause: self.explain(cause).await })
+            Err(error) if self.end.is_cancelled() || self.peer.is_transport_closed() => {
+                Err(explained(error, &self.stderr).await)
             }
             answered => answered,
         }
     }
 
     /// In the order of their names. It goes round the SDK's typed list, which one odd tool would spoil.
-    pub(super) async fn list_tools(&self, scrubber: &Scrubber) -> Result<Vec<Listed>, RequestError> {
+    pub(super) async fn list_tools(&self, env: &Env) -> Result<Vec<Listed>, RequestError> {
         self.ask(async {
             let (mut tools, mut cursor) = (Vec::new(), None);
             for _ in 0..MAX_PAGES {
@@ -132,7 +132,8 @@ impl Session {
                     ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
                 let page = self.peer.send_request(ClientRequest::ListToolsRequest(request)).await;
                 let mut page = json!(page?);
-                scrubber.scrub_json(&mut page);
+                // The request may have renewed a token, so the scrubber is taken after it.
+                env.scrubber().scrub_json(&mut page);
                 let listed = page["tools"].as_array();
                 let listed =
                     listed.ok_or_else(|| RequestError::failed("its answer to tools/list has no `tools`"))?;
@@ -172,16 +173,17 @@ impl Session {
 async fn connect(
     env: &Env,
     addon: &str,
+    bearer: &Arc<Bearer>,
     endpoint: &Endpoint,
     client: Client,
     stderr: &StderrTail,
     mode: ClientLifecycleMode,
 ) -> Result<Running, RequestError> {
     match endpoint {
-        Endpoint::Stdio { program, arguments, env: variables } => {
+        Endpoint::Stdio { program, arguments, env: variables, cwd } => {
             let scrubber = env.scrubber();
             stderr.lock().clear();
-            let launch = Launch { home: &env.home, addon, program, arguments, env: variables, scrubber };
+            let launch = Launch { home: &env.home, addon, program, arguments, env: variables, cwd, scrubber };
             let (group, pipes) = launch.start(stderr.clone()).map_err(|error| {
                 RequestError::failed(format!(
                     "`{program}` did not start ({error}); check `command` under [addons.{addon}.mcp]"
@@ -193,7 +195,8 @@ async fn connect(
             let mut url = url.clone();
             for _ in 0..=MAX_REDIRECTS {
                 let redirect = Redirect::default();
-                let transport = transport(&url, headers, redirect.clone()).map_err(RequestError::failed)?;
+                let transport =
+                    transport(&url, headers, bearer, redirect.clone()).map_err(RequestError::failed)?;
                 match client.clone().serve_with_lifecycle(transport, mode.clone()).await {
                     Ok(service) => return Ok((service, None)),
                     Err(error) => url = redirect.target(&url, addon)?.ok_or(error)?,
@@ -236,6 +239,11 @@ async fn within<T>(
         ))),
         None => Err(RequestError::new(ErrorKind::Disconnected, "the connection ended")),
     }
+}
+
+async fn explained(error: RequestError, stderr: &StderrTail) -> RequestError {
+    let last_words = explain(String::new(), stderr).await;
+    RequestError { cause: error.cause.map_text(|text| format!("{text}{last_words}")), ..error }
 }
 
 async fn explain(cause: String, stderr: &StderrTail) -> String {

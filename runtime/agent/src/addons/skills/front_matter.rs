@@ -140,7 +140,7 @@ fn yaml_fields(front: &str) -> Result<Fields, ScanError> {
 }
 
 /// Each `key: value` that starts a line, with the lines that continue it.
-fn line_fields(front: &str) -> HashMap<String, String> {
+pub(super) fn line_fields(front: &str) -> HashMap<String, String> {
     let indent = |line: &str| line.chars().take_while(|c| c.is_whitespace()).count();
     let is_comment = |line: &str| line.trim_start().starts_with('#');
     let lines = front.lines().filter(|line| !line.trim().is_empty() && !is_comment(line));

@@ -34,6 +34,9 @@ pub struct Skill {
     pub unavailable: Option<String>,
     #[serde(skip)]
     pub(super) requirements: Requirements,
+    /// Where tools find the folder of the plugin that it came with.
+    #[serde(skip)]
+    pub(super) plugin_root: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -113,7 +116,9 @@ impl Skill {
             return warning + instructions;
         }
         let introduction = if has_files { paths::introduction(&folder) } else { String::new() };
-        warning + &introduction + &paths::resolve(instructions, &folder)
+        let text = paths::resolve(instructions, &folder);
+        let text = self.plugin_root.iter().fold(text, |text, root| paths::in_plugin(&text, root));
+        warning + &introduction + &text
     }
 
     /// Its real folder, and the path in it of the script that is asked for, or else of its main one.

@@ -1,4 +1,4 @@
-//! The skill library: folders under `skills/`, skill components, and what a chat has learned.
+//! The skill library: folders under `skills/`, plugins, skill components, and what a chat has learned.
 
 mod cache;
 mod folders;
@@ -8,6 +8,8 @@ mod fuzz;
 mod learned;
 mod library;
 mod paths;
+mod plugins;
+pub mod prompts;
 mod requirements;
 mod scan;
 mod script;
@@ -26,6 +28,7 @@ use parking_lot::Mutex;
 use cache::ScanCache;
 pub use learned::{Learned, tidied};
 pub use library::{Library, MAX_LISTED, Skill, Source};
+use plugins::PluginSkills;
 pub use script::Scripts;
 pub use staged::StagedSkills;
 
@@ -48,6 +51,11 @@ pub fn learned_folder(home: &Home, conversation: &Conversation) -> PathBuf {
         .join(file_name(&conversation.id.chat))
 }
 
+/// The names of the skills under `skills/`.
+pub fn skill_names(home: &Home) -> Vec<String> {
+    scan::scan(&home.skills()).0.skills.into_iter().map(|skill| skill.name).collect()
+}
+
 fn serves_skills(tool: &Tool) -> bool {
     tool.entry.config.grants.skills
         && tool.entry.component().is_some_and(|component| component.addon.manifest.capabilities.skills)
@@ -58,6 +66,7 @@ pub struct Skills {
     catalog: Arc<Catalog>,
     programs: Arc<Programs>,
     shared: Arc<ScanCache>,
+    plugins: Arc<PluginSkills>,
     /// What was wrong under `skills/`, and when that was seen.
     problems: Mutex<Option<(Instant, Vec<String>)>>,
 }
@@ -70,6 +79,7 @@ impl Skills {
             catalog: catalog.clone(),
             programs: programs.clone(),
             shared: Arc::default(),
+            plugins: Arc::default(),
             problems: Mutex::default(),
         })
     }
@@ -100,17 +110,24 @@ impl Skills {
                 && config.allows_addon(conversation, &addon.name)
                 && !self.env.switch.is_addon_killed(&addon.name)
         });
-        let skills = if is_served { self.collect(conversation).await?.skills } else { Vec::new() };
-        Ok(skills.iter().filter_map(Skill::named_folder).collect())
+        if !is_served {
+            return Ok(BTreeMap::new());
+        }
+        let skills = self.collect(conversation).await?.skills;
+        let plugins = config.usable_plugins().map(|(plugin, _)| (plugin.mount_name(), plugin.root.clone()));
+        Ok(skills.iter().filter_map(Skill::named_folder).chain(plugins).collect())
     }
 
-    /// Of two skills with one name, the operator's folder comes before a component, and a component before
-    /// what a stranger saved.
+    /// Of two skills with one name, the operator's folder comes first, then a plugin's, then a component, and
+    /// last what a stranger saved.
     async fn collect(&self, conversation: &Conversation) -> Result<Library> {
         let (shared, root) = (self.shared.clone(), self.env.home.skills());
         let own = (!conversation.owner).then(|| learned_folder(&self.env.home, conversation));
-        let (mut library, own) =
-            blocking(move || (shared.library(&root), own.map(|own| scan::scan(&own).0.skills))).await?;
+        let (plugins, config) = (self.plugins.clone(), self.env.config());
+        let read =
+            move || (shared.library(&root), plugins.list(&config), own.map(|own| scan::scan(&own).0.skills));
+        let (mut library, of_plugins, own) = blocking(read).await?;
+        library.skills.extend(of_plugins);
         library.skills.extend(self.of_components(conversation).into_iter().chain(own.into_iter().flatten()));
         library.skills.sort_by(|a, b| a.name.cmp(&b.name));
         library.skills.dedup_by(|later, earlier| later.name == earlier.name);
@@ -136,6 +153,7 @@ impl Skills {
                 warnings: Vec::new(),
                 unavailable: None,
                 requirements: Default::default(),
+                plugin_root: None,
             })
         });
         skills.collect()

@@ -31,6 +31,11 @@ pub(super) fn resolve(instructions: &str, folder: &str) -> String {
     spellings.fold(parts.join(&variable), |text, spelling| text.replace(spelling, folder))
 }
 
+/// The text, with `root` in place of the variable for its plugin's folder.
+pub(super) fn in_plugin(text: &str, root: &str) -> String {
+    text.replace("${CLAUDE_PLUGIN_ROOT}", root).replace("$CLAUDE_PLUGIN_ROOT", root)
+}
+
 /// Goes before the instructions of a skill that has other files.
 pub(super) fn introduction(folder: &str) -> String {
     format!(

@@ -1,5 +1,6 @@
 //! What the operator decides about an addon: by flags, or by answers in the terminal.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use alice_agent::config::{Grant, SecretValue};
@@ -42,6 +43,9 @@ pub struct Choices {
     /// Where a secret may go, instead of where the addon suggests: 'key={host="api.example.com",header="X-Key"}'
     #[arg(long, value_name = "NAME=PLACE", value_parser = pair)]
     secret_place: Vec<(String, String)>,
+    /// Add this MCP server of a plugin without asking. --yes alone adds none that runs outside the sandbox
+    #[arg(long, value_name = "NAME")]
+    pub server: Vec<String>,
 }
 
 fn pair(text: &str) -> Result<(String, String)> {
@@ -84,7 +88,10 @@ impl Choices {
     /// Whether any flag sets a grant, a setting, a variable or a secret.
     pub fn has_any(&self) -> bool {
         let pairs = [&self.set, &self.env, &self.secret_env, &self.secret_file, &self.secret_place];
-        !self.grant.is_empty() || !self.deny.is_empty() || pairs.iter().any(|pairs| !pairs.is_empty())
+        !self.grant.is_empty()
+            || !self.deny.is_empty()
+            || !self.server.is_empty()
+            || pairs.iter().any(|pairs| !pairs.is_empty())
     }
 
     pub fn require_someone(&self) -> Result<()> {
@@ -100,6 +107,44 @@ impl Choices {
             bail!("nothing was changed");
         }
         Ok(())
+    }
+
+    pub async fn agrees(&self, question: &str) -> Result<bool> {
+        self.require_someone()?;
+        agrees(question).await
+    }
+
+    /// The values for a plugin's variables. It refuses the flags that mean nothing for a plugin.
+    pub fn plugin_variables(&self) -> Result<Vec<(String, String)>> {
+        if !self.grant.is_empty()
+            || !self.deny.is_empty()
+            || !self.set.is_empty()
+            || !self.secret_place.is_empty()
+        {
+            bail!(
+                "a plugin has no grants or settings. Its servers take --env, --secret-env and --secret-file"
+            );
+        }
+        Ok(self.env.clone())
+    }
+
+    /// `{env}` or `{file}`, for each secret that a flag names.
+    pub fn secret_sources(&self) -> Result<BTreeMap<String, Value>> {
+        let mut sources = BTreeMap::new();
+        for (name, _) in self.secret_env.iter().chain(&self.secret_file) {
+            sources.extend(self.source_of(name)?.map(|(key, value)| (name.clone(), json!({key: value}))));
+        }
+        Ok(sources)
+    }
+
+    /// The variables and secrets that flags name.
+    pub fn variable_names(&self) -> Vec<&str> {
+        self.env
+            .iter()
+            .chain(&self.secret_env)
+            .chain(&self.secret_file)
+            .map(|(name, _)| name.as_str())
+            .collect()
     }
 
     pub fn denies(&self, grant: &Grant) -> bool {

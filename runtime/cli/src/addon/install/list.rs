@@ -1,6 +1,6 @@
 //! `alice addon list`.
 
-use alice_agent::config::{Config, Grant};
+use alice_agent::config::{Config, Grant, PluginConfig};
 use alice_agent::text::{head, visible_line};
 use alice_agent::{AddonState, AddonStatus, Home, Skill};
 use anyhow::Result;
@@ -18,12 +18,15 @@ enum Listed {
         status: Box<AddonStatus>,
         origin: Option<String>,
     },
-    Skill {
+    /// A skill's folder, or a plugin.
+    Folder {
         name: String,
         state: AddonState,
         cause: Option<String>,
         kinds: [&'static str; 1],
         description: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        version: Option<String>,
     },
 }
 
@@ -33,7 +36,7 @@ pub async fn list(home: &Home, as_json: bool, start: Start) -> Result<()> {
         let own = config.addons.iter().find(|own| own.name == status.name);
         Listed::Addon { origin: own.and_then(|own| own.origin.clone()), status: Box::new(status) }
     });
-    let listed: Vec<_> = addons.chain(skills(home)).collect();
+    let listed: Vec<_> = addons.chain(config.plugins.iter().map(plugin)).chain(skills(home)).collect();
     if as_json {
         return say_json(&listed);
     }
@@ -42,7 +45,7 @@ pub async fn list(home: &Home, as_json: bool, start: Start) -> Result<()> {
     for (listed, row) in listed.iter().zip(&rows) {
         let (state, cause, grants) = match listed {
             Listed::Addon { status, .. } => (status.state, &status.cause, Grant::list(&status.granted)),
-            Listed::Skill { state, cause, .. } => (*state, cause, Vec::new()),
+            Listed::Folder { state, cause, .. } => (*state, cause, Vec::new()),
         };
         let [name, word, about @ ..]: [_; 5] =
             std::array::from_fn(|at| format!("{:1$}", row[at], widths[at]));
@@ -62,8 +65,9 @@ pub async fn list(home: &Home, as_json: bool, start: Start) -> Result<()> {
 /// Its name, state, kinds, version and digest.
 fn cells(listed: &Listed) -> [String; 5] {
     match listed {
-        Listed::Skill { name, state, .. } => {
-            [name, describe_state(*state).0, "skill", "", ""].map(visible_line)
+        Listed::Folder { name, state, kinds, version, .. } => {
+            [name, describe_state(*state).0, kinds[0], head(version.as_deref().unwrap_or_default(), 20), ""]
+                .map(visible_line)
         }
         Listed::Addon { status, .. } => {
             let version = head(status.version.as_deref().unwrap_or_default(), 20);
@@ -71,6 +75,22 @@ fn cells(listed: &Listed) -> [String; 5] {
             [&status.name, describe_state(status.state).0, &status.kinds.join(","), version, digest]
                 .map(visible_line)
         }
+    }
+}
+
+fn plugin(plugin: &PluginConfig) -> Listed {
+    let cause = plugin.problem();
+    Listed::Folder {
+        name: plugin.name.clone(),
+        state: match (plugin.enabled, &cause) {
+            (false, _) => AddonState::Disabled,
+            (_, Some(_)) => AddonState::Failed,
+            (_, None) => AddonState::Ready,
+        },
+        cause,
+        kinds: ["plugin"],
+        description: plugin.index.as_ref().map(|index| index.description.clone()),
+        version: plugin.index.as_ref().map(|index| index.version.clone()),
     }
 }
 
@@ -84,11 +104,12 @@ fn skills(home: &Home) -> impl Iterator<Item = Listed> {
     folders.sort_by_key(|(folder, _)| folder.file_name());
     folders.into_iter().map(|(folder, state)| {
         let opened = Skill::open(&folder.path(), 0);
-        Listed::Skill {
+        Listed::Folder {
             name: folder.file_name().to_string_lossy().into_owned(),
             state: if opened.is_ok() { state } else { AddonState::Failed },
             cause: opened.as_ref().err().map(ToString::to_string),
             kinds: ["skill"],
+            version: None,
             description: opened.ok().map(|(skill, _)| skill.description),
         }
     })

@@ -1,6 +1,7 @@
 //! `alice addon enable`, `disable` and `remove`.
 
 use alice_agent::config::{AddonConfig, Config, WEB};
+use alice_agent::oauth::{LoggedOut, logout};
 use alice_agent::recordings::RecordingFolder;
 use alice_agent::text::{suggestion, visible, visible_line};
 use alice_agent::{AddonStatus, Home};
@@ -18,7 +19,14 @@ use crate::operator::{Client, NotRunning};
 use crate::terminal::{NOTICE, paint};
 
 pub fn unknown(config: &Config, name: &str) -> anyhow::Error {
-    let hint = suggestion(name, config.addons.iter().map(|addon| addon.name.as_str()));
+    let hint = suggestion(
+        name,
+        config
+            .addons
+            .iter()
+            .map(|addon| addon.name.as_str())
+            .chain(config.plugins.iter().map(|plugin| plugin.name.as_str())),
+    );
     anyhow!("there is no addon `{name}`.{hint}")
 }
 
@@ -31,6 +39,23 @@ pub async fn states(client: Client) -> Result<Vec<AddonStatus>> {
     let status = status.await;
     client.close().await;
     Ok(status?.instance.addons)
+}
+
+pub fn check_name_is_free(config: &Config, name: &str) -> Result<()> {
+    if config.has_addon_or_plugin(name) || skill::installed(&config.home, name).is_some() {
+        bail!("an addon, a plugin or a skill is named `{name}` already; give this one another --name");
+    }
+    Ok(())
+}
+
+/// As [`take_effect`], without a word on any addon's state.
+pub async fn reload(home: &Home) -> Result<()> {
+    match Client::new(home, None)?.send(RELOAD, &()).await {
+        Err(error) if !error.is::<NotRunning>() => {
+            bail!("the config is written, but Alice did not take it up: {error}")
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Has a running Alice take up the edit before the command ends.
@@ -120,18 +145,29 @@ pub async fn remove(home: &Home, name: &str) -> Result<()> {
     kept::tidy(home, name)?;
     replay::flush(home).await?;
     RecordingFolder::of(home).remove(name)?;
+    delete_secrets(home, addon).await?;
+    tell!("Removed `{name}`.");
+    Ok(())
+}
+
+/// Deletes an addon's stored secrets, and signs it out.
+pub async fn delete_secrets(home: &Home, addon: &AddonConfig) -> Result<()> {
+    let name = &addon.name;
+    match logout(home, name, Some(addon)).await? {
+        LoggedOut::WasNotSignedIn => {}
+        outcome => tell!("Signed out of `{name}`. {outcome}"),
+    }
     for secret in &addon.secrets {
         if kept::delete(&home.secret_file(&format!("{name}.{}", secret.name)))? {
             tell!("Deleted its stored secret `{}`.", visible_line(&secret.name));
         }
     }
-    tell!("Removed `{name}`.");
     Ok(())
 }
 
 /// Takes the addon out of `[strangers]` and `[chats]`, so that strangers do not get a later addon of the
 /// same name, and no chat's table is left without its connector.
-fn unlist(document: &mut DocumentMut, name: &str, channel: Option<&str>) {
+pub fn unlist(document: &mut DocumentMut, name: &str, channel: Option<&str>) {
     let take_out = |reach: &mut Item| {
         let list =
             reach.as_table_like_mut().and_then(|reach| reach.get_mut("addons")).and_then(Item::as_array_mut);

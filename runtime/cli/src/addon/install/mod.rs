@@ -12,6 +12,8 @@ mod manage;
 mod oci;
 mod pin;
 mod pinning;
+mod plugin;
+mod remote;
 mod replaying;
 mod session;
 mod show;
@@ -48,7 +50,7 @@ pub enum Command {
         after_help = "Example: alice addon add oci://registry.example.com/team/weather:1.0 --secret-env key=WEATHER_KEY"
     )]
     Add {
-        /// A component, a SKILL.md folder, a URL, oci://REF or bundled:NAME; with --from-home, its name there
+        /// A component, a SKILL.md folder, a Claude Code plugin's folder, a URL, oci://REF, bundled:NAME or an MCP server's URL; with --from-home, its name there
         source: String,
         /// Install it under this name, not its own
         #[arg(long)]
@@ -151,6 +153,13 @@ impl Fetch {
         }
         Ok(fetched)
     }
+
+    fn refuse_for_plugin(&self) -> Result<()> {
+        if self.from_home.is_some() || self.sha256.is_some() {
+            bail!("--from-home and --sha256 are for components; name the plugin's folder without them");
+        }
+        Ok(())
+    }
 }
 
 fn parse_digest(text: &str) -> Result<String> {
@@ -171,13 +180,34 @@ pub async fn run(home: Option<PathBuf>, command: Command, start: Start) -> Resul
         let home = located()?;
         if is_given { crate::home::require(&home) } else { crate::home::ensure(&home) }.map(|()| home)
     };
+    let is_plugin = |name: &str| located().is_ok_and(|home| plugin::is_installed(&home, name));
     match command {
+        Command::Inspect { source, json } if plugin::folder(&source).is_some() || is_plugin(&source) => {
+            plugin::inspect(&located()?, &source, json)?;
+        }
+        Command::Update { name, source, fetch, choices } if is_plugin(&name) => {
+            fetch.refuse_for_plugin()?;
+            plugin::update(&filled()?, &name, source.as_deref(), &choices).await?;
+        }
+        Command::Rollback { name } if is_plugin(&name) => {
+            let update = located()?.command(&format!("addon update {name} FOLDER"));
+            bail!("no earlier version of a plugin is kept; {update} installs any version");
+        }
+        Command::Enable { name } if is_plugin(&name) => plugin::switch(&filled()?, &name, true).await?,
+        Command::Disable { name } if is_plugin(&name) => plugin::switch(&filled()?, &name, false).await?,
+        Command::Remove { name } if is_plugin(&name) => plugin::remove(&filled()?, &name).await?,
         Command::Inspect { source, json } => show::inspect(located().ok().as_ref(), &source, json).await?,
         Command::Add { source, name, fetch, choices } => {
             // The usual home is made only once the addon has been accepted.
             let home = if is_given { filled()? } else { located()? };
             crate::home::leftovers::clear(&home);
-            pinning::add(&home, &source, name, &fetch, &choices).await?;
+            match plugin::folder(&source).filter(|_| fetch.from_home.is_none()) {
+                Some(folder) => {
+                    fetch.refuse_for_plugin()?;
+                    plugin::add(&home, &folder, name.as_deref(), &choices).await?;
+                }
+                None => pinning::add(&home, &source, name, &fetch, &choices).await?,
+            }
         }
         Command::Update { name, source, fetch, choices } => {
             pinning::update(&filled()?, &name, source.as_deref(), &fetch, &choices).await?;

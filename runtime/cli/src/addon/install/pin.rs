@@ -99,6 +99,18 @@ impl Pin {
     }
 }
 
+/// Sets `name.KEY` for each key of `values`, and leaves the other keys under `name`. Null removes one.
+pub fn set_keys(table: &mut dyn TableLike, name: &str, values: &Value) -> Result<()> {
+    if !table.contains_key(name) {
+        let mut dotted = Table::new();
+        dotted.set_dotted(true);
+        table.insert(name, Item::Table(dotted));
+    }
+    let inner = table.get_mut(name).and_then(Item::as_table_like_mut);
+    let inner = inner.ok_or_else(|| anyhow!("`{name}` in alice.toml is not a table"))?;
+    values.as_object().into_iter().flatten().try_for_each(|(key, value)| put(inner, key, None, value))
+}
+
 fn is_own_origin(source: &str) -> bool {
     source.starts_with(BUNDLED) || source.starts_with(OCI)
 }

@@ -12,6 +12,7 @@ use super::candidate::{Candidate, home_sandbox, load_pinned, requests};
 use super::change::Change;
 use super::choices::Choices;
 use super::pin::Pin;
+use super::remote::Remote;
 use super::source::{self, BUNDLED, Component, Fetched};
 use super::{Fetch, kept, manage, oci, replaying, show, skill};
 use crate::home::shell_word;
@@ -47,7 +48,17 @@ pub async fn add(
 ) -> Result<()> {
     let (fetched, tried) = match &fetch.from_home {
         Some(from) => promote(home, from, source, fetch.sha256.as_deref())?,
-        None => (fetch.get(source).await?, None),
+        None => {
+            let fetched = fetch.get(source).await;
+            let is_wasm = matches!(&fetched, Ok(Fetched::Component(it)) if it.bytes.starts_with(b"\0asm"));
+            if !is_wasm
+                && fetch.sha256.is_none()
+                && let Some(server) = Remote::find(source).await
+            {
+                return server.add(home, name.as_deref(), choices).await;
+            }
+            (fetched?, None)
+        }
     };
     let component = match fetched {
         Fetched::Component(component) => component,
@@ -63,7 +74,7 @@ pub async fn add(
     let name = &name.or(tried.as_ref().map(|_| source.to_owned())).unwrap_or_else(|| candidate.name());
     crate::home::ensure(home)?;
     let config = &Config::load(home)?;
-    if config.addons.iter().any(|addon| addon.name == *name) || skill::installed(home, name).is_some() {
+    if config.has_addon_or_plugin(name) || skill::installed(home, name).is_some() {
         bail!(
             "`{name}` is installed already. Give this one another --name or, if it is a new version, run {}",
             home.command(&format!("addon update {name} {}", shell_word(source)))

@@ -164,7 +164,7 @@ pub async fn install(home: &Home, path: &Path, replacing: Option<&str>, choices:
     }
     choices.confirm(&format!("Install `{name}`?")).await?;
     crate::home::ensure(home)?;
-    if Config::load(home)?.addons.iter().any(|addon| addon.name == *name) {
+    if Config::load(home)?.has_addon_or_plugin(name) {
         bail!("an addon is named `{name}` already; change the `name` in SKILL.md");
     }
     let (_hold, scratch) = scratch(home, &temporary::builder())?;

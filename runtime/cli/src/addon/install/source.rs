@@ -196,6 +196,11 @@ async fn download(address: &str, is_pinned: bool) -> Result<Fetched> {
         if !response.status().is_success() {
             bail!("the server answered {}", response.status());
         }
+        // An MCP server may answer with a stream that never ends.
+        let kind = response.headers().get(reqwest::header::CONTENT_TYPE);
+        if kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
+            bail!("it is a stream of events");
+        }
         check_size(response.content_length().unwrap_or(0))?;
         collect(response.bytes_stream()).await
     };

@@ -2,11 +2,17 @@
 //!
 //! To add one, give it a row in [`COMMANDS`] and a method of [`Commands`] that returns its answer.
 
+mod plugins;
+mod table;
+
 use std::sync::Arc;
 
 use alice_store::{Draft, Outcome, Record, RecordKind, Turn};
-use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
+
+pub use plugins::is_own_command;
+use table::{COMMANDS, Command, Said, parse};
+pub(super) use table::{is_command, skips_queue};
 
 use super::approve_arguments::except_paths;
 use super::pass::{Ending, Halt, Pass};
@@ -21,133 +27,8 @@ use crate::env::Env;
 use crate::error::AgentError;
 use crate::text::{fenced, suggestion, visible, visible_line, without_markup};
 
-/// A command's answer. Any error but the store's is shown as the answer too.
-type Said = Result<String, Halt>;
-
-struct Command {
-    /// Its name, and then its arguments if it takes any.
-    usage: &'static str,
-    /// What `/help` says of it. A command without this is not listed.
-    help: Option<&'static str>,
-    /// It runs at once, even while the chat's earlier turns are unfinished.
-    skips_queue: bool,
-    /// Gets the text after the name.
-    run: for<'a> fn(&'a Commands, &'a mut Pass, &'a str) -> BoxFuture<'a, Said>,
-}
-
-static COMMANDS: &[Command] = &[
-    Command { usage: "/help", help: Some("this list"), skips_queue: false, run: |_, _, _| Box::pin(help()) },
-    Command {
-        usage: "/new",
-        help: Some("start a new conversation; the old one stays in its file"),
-        skips_queue: false,
-        run: |commands, pass, _| Box::pin(commands.new_conversation(pass)),
-    },
-    Command {
-        usage: "/stop",
-        help: Some("stop what I am doing in this chat"),
-        skips_queue: true,
-        run: |commands, pass, _| Box::pin(commands.stop(pass.turn())),
-    },
-    Command {
-        usage: "/status",
-        help: Some("how I am"),
-        skips_queue: true,
-        run: |commands, pass, _| Box::pin(commands.status(pass)),
-    },
-    Command {
-        usage: "/tools",
-        help: Some("the tools that this chat may use"),
-        skips_queue: false,
-        run: |commands, pass, _| Box::pin(commands.tools(pass.turn())),
-    },
-    Command {
-        usage: "/skills",
-        help: Some("the skills that this chat may use"),
-        skips_queue: false,
-        run: |commands, pass, _| Box::pin(commands.skills(pass.turn())),
-    },
-    Command {
-        usage: "/tool NAME JSON",
-        help: Some("run a tool yourself"),
-        skips_queue: false,
-        run: |commands, pass, rest| Box::pin(commands.tool(pass, rest)),
-    },
-    Command {
-        usage: "/draft [drop] [ID]",
-        help: Some("take up a shelved draft and review it, or drop one"),
-        skips_queue: false,
-        run: |commands, pass, rest| Box::pin(commands.draft(pass.turn(), rest)),
-    },
-    Command {
-        usage: "/drafts",
-        help: Some("the shelved drafts"),
-        skips_queue: false,
-        run: |commands, pass, _| Box::pin(commands.drafts(pass.turn())),
-    },
-    Command {
-        usage: "/approve ID [--except PATH]",
-        help: Some("approve a request (the owner only)"),
-        skips_queue: true,
-        run: |commands, pass, rest| Box::pin(commands.answer(pass.turn(), true, rest)),
-    },
-    Command {
-        usage: "/deny ID [REASON]",
-        help: Some("deny a request (the owner only)"),
-        skips_queue: true,
-        run: |commands, pass, rest| Box::pin(commands.answer(pass.turn(), false, rest)),
-    },
-    Command {
-        usage: "/undo [ID]",
-        help: Some("undo a change, by default this chat's last (the owner only)"),
-        skips_queue: false,
-        run: |commands, pass, rest| Box::pin(commands.undo(pass.turn(), rest)),
-    },
-    // Intake has paired the chat by now, if the code of one of these two was right.
-    Command { usage: "/start CODE", help: None, skips_queue: false, run: |_, _, _| Box::pin(help()) },
-    Command {
-        usage: "/pair CODE",
-        help: None,
-        skips_queue: false,
-        run: |commands, pass, _| Box::pin(commands.pair(pass.turn())),
-    },
-];
-
-impl Command {
-    fn name(&self) -> &'static str {
-        self.usage.split(' ').next().unwrap_or_default()
-    }
-
-    fn find(name: &str) -> Option<&'static Self> {
-        COMMANDS.iter().find(|command| command.name() == name)
-    }
-}
-
-/// A command's name and the rest. `/etc/hosts` is not a command. An unknown name on its own is taken for a
-/// slip, but with more text it is a message for the model.
-fn parse(text: &str) -> Option<(&str, &str)> {
-    let text = text.trim();
-    let (name, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase());
-    let is_command =
-        name.strip_prefix('/').is_some_and(is_word) && (rest.is_empty() || Command::find(name).is_some());
-    is_command.then_some((name, rest.trim()))
-}
-
-pub(super) fn is_command(text: &str) -> bool {
-    parse(text).is_some()
-}
-
-pub(super) fn skips_queue(text: &str) -> bool {
-    parse(text).and_then(|(name, _)| Command::find(name)).is_some_and(|command| command.skips_queue)
-}
-
 fn bullets(lines: impl IntoIterator<Item = String>) -> String {
     lines.into_iter().map(|line| format!("- {line}")).collect::<Vec<_>>().join("\n")
-}
-
-async fn help() -> Said {
-    Ok(bullets(COMMANDS.iter().filter_map(|command| Some(format!("`{}`: {}", command.usage, command.help?)))))
 }
 
 pub struct Commands {
@@ -165,6 +46,7 @@ pub struct Commands {
 impl Commands {
     /// Ends the turn with a command's answer, if its message is a command.
     pub(super) async fn run(&self, pass: &mut Pass) -> Result<(), Halt> {
+        plugins::expand(&self.env, pass).await?;
         let text = pass.turn().message.text.clone();
         let Some((name, rest)) = parse(&text) else { return Ok(()) };
         pass.transcript.record_message(RecordKind::Command, Vec::new()).await?;
@@ -186,6 +68,13 @@ impl Commands {
             said += "\n\nI have not read what came with the command. Send that as a message of its own.";
         }
         Err(Halt::Ended(Ending::Said(said)))
+    }
+
+    async fn help(&self, pass: &Pass) -> Said {
+        let own =
+            COMMANDS.iter().filter_map(|command| Some(format!("`{}`: {}", command.usage, command.help?)));
+        let added = if pass.turn().conversation.owner { plugins::help(&pass.config) } else { Vec::new() };
+        Ok(bullets(own.chain(added)))
     }
 
     /// In a room, only the owner may act on what is everyone's.
