@@ -65,7 +65,7 @@ fuzz: ## Run every fuzzer for 30 seconds, from a new seed
 	$(TEST) --lib --bins --no-fail-fast fuzz:: -- --nocapture
 	scripts/guest-cargo test --locked --workspace --test fuzz --no-fail-fast fuzz_ -- --nocapture
 
-test-model: ## Score the starter model, run the main job on it and on llama.cpp, and try Whisper (downloads 3.9 GB)
+test-model: ## Score the starter model and search, run the main job on llama.cpp too, and try Whisper (downloads 4.6 GB)
 	command -v llama-server || micromamba create --yes --quiet --prefix $(LLAMA) --override-channels --channel conda-forge 'llama.cpp=*=cpu*'
 	$(TEST) --test e2e -- --ignored --nocapture --test-threads 1 llama_server:: real_model::
 	$(TEST) --test models real_model -- --ignored --nocapture

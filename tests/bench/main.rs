@@ -4,18 +4,22 @@ mod figures;
 mod instant;
 mod peers;
 mod process;
+mod search;
 mod turns;
 
 #[allow(dead_code, reason = "the end-to-end tests use the rest")]
 #[path = "../support"]
 mod support {
     pub mod alice;
+    pub mod embeddings;
     pub mod http;
     pub mod model;
+    pub mod notes;
+    pub mod service;
 }
 
 fn main() {
-    let all: [(&str, fn()); 9] = [
+    let all: [(&str, fn()); 10] = [
         ("mcp", peers::against_wassette),
         ("bash", peers::against_bubblewrap),
         ("recording", peers::against_no_recording),
@@ -25,6 +29,7 @@ fn main() {
         ("idle", process::idle),
         ("session", turns::long_session),
         ("memory", turns::memory),
+        ("search", search::scaling),
     ];
     // A thousand chats are two thousand sockets here.
     let files = rustix::process::getrlimit(rustix::process::Resource::Nofile);

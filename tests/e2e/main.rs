@@ -68,6 +68,7 @@ mod mcp_reconnect;
 mod mcp_results;
 mod mcp_server;
 mod mcp_stdio;
+mod meaning;
 mod memory;
 mod operations;
 mod ordinary;

@@ -9,10 +9,12 @@ mod discord_gateway;
 pub mod discord_markdown;
 #[path = "../../runtime/cli/src/embedded.rs"]
 mod embedded;
+pub mod embeddings;
 pub mod http;
 pub mod mcp;
 pub mod mcp_http;
 pub mod model;
+pub mod notes;
 pub mod pictures;
 pub mod proxy;
 pub mod rooms;

@@ -1,6 +1,7 @@
 //! The model trait, hosted providers and the embedded model.
 
 mod embedded;
+mod embedder;
 mod error;
 #[cfg(test)]
 mod fuzz;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 
 pub use alice_audio::Format as AudioFormat;
 pub use embedded::worker_main;
+pub use embedder::{EmbedError, Embedder};
 pub use error::ModelError;
 pub use hosted::is_signed;
 pub use http::client as http_client;

@@ -26,6 +26,8 @@ mod ranking;
 mod search;
 mod store;
 mod telling_words;
+mod vector;
+mod word_scores;
 mod writer;
 
 pub use alice_documents::{
@@ -50,6 +52,7 @@ pub use db::signal::{Listener, Signal};
 pub use db::tokens::Token;
 pub use db::uploads::Upload;
 pub use db::usage::{Spender, Spent, Tally};
+pub use db::vectors::{PendingText, Source, VectorModel};
 pub use db::{Db, Tx};
 pub use error::{Result, StoreError};
 pub use forget::{Forgetting, Forgotten};
@@ -57,5 +60,7 @@ pub use integrity::{Depth, StorageProblem};
 pub use kill_state::{KillFile, KillState};
 pub use names::{file_name, new_id, numbered_name, plain_name};
 pub use nesting::{MAX_DOCUMENT_DEPTH, is_too_deep};
-pub use ranking::rank;
+pub use ranking::{Meaning, Query, rank, rank_with};
+pub use search::passages;
 pub use store::Store;
+pub use vector::Vector;

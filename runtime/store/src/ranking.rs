@@ -1,31 +1,92 @@
-//! Ranks texts that are kept elsewhere, by the rules that rank notes.
+//! Joins words and meaning in one score, and ranks texts that are kept elsewhere by it.
+
+use std::collections::HashMap;
+use std::path::Path;
 
 use rusqlite::{Connection, params};
 
+use crate::db::Db;
 use crate::error::Result;
-use crate::search::{expressions, fold, terms};
+use crate::search::{fold, terms};
+use crate::vector::Vector;
+use crate::word_scores::{Terms, containing_score};
 
-/// The indexes of the `(title, text)` pairs that match, the best first. When no term
-/// matches, it gives those that contain the query.
+/// How much the words of a title add to those of the whole entry.
+const TITLE_WEIGHT: f64 = 0.5;
+
+/// What a query means, and how close a text must come to match by that alone.
+#[derive(Clone)]
+pub struct Meaning {
+    pub vector: Vector,
+    pub min_similarity: f32,
+}
+
+pub struct Query {
+    pub text: String,
+    pub meaning: Option<Meaning>,
+}
+
+impl Query {
+    pub fn by_words(text: &str) -> Self {
+        Self { text: text.into(), meaning: None }
+    }
+}
+
+/// A text's score from that of its words and its similarity, or `None` if it matches by neither. One that has no
+/// vector yet is taken to be just close enough.
+pub(crate) fn score(words: Option<f64>, meaning: Option<&Meaning>, similarity: Option<f32>) -> Option<f64> {
+    let Some(&Meaning { min_similarity, .. }) = meaning else { return words };
+    let is_close = similarity.is_some_and(|similarity| similarity >= min_similarity);
+    Some(words.or(is_close.then_some(0.0))? + f64::from(similarity.unwrap_or(min_similarity)))
+}
+
+/// The indexes of the `(title, text)` pairs that match by words, the best first. When no term matches, it gives those
+/// that contain the query.
 pub fn rank(entries: &[(&str, &str)], query: &str) -> Result<Vec<usize>> {
-    let index = Connection::open_in_memory()?;
-    index.execute_batch(
-        "BEGIN; CREATE VIRTUAL TABLE entries USING fts5 (title, text, tokenize = 'porter ascii')",
-    )?;
-    let mut insert = index.prepare("INSERT INTO entries (rowid, title, text) VALUES (?, ?, ?)")?;
-    for (row, (title, text)) in (0_u32..).zip(entries) {
-        insert.execute(params![row, terms(title), terms(text)])?;
-    }
-    let mut ranked = index
-        .prepare("SELECT rowid FROM entries WHERE entries MATCH ? ORDER BY bm25(entries, 3, 1), rowid")?;
-    for expression in expressions(query) {
-        let rows = ranked.query_map([expression], |row| Ok(row.get::<_, u32>(0)? as usize))?;
-        let found = rows.collect::<Result<Vec<_>, _>>()?;
-        if !found.is_empty() {
-            return Ok(found);
+    Ok(rank_with(entries, &Query::by_words(query), &[])?.into_iter().map(|(index, _)| index).collect())
+}
+
+/// As [`rank`], with each score, and also by meaning for the entries that have their place in `vectors`.
+pub fn rank_with(
+    entries: &[(&str, &str)],
+    query: &Query,
+    vectors: &[Option<Vector>],
+) -> Result<Vec<(usize, f64)>> {
+    let (by_words, meaning) = (scores(entries, &query.text)?, query.meaning.as_ref());
+    let scored = |index: usize| {
+        let both = vectors.get(index).and_then(Option::as_ref).zip(meaning);
+        let similarity = both.map(|(own, meaning)| own.similarity(&meaning.vector));
+        Some((index, score(by_words.get(&(index as i64)).copied(), meaning, similarity)?))
+    };
+    let mut ranked: Vec<_> = (0..entries.len()).filter_map(scored).collect();
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+    Ok(ranked)
+}
+
+fn scores(entries: &[(&str, &str)], query: &str) -> Result<HashMap<i64, f64>> {
+    let db = Db { sql: &Connection::open_in_memory()?, data: Path::new("") };
+    db.sql.execute_batch("BEGIN")?;
+    let scores_in = |index: &str, texts: &[String]| {
+        db.sql.execute_batch(&format!(
+            "CREATE VIRTUAL TABLE {index} USING fts5 (terms, tokenize = 'porter ascii')"
+        ))?;
+        let mut insert = db.sql.prepare(&format!("INSERT INTO {index} (rowid, terms) VALUES (?, ?)"))?;
+        for (row, text) in (0_u32..).zip(texts) {
+            insert.execute(params![row, terms(text)])?;
         }
+        Terms { db: &db, table: index, within: None }
+            .scores(query, texts.len(), |row| Ok(texts.get(row as usize).cloned()))
+    };
+    let whole: Vec<_> = entries.iter().map(|(title, text)| format!("{title} {text}")).collect();
+    let mut scores = scores_in("entries", &whole)?;
+    if scores.is_empty() {
+        let wanted = fold(query.trim());
+        let containing = (0..).zip(&whole).filter(|(_, text)| fold(text).contains(&wanted));
+        return Ok(containing.map(|(row, _)| (row, containing_score(query))).collect());
     }
-    let query = fold(query.trim());
-    let contains = |(title, text): (&str, &str)| fold(&format!("{title} {text}")).contains(&query);
-    Ok((0..entries.len()).filter(|&row| contains(entries[row])).collect())
+    let titles: Vec<_> = entries.iter().map(|(title, _)| (*title).to_owned()).collect();
+    for (row, in_title) in scores_in("titles", &titles)? {
+        scores.entry(row).and_modify(|score| *score += in_title * TITLE_WEIGHT);
+    }
+    Ok(scores)
 }

@@ -3,12 +3,22 @@
 //! In most scripts a term is a word. Where words are not set apart by spaces, or carry their articles and
 //! particles with them, each character is a term, and a query looks for its characters side by side.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 use icu_properties::CodePointMapData;
 use icu_properties::props::{GeneralCategory, GeneralCategoryGroup, Script};
 use unicode_normalization::UnicodeNormalization;
 
-const MAX_QUERY_BYTES: usize = 4096;
-const MAX_QUERY_PHRASES: usize = 64;
+use crate::telling_words::is_stop_word_in;
+
+/// A longer run of single characters is looked for in parts.
+const MAX_PHRASE_CHARS: usize = 64;
+/// How many of the words that a text shares with a query choose its excerpt.
+const MAX_EXCERPT_WORDS: usize = 64;
+const PASSAGE_BYTES: usize = 600;
+const SENTENCE_ENDS: &[&str] = &["\n", ". ", "? ", "! ", "。", "？", "！", "। "];
+const SPACES: &[&str] = &[" ", "\n"];
 /// Ends a run of single characters, so that no phrase matches across a space or a full stop.
 const RUN_END: char = '·';
 /// An excerpt is three pieces of about this many bytes.
@@ -85,29 +95,56 @@ pub(crate) fn terms(text: &str) -> String {
     terms
 }
 
-/// FTS5 queries to try in turn until one finds something. The first matches any whole word of `query`. The
-/// second also matches the start of a word, and part of a question that was written without spaces.
-pub(crate) fn expressions(query: &str) -> Vec<String> {
-    let (mut exact, mut loose) = (Vec::new(), Vec::new());
-    // Terms hold no quotation mark, so none can be taken for an operator.
-    for (class, run) in runs(&fold(&query[..query.floor_char_boundary(MAX_QUERY_BYTES)])) {
-        let chars: Vec<_> = run.chars().collect();
-        let phrase = |chars: &[char]| format!("\"{}\"", spaced(chars.iter().copied()));
-        match class {
-            Class::Unspaced { window } => {
-                exact.push(phrase(&chars));
-                loose.extend(chars.windows(window.min(chars.len())).map(phrase));
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Phrase {
+    /// The FTS5 query that finds it.
+    pub expression: String,
+    /// It has a capital in the middle of the query, or a digit.
+    pub is_name: bool,
+}
+
+/// What to look for to answer a query.
+#[derive(Default)]
+pub(crate) struct Phrases {
+    /// Each whole word.
+    pub exact: BTreeSet<Phrase>,
+    /// If those find nothing: the start of a word, and each part of a question that was written without spaces.
+    pub loose: BTreeSet<Phrase>,
+    /// The words that were left out. None is if the query has no others.
+    pub stop_words: BTreeSet<String>,
+}
+
+impl Phrases {
+    pub fn of(query: &str) -> Self {
+        let (folded, mut phrases) = (fold(query), Self::default());
+        let capitalised =
+            query.split_whitespace().skip(1).filter(|word| word.starts_with(char::is_uppercase));
+        let capitalised = fold(&Vec::from_iter(capitalised).join(" "));
+        let capitalised: BTreeSet<_> = runs(&capitalised).map(|(_, run)| run).collect();
+        let is_stop_word = is_stop_word_in(&folded);
+        let has_others = runs(&folded).any(|(_, run)| !is_stop_word(run));
+        // Terms hold no quotation mark, so none can be taken for an operator.
+        for (class, run) in runs(&folded) {
+            let chars: Vec<_> = run.chars().collect();
+            let is_name = chars.len() >= 3 && (capitalised.contains(run) || run.contains(char::is_numeric));
+            let phrase = |expression| Phrase { expression, is_name };
+            let in_a_row = |chars: &[char]| phrase(format!("\"{}\"", spaced(chars.iter().copied())));
+            match class {
+                _ if has_others && is_stop_word(run) => drop(phrases.stop_words.insert(run.into())),
+                Class::Unspaced { window } => {
+                    phrases.exact.extend(chars.chunks(MAX_PHRASE_CHARS).map(in_a_row));
+                    phrases.loose.extend(chars.windows(window.min(chars.len())).map(in_a_row));
+                }
+                _ => {
+                    phrases.exact.insert(phrase(format!("\"{run}\"")));
+                    // The index knows only English endings, so a word of another language may have any.
+                    let has_ending = !run.is_ascii() && chars.len() >= 3;
+                    phrases.loose.extend(has_ending.then(|| phrase(format!("\"{}\"*", stem(run)))));
+                }
             }
-            // The index knows only English endings, so a word of another language may have any.
-            _ if !run.is_ascii() && chars.len() >= 3 => {
-                exact.push(format!("\"{run}\""));
-                loose.push(format!("\"{}\"*", stem(run)));
-            }
-            _ => exact.push(format!("\"{run}\"")),
         }
+        phrases
     }
-    let sets = [exact, loose].into_iter().filter(|phrases| !phrases.is_empty());
-    sets.map(|phrases| phrases[..phrases.len().min(MAX_QUERY_PHRASES)].join(" OR ")).collect()
 }
 
 /// A word without its last three characters, but at least four of them.
@@ -116,33 +153,61 @@ pub(crate) fn stem(word: &str) -> &str {
     word.char_indices().nth(kept).map_or(word, |(end, _)| &word[..end])
 }
 
-/// Cuts a text into pieces, after a space where one is near.
-fn pieces(mut text: &str) -> Vec<&str> {
+/// Cuts a text into pieces of at most `bytes`, after the first kind of `ends` of which one is near.
+fn cut<'a>(mut text: &'a str, bytes: usize, ends: &[&[&str]]) -> Vec<&'a str> {
     let mut pieces = Vec::new();
     while !text.is_empty() {
-        let most = text.floor_char_boundary(PIECE_BYTES);
-        let space = text[..most].rfind([' ', '\n']).filter(|&at| at > PIECE_BYTES / 2 && most < text.len());
-        let (piece, rest) = text.split_at(space.map_or(most, |at| at + 1));
+        let most = text.floor_char_boundary(bytes);
+        let last = |kind: &&[&str]| {
+            let after = kind.iter().filter_map(|end| Some(text[..most].rfind(end)? + end.len()));
+            after.max().filter(|&at| at > bytes / 2 && most < text.len())
+        };
+        let (piece, rest) = text.split_at(ends.iter().find_map(last).unwrap_or(most));
         pieces.push(piece);
         text = rest;
     }
     pieces
 }
 
+/// The parts of a text that get a vector each, with their offsets. None is blank.
+pub fn passages(text: &str) -> Vec<(u32, &str)> {
+    let mut end = 0;
+    let placed = cut(text, PASSAGE_BYTES, &[SENTENCE_ENDS, SPACES]).into_iter().map(|passage| {
+        end += passage.len();
+        ((end - passage.len()) as u32, passage)
+    });
+    placed.filter(|(_, passage)| !passage.trim().is_empty()).collect()
+}
+
+/// The passage that starts at `start`.
+pub(crate) fn passage_at(text: &str, start: usize) -> String {
+    let start = text.floor_char_boundary(start);
+    let passage = passages(&text[start..]).first().map_or("", |first| first.1);
+    with_dots(start > 0, passage, start + passage.len() < text.len())
+}
+
+fn with_dots(is_start_cut: bool, part: &str, is_end_cut: bool) -> String {
+    let dots = |is_cut: bool| if is_cut { "…" } else { "" };
+    format!("{}{}{}", dots(is_start_cut), part.trim(), dots(is_end_cut))
+}
+
 /// The part of `text` that has the most of `query`.
 pub(crate) fn excerpt(text: &str, query: &str) -> String {
-    let pieces = pieces(text);
+    let pieces = cut(text, PIECE_BYTES, &[SPACES]);
     if pieces.len() <= 3 {
         return text.to_owned();
     }
-    let mut wanted = Vec::new();
-    for (class, run) in runs(&fold(&query[..query.floor_char_boundary(MAX_QUERY_BYTES)])) {
+    let mut wanted = BTreeSet::new();
+    for (class, run) in runs(&fold(query)) {
         wanted.extend([run.to_owned(), stem(run).to_owned()]);
         if let Class::Unspaced { window } = class {
             wanted.extend(run.chars().collect::<Vec<_>>().windows(window).map(String::from_iter));
         }
     }
-    wanted.truncate(MAX_QUERY_PHRASES);
+    let folded = fold(text);
+    let mut wanted: Vec<_> = wanted.into_iter().filter(|part| folded.contains(part.as_str())).collect();
+    wanted.sort_by_key(|part| Reverse(part.len()));
+    wanted.truncate(MAX_EXCERPT_WORDS);
     let score = |first: &usize| {
         let shown = fold(&pieces[*first..first + 2].concat());
         wanted.iter().filter(|part| shown.contains(part.as_str())).map(String::len).sum::<usize>()
@@ -150,6 +215,5 @@ pub(crate) fn excerpt(text: &str, query: &str) -> String {
     // Of equals this gives the earliest, whose match is then in the middle piece.
     let first = (0..pieces.len() - 1).rev().max_by_key(score).unwrap_or(0);
     let end = pieces.len().min(first + 3);
-    let dots = |is_cut: bool| if is_cut { "…" } else { "" };
-    format!("{}{}{}", dots(first > 0), pieces[first..end].concat().trim(), dots(end < pieces.len()))
+    with_dots(first > 0, &pieces[first..end].concat(), end < pieces.len())
 }

@@ -32,6 +32,26 @@ fn languages_of(word: &str) -> u64 {
     STOP_WORDS.get(word).copied().unwrap_or(0)
 }
 
+/// The bits of the languages that these folded texts are most likely in.
+fn likeliest_languages(texts: &[&str]) -> u64 {
+    let distinct: HashSet<_> = texts.iter().flat_map(|text| runs(text)).map(|(_, run)| run).collect();
+    let known: Vec<_> = distinct.into_iter().map(languages_of).collect();
+    let count = |language: u64| known.iter().filter(|&&languages| languages & language != 0).count();
+    let all = (0..u64::BITS).map(|bit| 1_u64 << bit);
+    let most = all.clone().map(count).max().unwrap_or(0);
+    match most >= 2 && most > count(ENGLISH) {
+        true => all.filter(|&language| count(language) == most).sum(),
+        false => ENGLISH,
+    }
+}
+
+/// Tells whether a word is a stop word of the language that a folded query is in. Filler is none, since someone who
+/// searches for it means it.
+pub(crate) fn is_stop_word_in(query: &str) -> impl Fn(&str) -> bool + use<> {
+    let likeliest = likeliest_languages(&[query]);
+    move |word| languages_of(word) & likeliest != 0 && !FILLER.split_whitespace().any(|filler| filler == word)
+}
+
 fn folded(text: &str) -> String {
     fold(&text[..text.floor_char_boundary(MAX_TEXT_BYTES)])
 }
@@ -75,15 +95,7 @@ impl TellingWords {
     /// Tells whether a word is more than a stop word of the language that the message and `note` are in.
     pub fn is_telling_in(&self, note: &str) -> impl Fn(&Word) -> bool + use<> {
         let note = folded(note);
-        let distinct: HashSet<_> = runs(&self.text).chain(runs(&note)).map(|(_, run)| run).collect();
-        let known: Vec<_> = distinct.into_iter().map(languages_of).collect();
-        let count = |language: u64| known.iter().filter(|&&languages| languages & language != 0).count();
-        let all = (0..u64::BITS).map(|bit| 1_u64 << bit);
-        let most = all.clone().map(count).max().unwrap_or(0);
-        let likeliest: u64 = match most >= 2 && most > count(ENGLISH) {
-            true => all.filter(|&language| count(language) == most).sum(),
-            false => ENGLISH,
-        };
+        let likeliest = likeliest_languages(&[&self.text, &note]);
         move |word| word.languages & likeliest == 0
     }
 }

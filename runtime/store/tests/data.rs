@@ -37,9 +37,10 @@ async fn save(store: &Store, texts: Vec<String>) {
 
 /// What the two searches find.
 fn search(store: &Store, query: &str) -> [Vec<String>; 2] {
-    let notes = store.read(|db| db.search_notes("owner", query, 5000)).unwrap();
-    let said = store.read(|db| db.search_sessions("owner", None, query, 5000)).unwrap();
-    [notes.into_iter().map(|note| note.text).collect(), said.into_iter().map(|said| said.text).collect()]
+    let query = alice_store::Query::by_words(query);
+    let notes = store.read(|db| db.search_notes("owner", &query, 5000)).unwrap();
+    let said = store.read(|db| db.search_sessions("owner", None, &query, 5000)).unwrap();
+    [notes.into_iter().map(|(note, _)| note.text).collect(), said.into_iter().map(|said| said.text).collect()]
 }
 
 fn problems(store: &Store) -> String {

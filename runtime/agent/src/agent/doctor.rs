@@ -20,6 +20,7 @@ use crate::error::Result;
 use crate::home::Home;
 use crate::jobs::{Jobs, heartbeat};
 use crate::models::{Configured, Models};
+use crate::search::{Search, SearchStatus};
 use crate::supervisor::Supervisor;
 use crate::text::sha256;
 use crate::turns::Prompts;
@@ -81,6 +82,7 @@ impl Doctor {
         if let Some(fallback) = &models.fallback {
             found.push(self.check_model("fallback", fallback, &request, reader).await);
         }
+        found.push(check_search(&self.monitor.search));
         found.extend(self.monitor.unattended_faults(reader));
         found.extend(self.check_schedule(reader)?);
         let (changes, bytes) = store.read(|db| db.undo_usage())?;
@@ -326,4 +328,22 @@ fn check_grants(config: &AddonConfig, component: &Component, status: &AddonStatu
         )
     });
     lacking.chain(spare).collect()
+}
+
+fn check_search(search: &Search) -> Finding {
+    let (status, part) = (search.status(), "search");
+    match (search.problem(), &status) {
+        (Some(problem), _) => Finding::error(part, problem, "Mend [search] in alice.toml."),
+        (_, SearchStatus { model_status: Some(ModelStatus::Failed { .. }), .. }) => Finding::warning(
+            part,
+            &status,
+            "She keeps trying. [search] in alice.toml can name another model, or none.",
+        ),
+        (_, SearchStatus { refused: 1.., .. }) => Finding::warning(
+            part,
+            &status,
+            "Words still find those. Another model under [search] tries them again.",
+        ),
+        _ => Finding::ok(part, &status),
+    }
 }

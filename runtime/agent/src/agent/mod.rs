@@ -153,7 +153,7 @@ impl Agent {
         let env =
             Env::new(config, store, switch, options.clock.clone(), options.daemon, options.workspace.clone());
 
-        let search = Search::new(&env);
+        let search = Search::new(&env, options.child("model-worker"));
         let feeds = Feeds::new(&env);
         let chats = Chats::new(&env, &feeds);
         let media = Arc::new(part!(Media { env; lent: Default::default() }));
@@ -190,7 +190,7 @@ impl Agent {
         let prompts = Arc::new(part!(Prompts { env, models, catalog, programs, skills }));
         let sub_turns = part!(SubTurns { env, models, feeds; asker: Asker::new(&env, &notifier, &budget) });
         let runner = Arc::new(part!(ToolRunner { env, sandbox, registry, catalog, programs, skills, jobs,
-            recordings;
+            search, recordings;
             host_tools: Arc::new(OwnTools { sub_turns, prompts: prompts.clone(), search: search.clone() })
         }));
         let calls =
@@ -227,12 +227,22 @@ impl Agent {
             Scheduler::new(&env, part!(JobStarter { env, channels, jobs, reports, intake }), heartbeat);
 
         let reloader = Arc::new(
-            part!(Reloader { env, models, notifier, registry, supervisor; watcher: watcher.into() }),
+            part!(Reloader { env, models, search, notifier, registry, supervisor; watcher: watcher.into() }),
         );
-        let kill = Arc::new(part!(KillSweep { env, models, registry, inbox; cleanup: Default::default() }));
+        let kill =
+            Arc::new(part!(KillSweep { env, models, search, registry, inbox; cleanup: Default::default() }));
         let storage = part!(Storage { env, feeds, media, recordings, inbox });
-        let monitor =
-            Arc::new(part!(Monitor { env, models, channels, registry, skills, budget, queue, reloader }));
+        let monitor = Arc::new(part!(Monitor {
+            env,
+            models,
+            search,
+            channels,
+            registry,
+            skills,
+            budget,
+            queue,
+            reloader
+        }));
         let doctor = part!(Doctor { env, models, channels, registry, jobs, prompts, supervisor, monitor });
 
         let agent = part!(Self {
@@ -292,6 +302,7 @@ impl Agent {
     pub async fn stop(&self) {
         self.env.tasks.stopped.cancel();
         self.models.stop();
+        self.search.stop();
         self.env.tasks.drain(Duration::from_secs(10)).await;
         self.recordings.flush().await;
         self.env.store.close();

@@ -18,6 +18,7 @@ use crate::error::Result;
 use crate::home::Home;
 use crate::jobs::heartbeat;
 use crate::models::Models;
+use crate::search::{Search, SearchStatus};
 use crate::turns::{Budget, Health, HealthSummary, Queue, Share};
 
 const MAX_LOSSES_SHOWN: usize = 10;
@@ -37,6 +38,8 @@ pub struct Status {
     pub stopped: Vec<String>,
     pub model: Option<ModelInfo>,
     pub model_status: Option<ModelStatus>,
+    #[serde(default)]
+    pub search: SearchStatus,
     pub addons: Vec<AddonStatus>,
     pub running_guests: usize,
     pub always_ask: bool,
@@ -80,6 +83,7 @@ impl Finding {
 pub struct Monitor {
     pub(super) env: Arc<Env>,
     pub(super) models: Arc<Models>,
+    pub(super) search: Arc<Search>,
     pub(super) channels: Arc<Channels>,
     pub(super) registry: Arc<Registry>,
     pub(super) skills: Arc<Skills>,
@@ -125,6 +129,7 @@ impl Monitor {
             stopped,
             model: model.as_ref().map(|model| model.info()),
             model_status: model.map(|model| model.status()),
+            search: self.search.status(),
             addons,
             running_guests: self.env.switch.guests.running(),
             always_ask: config.policy.always_ask,
@@ -155,6 +160,7 @@ impl Monitor {
         add("config", self.reloader.problem().map(|problem| problem.to_string()));
         add("storage", self.env.store.fault());
         add("files", alice_sandbox::unfinished_files(&self.env.home.journal()));
+        add("search", self.search.problem());
         add("turns", self.queue.problem());
         match models.main.model.as_ref().map(|model| model.status()) {
             Err(error) => add("model", Some(error.for_reader(reader))),

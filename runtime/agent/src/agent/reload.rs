@@ -12,6 +12,7 @@ use crate::config::{AddonConfig, Config, ConfigError};
 use crate::env::{Env, LogEvent};
 use crate::home::Home;
 use crate::models::Models;
+use crate::search::Search;
 use crate::supervisor::Supervisor;
 use crate::text::fenced;
 
@@ -57,6 +58,7 @@ impl Watcher {
 pub struct Reloader {
     pub(super) env: Arc<Env>,
     pub(super) models: Arc<Models>,
+    pub(super) search: Arc<Search>,
     pub(super) notifier: Arc<Notifier>,
     pub(super) registry: Arc<Registry>,
     pub(super) supervisor: Arc<Supervisor>,
@@ -106,6 +108,7 @@ impl Reloader {
                 // The scrubber must know a new key before a model can use it.
                 self.env.set_config(config);
                 self.models.reload(&self.env.config());
+                self.search.reload();
                 self.env.log(LogEvent::ConfigLoaded {});
                 self.supervisor.reconcile();
             }

@@ -13,6 +13,7 @@ use crate::calls::rows::{cancel_approvals, drafts};
 use crate::env::{Engagement, Env, LogEvent, Trip, blocking};
 use crate::error::{AgentError, Result};
 use crate::models::Models;
+use crate::search::Search;
 use crate::turns::Inbox;
 
 /// How long the answer to an engagement waits for the guests to end, and for the list of what was stopped.
@@ -43,6 +44,7 @@ fn unfinished(db: &Db, addon: Option<&str>, taken_up: &[String]) -> alice_store:
 pub struct KillSweep {
     pub(super) env: Arc<Env>,
     pub(super) models: Arc<Models>,
+    pub(super) search: Arc<Search>,
     pub(super) registry: Arc<Registry>,
     pub(super) inbox: Arc<Inbox>,
     /// Held by a release and by the cleanup after an engagement, which would cancel new work if it came late.
@@ -77,6 +79,7 @@ impl KillSweep {
         if addon.is_none() {
             self.inbox.interrupt_all();
             self.models.stop();
+            self.search.stop();
         }
         let entries = self.registry.entries();
         let concerned =

@@ -118,7 +118,7 @@ impl ToolServices for ToolHost {
     }
 
     async fn search_notes(&self, query: String, limit: u32) -> Result<Vec<Note>, Failure> {
-        staged::search_notes(self, &query, limit.min(MAX_RESULTS))
+        staged::search_notes(self, &query, limit.min(MAX_RESULTS)).await
     }
 
     async fn forget_note(&self, id: String) -> Result<(), Failure> {
@@ -128,7 +128,11 @@ impl ToolServices for ToolHost {
     async fn search_sessions(&self, query: String, limit: u32) -> Result<Vec<Excerpt>, Failure> {
         // A token opens one surface, even where that surface shares the owner's notes.
         let only = [MCP, MCP_ASK].into_iter().find(|own| *own == self.conversation().id.connector);
-        self.read(|db, scope| db.search_sessions(scope, only, &query, limit.min(MAX_RESULTS)))
+        Ok(self
+            .runner
+            .search
+            .sessions(&self.conversation().scope(), only, &query, limit.min(MAX_RESULTS))
+            .await?)
     }
 
     async fn add_job(&self, job: NewJob) -> Result<Job, Failure> {
@@ -148,7 +152,14 @@ impl ToolServices for ToolHost {
     }
 
     async fn search_skills(&self, query: String, limit: u32) -> Result<Vec<SkillSummary>, Failure> {
-        self.with_library(move |library| library.search(&query, limit.min(MAX_RESULTS) as usize)).await
+        let skills = self.with_library(|library| Ok(library.summaries())).await?;
+        let texts: Vec<_> = skills.iter().map(|skill| (&*skill.name, &*skill.description)).collect();
+        let ranked = self.runner.search.rank(&texts, &query).await?;
+        Ok(ranked
+            .into_iter()
+            .take(limit.min(MAX_RESULTS) as usize)
+            .map(|index| skills[index].clone())
+            .collect())
     }
 
     async fn read_skill(&self, name: String, path: Option<String>) -> Result<SkillFile, Failure> {

@@ -18,9 +18,11 @@ use crate::error::{AgentError, Result};
 use crate::home::Home;
 use crate::jobs::Jobs;
 use crate::recordings::Recordings;
+use crate::search::Search;
 
 pub struct ToolRunner {
     pub env: Arc<Env>,
+    pub search: Arc<Search>,
     pub sandbox: Sandbox,
     pub registry: Arc<Registry>,
     pub catalog: Arc<Catalog>,

@@ -2,7 +2,7 @@
 
 use alice_documents::{self as documents, NewJob, Note};
 use alice_sandbox::Failure;
-use alice_store::{Job, rank};
+use alice_store::Job;
 
 use super::effects::Change;
 use super::host::ToolHost;
@@ -41,17 +41,10 @@ pub(super) fn save_note(host: &ToolHost, text: String) -> Result<String, Failure
     host.stage(Change::SaveNote { note: note.clone() }).map(|()| note.id)
 }
 
-pub(super) fn search_notes(host: &ToolHost, query: &str, limit: u32) -> Result<Vec<Note>, Failure> {
-    let (mut notes, forgotten) = staged_notes(host);
-    let mut stored = host.read(|db, scope| db.search_notes(scope, query, limit + forgotten.len() as u32))?;
-    stored.retain(|note| !forgotten.contains(&note.id) && notes.iter().all(|staged| staged.id != note.id));
-    if notes.is_empty() {
-        return Ok(stored.into_iter().take(limit as usize).collect());
-    }
-    notes.append(&mut stored);
-    let texts: Vec<_> = notes.iter().map(|note| ("", note.text.as_str())).collect();
-    let ranked = rank(&texts, query).map_err(AgentError::from)?;
-    Ok(ranked.into_iter().take(limit as usize).map(|index| notes[index].clone()).collect())
+pub(super) async fn search_notes(host: &ToolHost, query: &str, limit: u32) -> Result<Vec<Note>, Failure> {
+    let ((staged, forgotten), scope) = (staged_notes(host), host.conversation().scope());
+    let found = host.runner.search.notes_with(staged, &scope, query, limit + forgotten.len() as u32).await?;
+    Ok(found.into_iter().filter(|note| !forgotten.contains(&note.id)).take(limit as usize).collect())
 }
 
 /// The store is looked at first, here and for jobs, because the draft may have been applied during this call.

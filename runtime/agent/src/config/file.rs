@@ -19,6 +19,7 @@ pub(super) struct File {
     pub identity: Identity,
     pub model: ModelFile,
     pub fallback: Option<ModelFile>,
+    pub search: super::search::SearchFile,
     pub voice: super::voice::VoiceFile,
     pub gateway: Gateway,
     pub policy: Policy,

@@ -18,6 +18,7 @@ mod network;
 mod plugins;
 mod profile;
 mod recordings;
+mod search;
 mod shape;
 mod sign_in;
 mod values;
@@ -45,6 +46,7 @@ pub use plugins::{PluginCommand, PluginConfig, PluginIndex};
 pub use profile::Profile;
 pub(crate) use profile::ProfileEdit;
 pub use recordings::RecordingsConfig;
+pub use search::SearchConfig;
 pub(crate) use sign_in::{OAuthClient, SignIn, Tokens};
 pub use values::{Id, SecretError, SecretValue, Size, Span};
 pub use voice::VoiceConfig;
@@ -66,6 +68,7 @@ pub struct Config {
     pub soul: String,
     pub model: ModelConfig,
     pub fallback: Option<ModelConfig>,
+    pub search: SearchConfig,
     pub voice: VoiceConfig,
     pub gateway: Gateway,
     pub port: u16,
@@ -132,12 +135,15 @@ impl Config {
         addons.iter_mut().for_each(|addon| addon.network = file.network);
         addons.extend(own_servers.ask);
         let fallback = file.fallback.map(|fallback| fallback.resolve(home, "fallback")).transpose()?;
+        let search = file.search.resolve(home, &model)?;
         let voice = file.voice.resolve(home, &model)?;
         file.sandbox.cache_dir = home.resolve(&file.sandbox.cache_dir);
 
         let mut private = home.private_paths();
         private.extend([file.sandbox.cache_dir.clone(), model.options.models_dir.clone()]);
-        private.extend(model.key_file.iter().chain(&voice.model.key_file).cloned());
+        private.extend(
+            [&model, &search.model, &voice.model].into_iter().filter_map(|each| each.key_file.clone()),
+        );
         if let Some(fallback) = &fallback {
             private.extend(fallback.key_file.iter().chain([&fallback.options.models_dir]).cloned());
         }
@@ -173,6 +179,7 @@ impl Config {
             soul: read_or_empty(home.soul_file())?.text,
             model,
             fallback,
+            search,
             voice,
             gateway: file.gateway,
             port: connectors.port,
@@ -343,7 +350,7 @@ impl Config {
 
     /// Each table that can have a model's key.
     pub(crate) fn models(&self) -> impl Iterator<Item = &ModelConfig> {
-        self.fallback.iter().chain([&self.model, &self.voice.model])
+        self.fallback.iter().chain([&self.model, &self.search.model, &self.voice.model])
     }
 
     /// What `alice secret set` can store.
@@ -351,14 +358,16 @@ impl Config {
         let of_addon = |addon: &AddonConfig| {
             addon.secrets.iter().map(|secret| format!("{}.{}", addon.name, secret.name)).collect::<Vec<_>>()
         };
-        let is_hosted = self.voice.model.options.provider == alice_model::Provider::Openai;
-        let voice = is_hosted.then(|| "voice.api_key".into());
+        let hosted = [("search", &self.search.model), ("voice", &self.voice.model)]
+            .into_iter()
+            .filter(|(_, model)| model.options.provider == alice_model::Provider::Openai)
+            .map(|(table, _)| format!("{table}.api_key"));
         let fallback = self.fallback.as_ref().map(|_| "fallback.api_key".into());
         self.addons
             .iter()
             .flat_map(of_addon)
             .chain(["model.api_key".into()])
-            .chain(voice)
+            .chain(hosted)
             .chain(fallback)
             .collect()
     }

@@ -95,9 +95,35 @@ fn variable(name: &str) -> Option<String> {
 }
 
 impl ModelFile {
-    /// A table with only an address and a key.
-    pub(super) fn at(base_url: Option<String>, api_key: Option<SecretSource>) -> Self {
-        Self { base_url, api_key, ..Self::default() }
+    /// The table of a model that has another job than chat.
+    pub(super) fn at(
+        provider: Provider,
+        name: Option<String>,
+        base_url: Option<String>,
+        api_key: Option<SecretSource>,
+    ) -> Self {
+        Self { provider, name, base_url, api_key, ..Self::default() }
+    }
+
+    /// `chat` is `[model]`. Its address and key are taken only together, so that no key goes to another server.
+    pub(super) fn resolve_beside(
+        self,
+        chat: &ModelConfig,
+        home: &Home,
+        table: &str,
+    ) -> Result<ModelConfig, ConfigError> {
+        let (provider, name) = (self.provider, self.name.clone());
+        let mut model =
+            match provider == chat.options.provider && self.base_url.is_none() && self.api_key.is_none() {
+                true => chat.clone(),
+                false => self.resolve(home, table)?,
+            };
+        let ModelOptions { timeout, retries, models_dir, .. } = chat.options.clone();
+        model.options = ModelOptions { provider, name, timeout, retries, models_dir, ..model.options };
+        if provider != Provider::Openai {
+            model.missing_key = None;
+        }
+        Ok(model)
     }
 
     pub(super) fn resolve_with_overrides(

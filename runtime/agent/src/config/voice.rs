@@ -1,6 +1,6 @@
 //! `[voice]`: what transcribes recordings.
 
-use alice_model::{ModelOptions, Provider};
+use alice_model::Provider;
 use serde::{Deserialize, Deserializer};
 
 use super::error::ConfigError;
@@ -35,18 +35,10 @@ pub struct VoiceConfig {
 }
 
 impl VoiceFile {
-    /// `chat` is `[model]`. Its address and key are taken only together, so that no key goes to another server.
+    /// `chat` is `[model]`.
     pub(super) fn resolve(self, home: &Home, chat: &ModelConfig) -> Result<VoiceConfig, ConfigError> {
         let Self { provider, name, base_url, api_key, language } = self;
-        let mut model = match provider == chat.options.provider && base_url.is_none() && api_key.is_none() {
-            true => chat.clone(),
-            false => ModelFile::at(base_url, api_key).resolve(home, "voice")?,
-        };
-        let ModelOptions { timeout, retries, models_dir, .. } = chat.options.clone();
-        model.options = ModelOptions { provider, name, timeout, retries, models_dir, ..model.options };
-        if provider != Provider::Openai {
-            model.missing_key = None;
-        }
+        let model = ModelFile::at(provider, name, base_url, api_key).resolve_beside(chat, home, "voice")?;
         Ok(VoiceConfig { model, language })
     }
 }

@@ -28,6 +28,7 @@ pub async fn status(client: &Client, as_json: bool) -> Result<()> {
         let starter = if model.starter { ", a starter model" } else { "" };
         say!("model      {}/{} ({}{starter})", model.provider, visible_line(&model.name), model_state(state));
     }
+    say!("search     {}", visible_line(&status.search.to_string()));
     let today = status.used_today;
     say!("today      {} tokens in, {} out", today.input, today.output);
     let share = |Share { name, spent, limit }: &Share| {

@@ -139,3 +139,16 @@ pub static ENCODER: Release = Release {
         file(WEIGHTS, 133_466_304, "45bfa60070649aae2244fbc9d508537779b93b6f353c17b0f95ceccb1c5116c1"),
     ],
 };
+
+/// The embedding model for search.
+pub static GRANITE: Release = Release {
+    purpose: Purpose::Embedding,
+    name: "granite-311m",
+    repository: "ibm-granite/granite-embedding-311m-multilingual-r2",
+    revision: "44399559930365213510b1ee2eb15ded83374f0e",
+    files: &[
+        file(CONFIG, 1191, "e1e3fc842a8e0537e25d6e4c93879698b92ae96722e8c162bef334b57978a3b0"),
+        file(TOKENIZER, 33_384_821, "0087c868b33bad550a78a08d19798cfd7f713cde4f020803b8f51f405503e15f"),
+        file(WEIGHTS, 623_341_952, "dcb6431bfa6e817fe100a2b0521360cec3383963b03fa966b685de18ca310d31"),
+    ],
+};

@@ -8,6 +8,7 @@ mod child;
 mod claims;
 mod conversation;
 mod download;
+mod granite;
 mod install;
 mod intent;
 mod models;
@@ -32,6 +33,7 @@ use std::{
 
 use async_trait::async_trait;
 use candle_transformers::models::quantized_llama::MAX_SEQ_LEN;
+pub use granite::Granite;
 use parking_lot::Mutex;
 pub use whisper::{Whisper, inspect};
 pub use worker::worker_main;

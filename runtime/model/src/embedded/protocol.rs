@@ -46,6 +46,11 @@ pub enum Order {
         max_length: Duration,
         language: Option<String>,
     },
+    /// Embeds some of the texts for search, reported as `Embedded`.
+    Embed {
+        model: PathBuf,
+        texts: Vec<String>,
+    },
     /// Ends the order in progress, which still reports `Done`.
     Cancel,
 }
@@ -65,6 +70,7 @@ pub enum Report {
     Text(String),
     Filled(Map<String, Value>),
     Routed(Scores),
+    Embedded(crate::embedder::Embedded),
     /// A recording's length.
     Inspected(Result<Duration, TranscribeError>),
     Done(Summary),

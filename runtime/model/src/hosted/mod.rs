@@ -4,11 +4,13 @@ mod address;
 mod catalog;
 mod connection;
 mod convert;
+mod embeddings;
 mod failure;
 #[cfg(test)]
 mod fuzz;
 mod limits;
 mod ollama;
+mod plain;
 mod rate_limit;
 mod refusal;
 mod reply_size;
@@ -25,6 +27,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 pub use convert::is_signed;
+pub use embeddings::Embeddings;
 use parking_lot::{Mutex, MutexGuard};
 use rig_core::completion::FinishReason;
 pub use transcriptions::Transcriptions;

@@ -9,12 +9,14 @@ use reqwest::{
 };
 use serde_json::Value;
 
-use super::{connection::Connection, shape::Shape};
-use crate::{Api, ModelOptions, Recording, TranscribeError, http::root_cause};
+use super::{
+    connection::Connection,
+    plain::{self, NoReply, Reply},
+};
+use crate::{ModelOptions, Recording, TranscribeError, http::root_cause};
 
 const DEFAULT_NAME: &str = "gpt-transcribe";
 const MAX_REPLY_BYTES: usize = 256 << 10;
-const MAX_DETAIL_CHARS: usize = 300;
 /// A whole request may take this many time-outs.
 const REQUEST_TIMEOUTS: u32 = 5;
 
@@ -53,7 +55,8 @@ impl Transcriptions {
             if let Some(language) = language {
                 form = form.text("language", language.to_owned());
             }
-            match self.send(self.request().await?.multipart(form.part("file", part))).await {
+            let request = plain::post(&self.connection, "/audio/transcriptions").await?.timeout(self.timeout);
+            match self.send(request.multipart(form.part("file", part))).await {
                 Err(TranscribeError::Unavailable(_)) if failures < self.retries => {
                     tokio::time::sleep(Duration::from_secs(1 << failures.min(5))).await;
                     failures += 1;
@@ -63,38 +66,17 @@ impl Transcriptions {
         }
     }
 
-    async fn request(&self) -> Result<RequestBuilder, TranscribeError> {
-        let Connection { address, key, .. } = &self.connection;
-        let mut shape = Shape::new(Api::Chat);
-        shape.adds_path = address.is_bare();
-        let target = address.target(&shape);
-        let base_url = target.base_url.trim_end_matches("/audio/transcriptions");
-        let query = target.query.map(|query| format!("?{query}")).unwrap_or_default();
-        let request = self.connection.client().await?.post(format!("{base_url}/audio/transcriptions{query}"));
-        Ok(match request.timeout(self.timeout) {
-            request if key.is_empty() => request,
-            request if self.connection.has_key_header() => request.header("api-key", key),
-            request => request.bearer_auth(key),
-        })
-    }
-
     async fn send(&self, request: RequestBuilder) -> Result<String, TranscribeError> {
-        let mut response = request.send().await.map_err(broke)?;
-        let (status, mut body) = (response.status(), Vec::new());
-        while let Some(chunk) = response.chunk().await.map_err(broke)? {
-            body.extend_from_slice(&chunk);
-            if body.len() > MAX_REPLY_BYTES {
-                return Err(TranscribeError::Refused(format!("its reply is over {MAX_REPLY_BYTES} bytes")));
-            }
-        }
-        let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
-        if let Some(text) = reply["text"].as_str().filter(|_| status.is_success()) {
+        let reply = Reply::to(request, MAX_REPLY_BYTES).await.map_err(|error| match error {
+            NoReply::Broke(cause) => TranscribeError::Unavailable(cause),
+            NoReply::TooLarge(_) => TranscribeError::Refused(error.to_string()),
+        })?;
+        let (status, document) =
+            (reply.status, serde_json::from_slice::<Value>(&reply.body).unwrap_or_default());
+        if let Some(text) = document["text"].as_str().filter(|_| status.is_success()) {
             return Ok(text.into());
         }
-        // A long message is left out and not cut, since half a key in it would not be redacted.
-        let message = reply["error"]["message"].as_str().or(reply["error"].as_str());
-        let message = message.filter(|message| message.chars().count() <= MAX_DETAIL_CHARS);
-        let detail = format!("HTTP {}: {}", status.as_u16(), message.unwrap_or("no transcript came"));
+        let detail = reply.failure("no transcript came");
         Err(match status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
             true => TranscribeError::Unavailable(detail),
             false => TranscribeError::Refused(detail),

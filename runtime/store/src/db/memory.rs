@@ -1,14 +1,27 @@
 //! Notes and past conversations, searched by rank within one scope.
 
+use std::collections::HashMap;
+
 use alice_documents::{Excerpt, Note};
 use jiff::Timestamp;
 use rusqlite::{Row, params, params_from_iter};
 
 use crate::clock::from_millis;
 use crate::db::chats::{ChatId, Conversation};
+use crate::db::signal::Signal;
+use crate::db::vectors::{Searched, Source};
 use crate::db::{Db, Tx, checksum};
 use crate::error::Result;
+use crate::ranking::{Meaning, Query, score};
 use crate::search;
+use crate::word_scores::{Terms, containing_score};
+
+struct Hit {
+    seq: i64,
+    score: f64,
+    /// Where the closest passage starts, if meaning counted for more than words.
+    passage: Option<usize>,
+}
 
 pub(super) fn note(row: &Row) -> rusqlite::Result<Note> {
     Ok(Note { id: row.get(0)?, text: row.get(1)?, saved_at: from_millis(row.get(2)?).to_string() })
@@ -21,20 +34,38 @@ impl Db<'_> {
             .pop())
     }
 
-    /// The best matches first. When no term matches, it gives the newest notes that contain the query.
-    pub fn search_notes(&self, scope: &str, query: &str, limit: u32) -> Result<Vec<Note>> {
-        let ranked = "SELECT id, text, saved_at FROM notes_index CROSS JOIN notes ON seq = notes_index.rowid
-                      WHERE notes_index MATCH ? AND scope = ? ORDER BY rank LIMIT ?";
-        for expression in search::expressions(query) {
-            let found = self.rows(ranked, params![expression, scope, limit], note)?;
-            if !found.is_empty() {
-                return Ok(found);
-            }
+    /// The best matches first, each with its score. When no term matches, the notes that contain the query do.
+    pub fn search_notes(&self, scope: &str, query: &Query, limit: u32) -> Result<Vec<(Note, f64)>> {
+        let searched = Searched { source: Source::Notes, scope, only: None };
+        let text_of =
+            |seq| self.value("SELECT text FROM notes WHERE seq = ? AND scope = ?", params![seq, scope]);
+        let mut by_words = self.word_scores(searched, query, limit, text_of)?;
+        if by_words.is_empty() {
+            let containing =
+                "SELECT seq FROM notes NOT INDEXED WHERE scope = ? AND instr(lower(text), lower(?))
+                              ORDER BY seq DESC LIMIT ?";
+            let (text, score) = (query.text.trim(), containing_score(&query.text));
+            by_words.extend(
+                self.rows(containing, params![scope, text, limit], |row| Ok((row.get::<_, i64>(0)?, score)))?,
+            );
         }
-        let containing =
-            "SELECT id, text, saved_at FROM notes WHERE instr(lower(text), lower(?)) AND scope = ?
-                          ORDER BY seq DESC LIMIT ?";
-        self.rows(containing, params![query.trim(), scope, limit], note)
+        self.notes_of(self.hits(searched, &by_words, query.meaning.as_ref())?, limit)
+    }
+
+    /// The notes that match by meaning alone, the closest first, each with its similarity.
+    pub fn related_notes(&self, scope: &str, meaning: &Meaning, limit: u32) -> Result<Vec<(Note, f32)>> {
+        let hits =
+            self.hits(Searched { source: Source::Notes, scope, only: None }, &HashMap::new(), Some(meaning))?;
+        Ok(self.notes_of(hits, limit)?.into_iter().map(|(note, score)| (note, score as f32)).collect())
+    }
+
+    fn notes_of(&self, hits: Vec<Hit>, limit: u32) -> Result<Vec<(Note, f64)>> {
+        let mut found = Vec::new();
+        for Hit { seq, score, .. } in hits.into_iter().take(limit as usize) {
+            let query = "SELECT id, text, saved_at FROM notes WHERE seq = ?";
+            found.extend(self.rows(query, [seq], |row| Ok((note(row)?, score)))?);
+        }
+        Ok(found)
     }
 
     /// With `only`, other connectors' conversations are left out.
@@ -42,33 +73,78 @@ impl Db<'_> {
         &self,
         scope: &str,
         only: Option<&str>,
-        query: &str,
+        query: &Query,
         limit: u32,
     ) -> Result<Vec<Excerpt>> {
-        let mut ranked = self.sql.prepare_cached(
-            "SELECT connector, chat, role, text, at
-             FROM transcript_index CROSS JOIN transcript ON seq = transcript_index.rowid
-             WHERE transcript_index MATCH ?1 AND scope = ?2 AND (?3 IS NULL OR connector = ?3) ORDER BY rank",
-        )?;
-        let mut found = Vec::new();
-        for expression in search::expressions(query) {
-            let mut rows = ranked.query(params![expression, scope, only])?;
-            while found.len() < limit as usize
-                && let Some(row) = rows.next()?
-            {
-                let chat = ChatId { connector: row.get(0)?, chat: row.get(1)? };
-                // The session may have been deleted since the last check.
-                if self.data.join(chat.session_file()).exists() {
-                    let text = search::excerpt(&row.get::<_, String>(3)?, query);
-                    let (ChatId { connector, chat }, at) = (chat, from_millis(row.get(4)?).to_string());
-                    found.push(Excerpt { connector, chat, role: row.get(2)?, text, at });
-                }
-            }
-            if !found.is_empty() {
+        let searched = Searched { source: Source::Transcript, scope, only };
+        let text_of = |seq| Ok(self.message(searched, seq)?.map(|said| said.text));
+        let (by_words, mut found) = (self.word_scores(searched, query, limit, text_of)?, Vec::new());
+        for Hit { seq, passage, .. } in self.hits(searched, &by_words, query.meaning.as_ref())? {
+            if found.len() >= limit as usize {
                 break;
             }
+            let Some(said) = self.message(searched, seq)? else { continue };
+            let text = match passage {
+                Some(start) => search::passage_at(&said.text, start),
+                None => search::excerpt(&said.text, &query.text),
+            };
+            found.push(Excerpt { text, ..said });
         }
         Ok(found)
+    }
+
+    /// A message with its whole text, if it is among those searched.
+    fn message(&self, Searched { scope, only, .. }: Searched, seq: i64) -> Result<Option<Excerpt>> {
+        let query = "SELECT connector, chat, role, text, at FROM transcript
+                     WHERE seq = ?1 AND scope = ?2 AND (?3 IS NULL OR connector = ?3)";
+        let mut said = self.rows(query, params![seq, scope, only], |row| {
+            let (connector, chat, role, text, at) = row.try_into()?;
+            Ok(Excerpt { connector, chat, role, text, at: from_millis(at).to_string() })
+        })?;
+        // The session may have been deleted since the last check.
+        let file = |said: &Excerpt| {
+            ChatId { connector: said.connector.clone(), chat: said.chat.clone() }.session_file()
+        };
+        Ok(said.pop().filter(|said| self.data.join(file(said)).exists()))
+    }
+
+    fn word_scores(
+        &self,
+        searched: Searched,
+        query: &Query,
+        limit: u32,
+        text_of: impl FnMut(i64) -> Result<Option<String>>,
+    ) -> Result<HashMap<i64, f64>> {
+        // The order of a stranger's results must not tell how many of the owner's texts have a word.
+        let within = (searched.scope != "owner").then(|| self.rows_of(searched)).transpose()?;
+        let index = Terms { db: self, table: &format!("{}_index", searched.source.table()), within };
+        index.scores(&query.text, limit as usize, text_of)
+    }
+
+    /// The texts that match by words or by meaning, the best first, and of equals the newest.
+    fn hits(
+        &self,
+        searched: Searched,
+        by_words: &HashMap<i64, f64>,
+        meaning: Option<&Meaning>,
+    ) -> Result<Vec<Hit>> {
+        let closest =
+            meaning.map(|meaning| self.closest(searched, &meaning.vector, by_words.keys().copied()));
+        let closest = closest.transpose()?.unwrap_or_default();
+        let hit = |&seq: &i64| {
+            let (words, closest) = (by_words.get(&seq).copied(), closest.get(&seq));
+            let score = score(words, meaning, closest.map(|closest| closest.similarity))?;
+            let passage =
+                closest.filter(|closest| words.is_none_or(|words| words < closest.similarity.into()));
+            let passage = passage.filter(|closest| {
+                meaning.is_some_and(|meaning| closest.similarity >= meaning.min_similarity)
+            });
+            Some(Hit { seq, score, passage: passage.map(|closest| closest.start) })
+        };
+        let only_close = closest.keys().filter(|seq| !by_words.contains_key(seq));
+        let mut hits: Vec<_> = by_words.keys().chain(only_close).filter_map(hit).collect();
+        hits.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.seq.cmp(&a.seq)));
+        Ok(hits)
     }
 
     /// Deletes rows of `notes` or `transcript` with their terms, and returns how many.
@@ -88,6 +164,7 @@ impl Db<'_> {
 
 impl Tx<'_> {
     pub fn save_note(&mut self, scope: &str, note: &Note) -> Result<()> {
+        self.raise(Signal::TextAdded);
         let Note { id, text, saved_at } = note;
         let saved_at = saved_at.parse().unwrap_or(self.now);
         let row = params![id, scope, saved_at.as_millisecond(), text, checksum(text.as_bytes())];
@@ -107,12 +184,13 @@ impl Tx<'_> {
     }
 
     pub(crate) fn index_text(
-        &self,
+        &mut self,
         conversation: &Conversation,
         role: &str,
         text: &str,
         at: Timestamp,
     ) -> Result<()> {
+        self.raise(Signal::TextAdded);
         let (ChatId { connector, chat }, at) = (&conversation.id, at.as_millisecond());
         let row = params![conversation.scope(), connector, chat, role, at, text, checksum(text.as_bytes())];
         self.run("INSERT INTO transcript VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)?;

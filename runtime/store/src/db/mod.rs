@@ -24,6 +24,7 @@ pub mod signal;
 pub mod tokens;
 pub(crate) mod uploads;
 pub(crate) mod usage;
+pub(crate) mod vectors;
 
 use std::ops::Deref;
 use std::path::Path;

@@ -22,6 +22,8 @@ pub enum Signal {
     ApprovalChanged(Box<Approval>),
     /// A stored call has ended, or needs an approval.
     CallChanged,
+    /// A note or a message waits for its vectors.
+    TextAdded,
 }
 
 pub trait Listener: Send + Sync {

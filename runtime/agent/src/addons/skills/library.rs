@@ -180,15 +180,13 @@ impl Library {
         self.skills.iter().filter(|skill| skill.listed).collect()
     }
 
-    /// The best match comes first. An empty query matches every skill.
-    pub fn search(&self, query: &str, limit: usize) -> Result<Vec<SkillSummary>> {
-        let skills = self.listed();
-        let texts: Vec<_> = skills.iter().map(|skill| (&*skill.name, &*skill.description)).collect();
-        let summary = |index: usize| {
-            let Skill { name, description, runnable, .. } = skills[index].clone();
+    /// The skills that a search can find.
+    pub fn summaries(&self) -> Vec<SkillSummary> {
+        let summary = |skill: &Skill| {
+            let Skill { name, description, runnable, .. } = skill.clone();
             SkillSummary { name, description, runnable }
         };
-        Ok(alice_store::rank(&texts, query)?.into_iter().take(limit).map(summary).collect())
+        self.listed().into_iter().map(summary).collect()
     }
 
     /// The text changes only when the library does, so that providers' caches hit.

@@ -42,7 +42,10 @@ pub fn matching_notes<'a>(task: &mut Task<'a, '_>, subject: &str) -> Result<Vec<
     let mut notes = search(subject)?;
     if !subject.is_empty() {
         // The search takes words more strictly than `best_matches`, so the latest notes get a second look.
-        notes = best_matches(subject, if notes.is_empty() { search("")? } else { notes });
+        notes = best_matches(subject, notes);
+        if notes.is_empty() {
+            notes = best_matches(subject, search("")?);
+        }
     }
     notes.truncate(MAX_NOTES);
     Ok(notes)

@@ -3,6 +3,7 @@
 mod constrained;
 mod encoder;
 mod engine;
+mod granite;
 mod quantise;
 mod recording;
 mod router;
@@ -15,7 +16,7 @@ use std::{
     sync::mpsc,
 };
 
-use self::{engine::Engine, router::Router};
+use self::{engine::Engine, granite::Granite, router::Router};
 use super::protocol::{Order, Report, Summary};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -30,7 +31,7 @@ pub fn worker_main() -> ExitCode {
         // The daemon is gone, so even work in progress must stop.
         std::process::exit(0);
     });
-    let (mut engine, mut router) = (None, None);
+    let (mut engine, mut router, mut granite) = (None, None, None);
     let working = || report(Report::Working);
     // During an order the daemon sends nothing but `Cancel`.
     let go_on = |news| {
@@ -65,6 +66,11 @@ pub fn worker_main() -> ExitCode {
                     .and_then(|engine| engine.fill(&prompt, &fields, max_tokens, &go_on))
                     .map_err(|error| unusable(&model, error))
             }
+            Order::Embed { model, texts } => loaded(&mut granite, &model, || Granite::load(&model))
+                .and_then(|granite| granite.embed_some(&texts))
+                .map(|vectors| report(Report::Embedded(vectors)))
+                .map(|()| Summary::default())
+                .map_err(|error| unusable(&model, error)),
             Order::Route { encoder, message, descriptions } => {
                 loaded(&mut router, &encoder, || Router::load(encoder.as_deref(), &working))
                     .and_then(|router| router.route(&message, &descriptions, &working))

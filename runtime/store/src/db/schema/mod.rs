@@ -19,6 +19,7 @@ const STEPS: &[Step] = &[
     (include_str!("7-drafts.sql"), None),
     (include_str!("8-changes.sql"), None),
     (include_str!("9-job-runs.sql"), None),
+    (include_str!("10-vectors.sql"), None),
 ];
 
 pub(crate) const LATEST: u32 = STEPS.len() as u32;

@@ -1,0 +1,37 @@
+//! The meaning of a text as a vector, with a byte for each number.
+
+#[derive(Clone, Debug)]
+pub struct Vector(pub(crate) Vec<u8>);
+
+impl Vector {
+    pub fn new(numbers: &[f32]) -> Self {
+        let largest = numbers.iter().fold(f32::MIN_POSITIVE, |largest, number| largest.max(number.abs()));
+        Self(
+            numbers.iter().map(|number| ((number / largest * 127.0).round() as i8).cast_unsigned()).collect(),
+        )
+    }
+
+    /// The cosine of the angle between the two. It is 0 if one is all zeros.
+    pub fn similarity(&self, other: &Self) -> f32 {
+        let dot = |a: &Self, b: &Self| {
+            let products =
+                a.0.iter().zip(&b.0).map(|(a, b)| i32::from(a.cast_signed()) * i32::from(b.cast_signed()));
+            products.sum::<i32>() as f32
+        };
+        dot(self, other) / (dot(self, self) * dot(other, other)).sqrt().max(1.0)
+    }
+
+    /// A bit for each number, set if it is positive, in whole words of 64. Close vectors differ in few bits.
+    pub(crate) fn signs(&self) -> Vec<u8> {
+        let word = |numbers: &[u8]| {
+            numbers.iter().fold(0_u64, |bits, number| bits << 1 | u64::from(number.cast_signed() > 0))
+        };
+        self.0.chunks(64).flat_map(|numbers| word(numbers).to_le_bytes()).collect()
+    }
+}
+
+/// How many bits differ between two results of [`Vector::signs`].
+pub(crate) fn distance(a: &[u8], b: &[u8]) -> u32 {
+    let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
+    words.map(|(a, b)| (u64::from_le_bytes(*a) ^ u64::from_le_bytes(*b)).count_ones()).sum()
+}
