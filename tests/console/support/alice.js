@@ -59,8 +59,9 @@ export class Alice {
     assert.fail(`alice run ended: ${(await log).join("")}`);
   }
 
-  async stop() {
-    if (this.#daemon?.kill("SIGKILL")) await once(this.#daemon, "exit");
+  /** @param {NodeJS.Signals} [signal] */
+  async stop(signal = "SIGKILL") {
+    if (this.#daemon?.kill(signal)) await once(this.#daemon, "exit");
   }
 
   async remove() {

@@ -10,6 +10,7 @@ export async function fakeModel() {
   const replies = [];
   /** @type {{ authorization?: string, body: string }[]} */
   const requests = [];
+  let open = 0;
   const server = createServer(async (request, response) => {
     // She asks every local server whether it is Ollama.
     if (request.url === "/api/ps") return response.writeHead(404).end();
@@ -20,6 +21,8 @@ export async function fakeModel() {
       return response.end(JSON.stringify({ error: { message: `Incorrect key: ${authorization}` } }));
     }
     response.writeHead(200, { "Content-Type": "text/event-stream" });
+    open += 1;
+    response.on("close", () => (open -= 1));
     /** @param {object} delta @param {string | null} [finish_reason] @param {object} [usage] */
     const send = (delta, finish_reason = null, usage) => {
       const chunk = { id: "fake", object: "chat.completion.chunk", created: 0, model: "fake", choices: [{ index: 0, delta, finish_reason }], usage };
@@ -41,6 +44,8 @@ export async function fakeModel() {
   const model = {
     url: `http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}/v1`,
     requests,
+    /** How many replies have begun, and have been neither ended nor hung up on. */
+    open: () => open,
     /** The only key that it accepts, if any. */
     key: "",
     /** Queues one reply. With none queued, it says "Done." @param {Piece[]} pieces */

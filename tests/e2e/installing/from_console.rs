@@ -53,7 +53,8 @@ fn an_upload_is_shown_asked_about_installed_and_replayed_at_its_update() {
     );
     assert_eq!(done["stage"]["type"], "done");
     assert!(!done.to_string().contains("a-secret-key"));
-    assert_eq!(alice.files_holding("a-secret-key"), [alice.path("secrets/weather.key")]);
+    assert!(alice.files_holding("a-secret-key").is_empty());
+    assert_eq!(alice.read("secrets/weather.key"), "a-secret-key-0123");
     let weather = listed(&alice, "weather");
     assert_eq!((&weather["granted"], &weather["origin"]), (&json!({"http": ["GET {apiUrl}"]}), &Value::Null));
     assert_eq!(forecast(&alice), "1.0");

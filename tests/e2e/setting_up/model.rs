@@ -108,7 +108,8 @@ fn a_slow_test_that_is_left_replaced_or_killed_is_cancelled_and_saves_nothing() 
     slow.respond_with(|_| Reply::endless("hm ", Duration::from_millis(50)));
     let daemon = alice.start();
     let begin = || {
-        let sent = RUNTIME.spawn(daemon.request("POST", "/api/model").json(&choice(&slow, "slow")).send());
+        let request = daemon.request("POST", "/api/model").json(&choice(&slow, "slow"));
+        let sent = RUNTIME.spawn(async { request.send().await });
         wait_until("the test begins", || slow.open_streams() == 1);
         sent
     };

@@ -46,7 +46,8 @@ fn a_service_is_connected_and_paired_even_in_a_home_with_no_table_for_it() {
     assert_eq!((&report(&daemon)["state"], &report(&daemon)["paired"]), (&json!("ready"), &json!(["42"])));
     assert_eq!(daemon.get(FORM).ok()["secrets"][0]["isSet"], true);
     assert!(!daemon.get(FORM).text.contains(TOKEN));
-    assert_eq!(alice.files_holding(TOKEN), [alice.path("secrets/telegram.bot%54oken")]);
+    assert!(alice.files_holding(TOKEN).is_empty());
+    assert_eq!(alice.read("secrets/telegram.bot%54oken"), TOKEN);
 }
 
 #[test]
@@ -68,7 +69,7 @@ fn a_form_that_would_not_work_writes_nothing() {
     assert_refused(daemon.post(FORM, stale), 409, "edited meanwhile");
     assert_refused(daemon.get("/api/setup/services/web-chat"), 404, "no chat service");
     assert_eq!(config_files(&alice), before);
-    assert!(alice.files_holding(TOKEN).is_empty());
+    assert!(!alice.path("secrets").exists());
 }
 
 #[test]

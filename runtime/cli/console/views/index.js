@@ -1,18 +1,24 @@
 // The views, in the sidebar's order. The first is shown for any other address.
 
 import { legacy } from "../dom.js";
-import { activity } from "./activity.js";
-import { addons } from "./addons.js";
+import { Activity } from "./activity.js";
+import { Addons } from "./addons.js";
 import { approvals } from "./approvals.js";
 import { chat } from "./chat.js";
-import { model } from "./model.js";
+import { Jobs } from "./jobs.js";
+import { Memory } from "./memory.js";
+import { Model } from "./model.js";
+import { Setup } from "./setup.js";
 
 /** One with no icon is not in the sidebar. @type {{ name: string, label: string, icon?: keyof typeof import("../icons.js").ICONS, view: import("../types.js").View }[]} */
 export const VIEWS = [
   { name: "chat", label: "Chat", icon: "chat", view: legacy(chat) },
   { name: "approvals", label: "Approvals", icon: "approvals", view: legacy(approvals) },
 
-  { name: "addons", label: "Addons", icon: "addons", view: legacy(addons) },
-  { name: "activity", label: "Activity", icon: "activity", view: legacy(activity) },
-  { name: "model", label: "Model", icon: "model", view: legacy(model) },
+  { name: "memory", label: "Memory", icon: "memory", view: Memory },
+  { name: "jobs", label: "Jobs", icon: "jobs", view: Jobs },
+  { name: "addons", label: "Addons", icon: "addons", view: Addons },
+  { name: "activity", label: "Activity", icon: "activity", view: Activity },
+  { name: "model", label: "Model", icon: "model", view: Model },
+  { name: "setup", label: "Set-up", icon: "setup", view: Setup },
 ];

@@ -1,24 +1,29 @@
 // The model that she thinks with: its download, and the choice of another.
 
-import { get, post } from "../api.js";
-import { attempt, causeOf, fill, h, redraw } from "../dom.js";
 import { bytes } from "../format.js";
-import { act, state, watch } from "../state.js";
+import { useKept } from "../kept.js";
+import { act, useGet, useLive } from "../state.js";
+import { causeOf } from "../toasts.js";
+import { h, loaded, useEffect, useRef, useState } from "../ui.js";
+import { button, Field, formFoot, isConflict, useKilled, VERBATIM } from "./forms.js";
 
-const CHOICES = [
-  { title: "Starter model", provider: "embedded", note: "Small and slow, but it runs here and needs no account." },
-  { title: "Anthropic", provider: "anthropic", note: "Claude, with your key." },
-  { title: "OpenAI", provider: "openai", note: "GPT, with your key." },
-  { title: "Another server", provider: "openai", note: "Ollama, llama.cpp, OpenRouter, or any OpenAI-compatible one.", hasAddress: true },
-];
+/** @import { ModelSettings, Status } from "../types.js" */
+/** @typedef {{ kind: keyof typeof KINDS, name: string, address: string, input: string, output: string, version: string }} Draft */
 
-/** What the model is waiting for, if anything. */
-export function modelProgress() {
-  const { state: stage, bytes: size = 0, done = 0, total = 1, cause } = state.status?.modelStatus ?? {};
+const KINDS = {
+  starter: { title: "Starter model", provider: "embedded", note: "Small and slow, but it runs here and needs no account." },
+  anthropic: { title: "Anthropic", provider: "anthropic", note: "Claude, with your key." },
+  openai: { title: "OpenAI", provider: "openai", note: "GPT, with your key." },
+  other: { title: "Another server", provider: "openai", note: "Ollama, llama.cpp, OpenRouter, or any OpenAI-compatible one." },
+};
+
+/** What the model is waiting for, if anything. @param {Status["modelStatus"] | undefined} status */
+function progress(status) {
+  const { state, bytes: size = 0, done = 0, total = 1, cause } = status ?? {};
   const label = "The model's download";
-  switch (stage) {
+  switch (state) {
     case "not-downloaded":
-      return h("span", {}, `Your first message downloads it (${bytes(size)}).`);
+      return `Your first message downloads it (${bytes(size)}).`;
     case "downloading":
       return h("span", "row", h("progress", { value: done, max: total, "aria-label": label }), `${bytes(done)} of ${bytes(total)}`);
     case "preparing":
@@ -28,67 +33,103 @@ export function modelProgress() {
   }
 }
 
-/** @param {{ provider: string, name: string | null, baseUrl: string | null, hasKey: boolean, overriddenBy: string | null }} present */
-function chooser(present) {
-  const plain = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
-  const address = h("input", { ...plain, type: "url", required: true, placeholder: "http://127.0.0.1:11434/v1" });
-  const name = h("input", { ...plain, required: true });
-  const key = h("input", { ...plain, type: "password" });
-  const addressField = h("label", {}, "Address", address);
-  const fields = h("fieldset", "stack", addressField, h("label", {}, "Model name", name), h("label", {}, "Key", key),
-    h("p", "faint", "The key is stored in the home's secrets folder, and never shown again. Changing the server deletes the stored key."));
-  const outcome = h("p", { role: "status", class: "grow" });
-  const submit = h("button", "primary");
-  const first = CHOICES.find(({ provider, hasAddress }) => provider === present.provider && (provider !== "openai" || !hasAddress === !present.baseUrl));
-  let chosen = first ?? CHOICES[0];
+/** @param {ModelSettings} present @returns {Draft} */
+function draftOf({ provider, name, baseUrl, version }) {
+  const kind = provider === "anthropic" ? "anthropic" : provider !== "openai" ? "starter" : baseUrl ? "other" : "openai";
+  return { kind, name: name ?? "", address: baseUrl ?? "", input: "", output: "", version };
+}
 
-  /** @param {typeof chosen} choice */
-  function choose(choice) {
-    chosen = choice;
-    const isPresent = choice === first;
-    fields.hidden = fields.disabled = choice.provider === "embedded";
-    addressField.hidden = address.disabled = !choice.hasAddress && !(isPresent && present.baseUrl);
-    [address.value, name.value, key.value] = [(isPresent && present.baseUrl) || "", (isPresent && present.name) || "", ""];
-    key.placeholder = isPresent && present.hasKey ? "Leave empty to keep the present key" : choice.hasAddress ? "If it needs one" : "";
-    submit.textContent = fields.hidden ? "Use it" : "Test and use it";
-    fill(outcome);
+/** @param {{ present: ModelSettings }} props */
+function Chooser({ present }) {
+  const [kept, keep] = useKept("model", /** @type {Draft | null} */ (null));
+  const [key, setKey] = useState("");
+  const [outcome, setOutcome] = useState(/** @type {import("./forms.js").Outcome | undefined} */ (undefined));
+  const sent = useRef(new AbortController());
+  const [inUse, isKilled] = [draftOf(present), useKilled()];
+  const draft = kept ?? inUse;
+  const isStarter = draft.kind === "starter";
+  const hasAddress = draft.kind === "other" || (draft.kind === "anthropic" && inUse.kind === "anthropic" && inUse.address !== "");
+  const choice = { provider: KINDS[draft.kind].provider, name: draft.name.trim() || undefined, baseUrl: draft.address.trim() || undefined };
+  const price = draft.input && draft.output ? { input: Number(draft.input), output: Number(draft.output) } : undefined;
+  const preview = useGet("api/model/preview", { ...choice, newKey: key.trim() !== "", newPrice: Boolean(price) }).data;
+
+  // Hanging up cancels the test on the server.
+  function cancel() {
+    sent.current.abort();
+    setOutcome(undefined);
+  }
+  useEffect(() => () => sent.current.abort(), []);
+
+  /** @param {Partial<Draft>} change */
+  function edit(change) {
+    cancel();
+    keep({ ...draft, ...change });
+  }
+
+  /** A key that was typed for one provider is not carried to the next. @param {Draft["kind"]} kind */
+  function choose(kind) {
+    setKey("");
+    edit(kind === inUse.kind ? inUse : { kind, name: "", address: "", input: "", output: "" });
   }
 
   /** @param {Event} event */
-  async function onsubmit(event) {
+  async function onSubmit(event) {
     event.preventDefault();
-    const [baseUrl, model, apiKey] = [address, name, key].map((input) => (!input.matches(":disabled") && input.value.trim()) || undefined);
-    const choice = { provider: chosen.provider, name: model, baseUrl, apiKey };
-    submit.disabled = true;
-    fill(outcome, "Testing it…");
+    if (outcome?.kind === "busy") return;
+    const { signal } = (sent.current = new AbortController());
+    setOutcome({ kind: "busy", text: isStarter ? "Saving…" : "Testing it…" });
     try {
-      const said = fields.hidden ? "" : `It answered “${(await post("api/model/test", choice)).reply}”. `;
-      await act("api/model", choice);
-      key.value = "";
-      fill(outcome, h("span", "good", `${said}She uses it from now on.`));
+      // Once the owner has been told of another's edit, the next try may replace it.
+      const version = draft.version || present.version;
+      const { reply, notes } = await act("api/model", { ...choice, apiKey: key.trim() || undefined, price, version, test: !isStarter }, signal);
+      if (signal.aborted) return;
+      keep(null);
+      setKey("");
+      setOutcome({ kind: "good", text: [reply && `It answered “${reply}”.`, "She uses it from now on.", ...notes].filter(Boolean).join(" ") });
     } catch (error) {
-      fill(outcome, h("span", "bad", `Nothing was changed: ${causeOf(error)}`));
+      if (signal.aborted) return;
+      if (isConflict(error)) keep({ ...draft, version: "" });
+      setOutcome({ kind: "bad", text: Object(error).status ? `Nothing was changed: ${causeOf(error)}` : causeOf(error) });
     }
-    submit.disabled = false;
   }
 
-  const options = CHOICES.map((choice) => h("label", "choice",
-    h("input", { type: "radio", name: "provider", checked: choice === chosen, onchange: () => choose(choice) }),
-    h("span", {}, h("strong", {}, choice.title), h("span", "faint", choice.note))));
-  choose(chosen);
-  if (present.overriddenBy) return h("p", "card", h("code", {}, present.overriddenBy), " is set, and overrides alice.toml. Start her without it to choose a model here.");
-  return h("form", { class: "card stack", onsubmit }, h("h2", {}, "Choose a model"),
-    h("div", { class: "choices", role: "radiogroup", "aria-label": "Provider" }, ...options), fields, h("div", "row", outcome, submit));
+  const amount = /** @type {const} */ ({ type: "number", min: 0, step: "any", required: Boolean(draft.input || draft.output) });
+  const options = /** @type {Draft["kind"][]} */ (Object.keys(KINDS)).map((kind) => h("label", "choice",
+    h("input", { type: "radio", name: "provider", checked: kind === draft.kind, onChange: () => choose(kind) }),
+    h("span", {}, h("strong", {}, KINDS[kind].title), h("span", "faint", KINDS[kind].note))));
+  return h("form", { class: "card stack", onSubmit },
+    h("h2", {}, "Choose a model"),
+    h("div", { class: "choices", role: "radiogroup", "aria-label": "Provider" }, options),
+    !isStarter && h("div", "stack",
+      hasAddress && h(Field, { label: "Address", value: draft.address, onValue: (address) => edit({ address }), input: { ...VERBATIM, type: "url", required: true, placeholder: "http://127.0.0.1:11434/v1" } }),
+      h(Field, { label: "Model name", value: draft.name, onValue: (name) => edit({ name }), input: { ...VERBATIM, required: true } }),
+      h(Field, {
+        label: "Key", hint: "It is stored in the home's secrets folder, goes only to this server, and is never shown again.", value: key,
+        onValue: (typed) => (setKey(typed), edit({})),
+        input: { ...VERBATIM, type: "password", placeholder: preview?.hasKey ? "Leave empty to keep the present key" : hasAddress ? "If it needs one" : "" },
+      }),
+      h("details", "folded", h("summary", {}, "Its price, for the budget"), h("div", "fields",
+        h(Field, { label: "A million tokens in", value: draft.input, onValue: (input) => edit({ input }), input: amount }),
+        h(Field, { label: "A million tokens out", value: draft.output, onValue: (output) => edit({ output }), input: amount })))),
+    h("div", { "aria-live": "polite", class: "announced" }, kept && preview?.notes.length ? h("ul", { class: "callout", "aria-label": "What else changes" }, preview.notes.map((note) => h("li", {}, note))) : null),
+    formFoot(outcome,
+      outcome?.kind === "busy" && !isStarter && button("Cancel the test", cancel),
+      h("button", { class: "primary", disabled: isKilled }, isStarter ? "Use it" : "Test and use it")));
 }
 
-/** @type {import("../types.js").LegacyView} */
-export function model(_, signal) {
-  const current = h("section", "card");
-  watch(() => {
-    const { model, modelStatus } = state.status ?? {};
-    redraw(current, [model, modelStatus], () => [h("p", "label", "In use"), h("h2", {}, model?.name ?? "No model"), h("p", "faint", modelProgress() ?? model?.provider)]);
-  }, signal);
-  const element = h("div", "column page", current);
-  attempt(async () => element.append(chooser(await get("api/model"))))();
-  return { title: "Model", element };
+export function ModelChoice() {
+  const { model, modelStatus } = useLive().status ?? {};
+  const settings = useGet("api/model");
+  const { baseUrl, price } = settings.data ?? {};
+  const about = [model?.provider, baseUrl, price && `${price.input} in and ${price.output} out for a million tokens`].filter(Boolean).join(" · ");
+  return [
+    h("section", "card", h("p", "label", "In use"), h("h2", {}, model?.name ?? "No model"), h("p", "faint", progress(modelStatus) ?? about)),
+    loaded(settings, (present) => present.overriddenBy
+      ? h("p", "card", h("code", {}, present.overriddenBy), " is set, and overrides alice.toml. Start her without it to choose a model here.")
+      : h(Chooser, { present })),
+  ];
 }
+
+/** @type {import("../types.js").View} */
+export const Model = () => h("div", "column page", h(ModelChoice));
+export const modelProgress = () => undefined; // SHIM
