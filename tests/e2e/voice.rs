@@ -150,12 +150,15 @@ fn a_bad_recording_gets_advice_downloads_nothing_and_its_caption_is_answered() {
     let mut swollen = recording("formats/stereo.m4a");
     let table = swollen.windows(4).position(|tag| tag == b"stsz").unwrap();
     swollen[table + 12] = 0xff;
+    let mut holed = recording("long.ogg");
+    holed[20_000..40_000].fill(0);
     for (bytes, advice) in [
+        (holed, "a part of it is missing"),
         (b"not a sound".to_vec(), "cannot be read (its format is unknown). Record it again"),
         (cut, "cannot be read"),
         (swollen, "cannot be read"),
-        (wav([].into_iter()), "I heard no words in it. Record it again"),
-        (wav([0; 48_000].into_iter()), "I heard no words in it"),
+        (wav([].into_iter()), "I can make out no words in it. Record it again"),
+        (wav([0; 48_000].into_iter()), "I can make out no words in it"),
         (recording("21-minutes.flac"), "longer than 20 minutes. Send it in shorter parts"),
     ] {
         let reply = send(&daemon, "What time is it?", "note.ogg", "audio/ogg", &bytes);

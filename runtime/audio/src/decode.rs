@@ -1,6 +1,6 @@
 //! Turns a file's sound into mono samples at [`SAMPLE_RATE`].
 
-use std::{fs::File, io, path::Path, time::Duration};
+use std::{fs, io, path::Path, sync::Arc, time::Duration};
 
 use opus_rs::OpusDecoder;
 use symphonia::core::{
@@ -12,7 +12,7 @@ use symphonia::core::{
     probe::Hint,
 };
 
-use crate::{SAMPLE_RATE, resample::Resampler};
+use crate::{Format, SAMPLE_RATE, resample::Resampler};
 
 /// Opus decodes to any of several rates, and this is its own.
 const OPUS_RATE: u32 = 48_000;
@@ -45,8 +45,14 @@ impl DecodeError {
 
 /// The samples are between -1 and 1.
 pub fn decode(path: &Path, max_length: Duration) -> Result<Vec<f32>, DecodeError> {
-    check_timestamps(Packets::open(path)?, max_length)?;
-    let mut packets = Packets::open(path)?;
+    let mut file = fs::read(path).map_err(DecodeError::unreadable)?;
+    let format = Format::of(&file);
+    if format == Some(Format::Mp4) {
+        mend_descriptor(&mut file);
+    }
+    let file = Arc::<[u8]>::from(file);
+    check_timestamps(Packets::open(file.clone())?, max_length, format == Some(Format::Ogg))?;
+    let mut packets = Packets::open(file)?;
     let mut decoder = Decoder::new(&packets.track.codec_params)?;
     let (mut resampler, mut track) = (Resampler::default(), packets.track.id);
     let (mut count, mut faults) = (0, 0);
@@ -70,15 +76,29 @@ pub fn decode(path: &Path, max_length: Duration) -> Result<Vec<f32>, DecodeError
     resampler.finish()
 }
 
+/// Some recorders write another value than 2 in the SL descriptor that ends the `esds` box. Players ignore it, but
+/// Symphonia refuses the file.
+fn mend_descriptor(file: &mut [u8]) -> Option<()> {
+    let start = file.windows(8).position(|bytes| bytes == b"esds\0\0\0\0")?.checked_sub(4)?;
+    let size = u32::from_be_bytes(*file[start..].first_chunk()?) as usize;
+    if let [.., 6, 1, value] | [.., 6, 0x80, 0x80, 0x80, 1, value] = file[start..].get_mut(..size)? {
+        *value = 2;
+    }
+    Some(())
+}
+
 /// Refuses a long recording without decoding it. The header would not do, since a recorder that streams cannot
-/// know the length.
-fn check_timestamps(mut packets: Packets, max_length: Duration) -> Result<(), DecodeError> {
-    let mut first = None;
+/// know the length. Ogg's reader skips damaged pages, which only a gap in the timestamps shows.
+fn check_timestamps(mut packets: Packets, max_length: Duration, is_ogg: bool) -> Result<(), DecodeError> {
+    let (mut first, mut last) = (None, None);
     while let Some(packet) = packets.next()? {
-        let elapsed = packet.ts.saturating_sub(*first.get_or_insert(packet.ts));
-        let time = packets.track.codec_params.time_base.map(|base| base.calc_time(elapsed));
-        if time.is_some_and(|time| time.seconds > max_length.as_secs()) {
+        let Some(base) = packets.track.codec_params.time_base else { break };
+        let seconds_since = |earlier| base.calc_time(packet.ts.saturating_sub(earlier)).seconds;
+        if seconds_since(*first.get_or_insert(packet.ts)) > max_length.as_secs() {
             return Err(DecodeError::TooLong);
+        }
+        if last.replace(packet.ts).is_some_and(|last| is_ogg && seconds_since(last) > 0) {
+            return Err(DecodeError::unreadable("a part of it is missing"));
         }
     }
     Ok(())
@@ -91,9 +111,8 @@ struct Packets {
 }
 
 impl Packets {
-    fn open(path: &Path) -> Result<Self, DecodeError> {
-        let file = File::open(path).map_err(DecodeError::unreadable)?;
-        let source = MediaSourceStream::new(Box::new(file), Default::default());
+    fn open(file: Arc<[u8]>) -> Result<Self, DecodeError> {
+        let source = MediaSourceStream::new(Box::new(io::Cursor::new(file)), Default::default());
         let probe = symphonia::default::get_probe();
         let reader = probe.format(&Hint::new(), source, &Default::default(), &Default::default())?.format;
         Ok(Self { track: sound_track(&*reader)?, reader })
@@ -129,6 +148,9 @@ enum Decoder {
 impl Decoder {
     fn new(parameters: &CodecParameters) -> Result<Self, DecodeError> {
         Ok(if parameters.codec == CODEC_TYPE_OPUS {
+            if parameters.channels.is_some_and(|channels| channels.count() > 2) {
+                return Err(DecodeError::unreadable("it is Opus with more than two channels"));
+            }
             Self::Opus(Box::new(OpusDecoder::new(OPUS_RATE as i32, 1).map_err(DecodeError::unreadable)?))
         } else {
             Self::Other(symphonia::default::get_codecs().make(parameters, &Default::default())?)

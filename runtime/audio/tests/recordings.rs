@@ -36,7 +36,7 @@ fn every_format_gives_the_same_sound() {
         }
         count += 1;
     }
-    assert!(count >= 14 && faults.is_empty(), "{faults:#?}");
+    assert!(count >= 15 && faults.is_empty(), "{faults:#?}");
 }
 
 #[test]

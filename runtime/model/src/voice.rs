@@ -12,7 +12,7 @@ use crate::{ModelError, ModelOptions, Progress, Provider, embedded, hosted};
 pub enum TranscribeError {
     #[error("it has no sound. Record it again, or type your message")]
     NoSound,
-    #[error("I heard no words in it. Record it again, or type your message")]
+    #[error("I can make out no words in it. Record it again, or type your message")]
     NoSpeech,
     #[error("it is longer than {minutes} minutes. Send it in shorter parts")]
     TooLong { minutes: u64 },

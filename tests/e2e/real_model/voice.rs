@@ -48,7 +48,7 @@ fn whisper_writes_down_short_long_and_foreign_speech_and_invents_nothing_for_noi
     let tune =
         (0..160_000).map(|at| ((at as f32 * (0.08 + 0.02 * (at / 8000 % 5) as f32)).sin() * 9000.0) as i16);
     for noise in [wav(hiss), wav(tune)] {
-        assert_has(ask(&alice, &noise), "i heard no words in it");
+        assert_has(ask(&alice, &noise), "i can make out no words in it");
     }
 }
 

@@ -28,9 +28,13 @@ const PROMPT_TOKENS: usize = 4;
 const MIN_SECONDS_TO_HALVE: usize = 8;
 /// A window keeps the language of the one before, unless another is this likely.
 const MIN_LANGUAGE_CHANGE: f32 = 0.8;
+/// A window is noise if the model finds that more likely than this, unless it gave a whole sentence for sure.
 const MAX_NO_SPEECH: f32 = 0.6;
-/// The mean log probability of a token, below which the words are guesses.
-const MIN_CONFIDENCE: f32 = -1.0;
+const SENTENCE_TOKENS: usize = 12;
+/// Confidence is the mean log probability of a token.
+const SURE_CONFIDENCE: f32 = -0.4;
+/// Below this, plus the chance of noise, the words are guesses.
+const MIN_CONFIDENCE: f32 = -1.25;
 
 /// What one window gave.
 enum Heard {
@@ -155,9 +159,10 @@ impl Whisper {
             confidence,
             "Whisper heard a window"
         );
-        Ok(if no_speech > MAX_NO_SPEECH || !text.contains(char::is_alphanumeric) {
+        let is_sure = last == special.end && tokens.len() >= SENTENCE_TOKENS && confidence > SURE_CONFIDENCE;
+        Ok(if no_speech > MAX_NO_SPEECH && !is_sure || !text.contains(char::is_alphanumeric) {
             Heard::Nothing
-        } else if last != special.end || confidence < MIN_CONFIDENCE {
+        } else if last != special.end || confidence < MIN_CONFIDENCE + no_speech {
             Heard::Unclear
         } else {
             self.language = Some(language);
