@@ -50,6 +50,7 @@ test-tools:
 	scripts/setup-a2a-tests
 	scripts/telegram-test-api
 	scripts/synapse
+	scripts/setup-slack-tests
 	scripts/test-registry
 	command -v jq || micromamba create --yes --quiet --prefix $(JQ) --override-channels --channel conda-forge jq
 
@@ -110,6 +111,7 @@ lint: ## Check the format and run the linters, on both workspaces and all tests
 	scripts/lint-programs
 	scripts/setup-mcp-interop --lint
 	scripts/setup-a2a-tests --lint
+	scripts/setup-slack-tests --lint
 	scripts/test-injection --lint
 
 guests: ## Rebuild the components that the binary embeds

@@ -152,7 +152,7 @@ fn only_the_sandbox_knows_wasmtime_and_the_pipeline_knows_no_addon() {
     let tools = Alice::new().run(&["tools", "--json"]).json();
     let mut names: Vec<_> = tools.as_array().unwrap().iter().map(|tool| tool["name"].to_string()).collect();
     names.extend(
-        ["web-chat", "files", "shell", "telegram", "discord", "matrix", "a2a"]
+        ["web-chat", "files", "shell", "telegram", "discord", "matrix", "slack", "a2a"]
             .map(|name| json!(name).to_string()),
     );
     for file in

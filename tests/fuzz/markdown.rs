@@ -1,4 +1,4 @@
-//! Markdown for the fuzzers of its three renderers: the console's, Telegram's and Discord's.
+//! Markdown for the fuzzers of its renderers: the console's and each chat connector's.
 
 pub const EXAMPLES: [&str; 5] = [
     "# Title\n\nSome **bold *and* `code`**, ~~gone~~ & <b>raw</b>.\n\n---\n",

@@ -56,6 +56,7 @@ pub static COMPONENTS: &[Bundled] = components!(
     "telegram",
     "discord",
     "matrix",
+    "slack",
     "files",
     "shell",
     "web",

@@ -106,6 +106,7 @@ pub async fn pair(client: &Client, connector: String, revoke: bool) -> Result<()
         Paired::Code { code, daemon } => {
             tell!("Within ten minutes, send her this in a private chat on {}:", pairing.connector);
             say!("/pair {code}");
+            tell!("If the app keeps the slash for itself, as Slack and Element do, type ! in its place.");
             if !daemon {
                 tell!("She hears it once {} is running.", client.home.command("run"));
             }

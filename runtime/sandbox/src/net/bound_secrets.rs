@@ -52,6 +52,8 @@ impl BoundSecrets {
                 })?);
             }
         }
+        // Of two secrets for one header or key, the later replaces the other, so the longer path comes last.
+        bindings.sort_by_key(|(rule, _)| rule.path().len());
         Ok(Self { bindings, values: secrets.into_iter().map(|secret| secret.value).collect() })
     }
 

@@ -1,6 +1,7 @@
 //! WebSocket clients, opened through the same checks and clients as HTTP.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::stream::{SplitSink, SplitStream};
@@ -8,7 +9,7 @@ use futures_util::{SinkExt, StreamExt};
 use http::header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::{client::generate_key, derive_accept_key};
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
@@ -23,6 +24,8 @@ use crate::error::Failure;
 
 /// How long the handshake may take, and how long the peer may take to accept a frame.
 const TIMEOUT: Duration = Duration::from_secs(30);
+/// A server that is silent for this long is pinged, and is taken for lost if it stays silent as long again.
+const PING_AFTER: Duration = Duration::from_secs(10);
 const MAX_HEADERS: usize = 100;
 const MAX_HEAD_BYTES: usize = 64 * 1024;
 const MAX_CLOSE_REASON_BYTES: usize = 123;
@@ -45,6 +48,10 @@ pub struct Socket {
     permit: Permit,
     sink: SplitSink<Stream, Message>,
     received: mpsc::Receiver<Result<Frame, Failure>>,
+    /// Set by the reader at each frame, pings and pongs included.
+    was_heard: Arc<AtomicBool>,
+    is_pinged: bool,
+    check_at: Instant,
     _reader: AbortOnDropHandle<()>,
     _open: OwnedSemaphorePermit,
 }
@@ -75,13 +82,17 @@ impl Socket {
         let (sink, stream) = upgrade(response, &key, call.max_body_bytes).await?.split();
 
         let (sender, received) = mpsc::channel(1);
-        let reader = tokio::spawn(read(stream, sender, call.clone(), target.clone()));
+        let was_heard = Arc::new(AtomicBool::new(true));
+        let reader = tokio::spawn(read(stream, sender, was_heard.clone(), call.clone(), target.clone()));
         Ok(Self {
             call,
             target,
             permit,
             sink,
             received,
+            was_heard,
+            is_pinged: false,
+            check_at: Instant::now() + PING_AFTER,
             _reader: AbortOnDropHandle::new(reader),
             _open: open,
         })
@@ -123,11 +134,34 @@ impl Socket {
 
     /// `None` when the time ran out. It fails once the close frame has been returned.
     pub(crate) async fn receive(&mut self, wait: Duration) -> Result<Option<Frame>, Failure> {
-        match timeout(wait, self.received.recv()).await {
-            Ok(Some(frame)) => frame.map(Some),
-            Ok(None) => Err(unavailable("the socket is closed")),
-            Err(_) => Ok(None),
+        let began = Instant::now();
+        loop {
+            let until_check = self.check_at.saturating_duration_since(Instant::now());
+            match timeout(wait.saturating_sub(began.elapsed()).min(until_check), self.received.recv()).await {
+                Ok(Some(frame)) => return frame.map(Some),
+                Ok(None) => return Err(unavailable("the socket is closed")),
+                Err(_) if Instant::now() >= self.check_at && !self.is_alive().await => {
+                    self.received.close();
+                    return Ok(Some(Frame::Close { code: CONNECTION_LOST, reason: String::new() }));
+                }
+                Err(_) if began.elapsed() >= wait => return Ok(None),
+                Err(_) => {}
+            }
         }
+    }
+
+    /// A guest sees no pings, so it cannot tell a quiet server from a connection that has died.
+    async fn is_alive(&mut self) -> bool {
+        let is_silent = !self.was_heard.swap(false, Ordering::Relaxed);
+        if is_silent && self.is_pinged {
+            return false;
+        }
+        if is_silent {
+            // If this fails, no answer comes.
+            let _ = timeout(PING_AFTER, self.sink.send(Message::Ping(Default::default()))).await;
+        }
+        (self.is_pinged, self.check_at) = (is_silent, Instant::now() + PING_AFTER);
+        true
     }
 }
 
@@ -175,12 +209,15 @@ async fn upgrade(response: reqwest::Response, key: &str, max_bytes: u64) -> Resu
 async fn read(
     mut stream: SplitStream<Stream>,
     frames: mpsc::Sender<Result<Frame, Failure>>,
+    was_heard: Arc<AtomicBool>,
     call: Arc<Call>,
     target: Target,
 ) {
     let close = |code, reason: &str| Frame::Close { code, reason: call.scrubber.scrub(reason).into_owned() };
     let last = loop {
-        let frame = match stream.next().await {
+        let message = stream.next().await;
+        was_heard.store(true, Ordering::Relaxed);
+        let frame = match message {
             Some(Ok(Message::Text(text))) => Frame::Text(call.scrubber.scrub(&text).into_owned()),
             Some(Ok(Message::Binary(bytes))) => Frame::Binary(call.scrubber.scrub_bytes(&bytes).into_owned()),
             Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Frame(_))) => continue,
