@@ -178,3 +178,13 @@ fn files_go_both_ways_and_the_token_goes_only_to_slack() {
     }
     assert_eq!([elsewhere.seen(), slack.mistakes()], [NONE; 2]);
 }
+
+#[test]
+fn an_audio_clip_is_transcribed_and_answered() {
+    let (mut alice, _provider) = crate::voice::with_provider("Water the zucchini.");
+    let slack = alice.join_slack(json!({}));
+    let _daemon = alice.start_on_slack(&slack);
+    let clip = slack.hold_file("audio_message.ogg", "video/ogg", &crate::voice::recording("reminder.ogg"));
+    slack.say(DM, OWNER, "", json!({"files": [with(clip, json!({"subtype": "slack_audio"}))]}));
+    assert_has(slack.await_message(DM, "Water the zucchini.").text, "audio/ogg");
+}

@@ -24,7 +24,7 @@ pub fn wav(samples: impl Iterator<Item = i16>) -> Vec<u8> {
     [&b"RIFF"[..], &(size + 36).to_le_bytes(), format, &size.to_le_bytes(), &data].concat()
 }
 
-fn with_provider(words: &str) -> (Alice, FakeTranscriptions) {
+pub fn with_provider(words: &str) -> (Alice, FakeTranscriptions) {
     let (mut alice, provider) = (Alice::new(), FakeTranscriptions::hearing(words));
     alice.env.push(("VOICE_KEY".into(), KEY.into()));
     let address = provider.base_url();
