@@ -65,6 +65,7 @@ fn only_the_owner_may_set_up_and_nobody_while_she_is_killed() {
     }
     assert_eq!(config_files(&alice), before);
     assert!(!alice.folder.path().join("new").exists() && alice.model.requests().is_empty());
+    daemon.get("/api/setup/services/telegram").ok();
     let addons = daemon.get("/api/addons").ok();
     assert!(addons.as_array().unwrap().iter().all(|addon| addon["state"] != "ready"), "{addons}");
     daemon.post("/api/addons/reason/enabled", json!({"enabled": false})).ok();

@@ -85,7 +85,6 @@ pub async fn choose_workspace(operator: Operator, choice: WorkspaceChoice) -> Re
 }
 
 fn read(operator: &Operator, name: &str) -> Result<Connection> {
-    operator.check_not_killed()?;
     block_in_place(|| Connection::read(&operator.agent.env.home, name)).map_err(refused)
 }
 
@@ -101,6 +100,7 @@ pub struct Connected {
 }
 
 pub async fn connect(operator: Operator, (name, filled): (String, Filled)) -> Result<Connected> {
+    operator.check_not_killed()?;
     let (agent, connection) = (&operator.agent, read(&operator, &name)?);
     let component = agent.registry.inspect(&connection.addon).await?;
     agent.env.switch.check(Some(&name))?;

@@ -88,13 +88,15 @@ impl EventFilter {
 
     /// Whether a line's text alone shows that it does not match, so that a search need not parse the whole log.
     fn rules_out(&self, line: &[u8]) -> bool {
-        if self.search.is_none() && !self.denials {
-            return false;
-        }
-        let line = String::from_utf8_lossy(line).to_lowercase();
-        let mut as_written = self.words().map(|word| Value::from(word).to_string());
-        self.denials && !REFUSALS.iter().any(|verb| line.contains(verb))
-            || as_written.any(|quoted| !line.contains(&quoted[1..quoted.len() - 1]))
+        let line = String::from_utf8_lossy(line);
+        let lacks = |line: &str, text: &str| {
+            let quoted = Value::from(text).to_string();
+            !line.contains(&quoted[1..quoted.len() - 1])
+        };
+        self.kind.as_ref().is_some_and(|kinds| kinds.split(',').all(|kind| lacks(&line, kind.trim())))
+            || self.addon.as_ref().is_some_and(|addon| lacks(&line, addon))
+            || self.denials && !REFUSALS.iter().any(|verb| line.contains(verb))
+            || self.words().any(|word| lacks(&line.to_lowercase(), &word))
     }
 }
 
