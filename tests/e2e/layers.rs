@@ -16,7 +16,7 @@ const LAYERS: &[(&str, &[&[&str]])] = &[("agent", AGENT), ("cli", CLI), ("sandbo
 const AGENT: &[&[&str]] = &[
     &["advice", "backoff", "caller", "home", "text", "workers"],
     &["config", "error", "env", "models"],
-    &["search"],
+    &["profile", "search"],
     &["chats"],
     &["channels"],
     &["addons", "jobs"],

@@ -3,7 +3,7 @@
 //! Each part owns its state and is built from the parts below it. From the bottom:
 //!
 //! 0. `config`, `env` (with the kill switch) and `models`, with the plain helpers
-//! 1. `chats`: records, feeds and media. `search` finds notes and what was said
+//! 1. `chats`: records, feeds and media. `search` finds notes and what was said, and `profile` is the owner's
 //! 2. `channels`: each channel's state, admission, the outbox and notifications
 //! 3. `addons` and `jobs`, and on them `recordings`
 //! 4. `calls`: tool calls, their effects and their approvals
@@ -31,6 +31,7 @@ mod fuzzer;
 mod home;
 mod jobs;
 mod models;
+mod profile;
 pub mod recordings;
 mod scheduler;
 mod search;
@@ -56,5 +57,6 @@ pub use chats::TypedUrls;
 pub use env::LogEvent;
 pub use error::{AgentError, Result};
 pub use home::Home;
+pub use profile::Profile;
 pub use supervisor::RouteMatch;
 pub use turns::{DayUsage, Health, MAX_ATTACHMENTS, Origin, Share, is_own_command};

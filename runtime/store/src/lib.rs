@@ -63,4 +63,5 @@ pub use nesting::{MAX_DOCUMENT_DEPTH, is_too_deep};
 pub use ranking::{Meaning, Query, rank, rank_with};
 pub use search::passages;
 pub use store::Store;
+pub use telling_words::has_telling_words;
 pub use vector::Vector;

@@ -11,7 +11,7 @@ const MAX_WORDS: usize = 48;
 const FILLER: &str = "hello hi hey bye thanks thank please sorry ok okay yes yeah sure great good nice well could \
     would shall may might must also really still much many one thing things something anything everything way get got \
     give go going let make need want like know think tell say said see use help try today due remember note notes \
-    owner user 你好 您好 谢谢 謝謝 今天 今日 私 何 안녕하세요 감사합니다";
+    owner user это привет спасибо пожалуйста 你好 您好 谢谢 謝謝 今天 今日 私 何 안녕하세요 감사합니다";
 const GREETINGS: [&str; 4] = ["good morning", "good afternoon", "good evening", "good night"];
 
 /// Each stop word, with a bit for each language that has it.
@@ -54,6 +54,10 @@ pub(crate) fn is_stop_word_in(query: &str) -> impl Fn(&str) -> bool + use<> {
 
 fn folded(text: &str) -> String {
     fold(&text[..text.floor_char_boundary(MAX_TEXT_BYTES)])
+}
+
+pub fn has_telling_words(message: &str) -> bool {
+    !TellingWords::of(message).words.is_empty()
 }
 
 #[derive(PartialEq)]

@@ -103,22 +103,21 @@ fn a_forgotten_or_corrected_note_is_not_sent_again_nor_the_reasoning_that_was_si
 
 #[test]
 fn a_note_that_is_forgotten_during_a_turn_is_gone_from_its_next_step() {
-    let alice = Alice::new();
+    // The site answers once the note is forgotten, and so holds the turn between two steps.
+    let (release, released) = tokio::sync::watch::channel(false);
+    let url = http::serve(axum::Router::new().fallback(move || {
+        let mut released = released.clone();
+        async move { released.wait_for(|is_released| *is_released).await.is_ok().to_string() }
+    }));
+    let alice = quiet(Wire::OpenAi);
+    alice.set("addons.web", &format!("grants.http = [\"{url} as trusted\"]"));
     let daemon = alice.start();
     let id = add(&daemon, "The gate word is walrus.");
-    let (asking, answer) = (std::sync::Arc::new(std::sync::Barrier::new(2)), Reply::text("Done."));
-    let waiting = asking.clone();
-    alice.model.respond_with(move |seen| {
-        if !seen.tool_results.is_empty() {
-            return answer.clone();
-        }
-        tokio::task::block_in_place(|| (waiting.wait(), waiting.wait()));
-        Reply::call("calculate", json!({"expression": "1 + 1"}))
-    });
+    alice.model.push(Reply::call("web_fetch", json!({"url": url})));
     let turn = daemon.send("default", "Open the gate");
-    asking.wait();
+    wait_until("the model is asked", || !alice.model.requests().is_empty());
     alice.run(&["memory", "forget", &id]).ok();
-    asking.wait();
+    release.send_replace(true);
     daemon.await_turn(&turn, "done");
     let has_note: Vec<_> =
         alice.model.requests().iter().map(|seen| seen.body.to_string().contains("walrus")).collect();

@@ -12,12 +12,12 @@ use serde::{Deserialize, Serialize};
 use super::reload::Reloader;
 use crate::addons::{AddonStatus, Registry, Skills};
 use crate::channels::Channels;
-use crate::config::Profile;
 use crate::env::Env;
 use crate::error::Result;
 use crate::home::Home;
 use crate::jobs::heartbeat;
 use crate::models::Models;
+use crate::profile::Profile;
 use crate::search::{Search, SearchStatus};
 use crate::turns::{Budget, Health, HealthSummary, Queue, Share};
 

@@ -12,9 +12,10 @@ use super::chain::Chain;
 use super::key_value::StagedStore;
 use crate::addons::Provider;
 use crate::addons::skills::Learned;
-use crate::config::{AddonConfig, ApprovalRule, ProfileEdit};
+use crate::config::{AddonConfig, ApprovalRule};
 use crate::env::Env;
 use crate::home::Home;
+use crate::profile::ProfileEdit;
 use crate::text::{head, visible_line};
 
 /// A change to the agent's own state.

@@ -20,8 +20,8 @@ use super::logging::{self, with_denials};
 use super::run::{CallRequest, Run};
 use super::{Team, ToolRunner, failed};
 use crate::addons::{HostTool, Tool};
-use crate::config::ProfileEdit;
 use crate::error::{AgentError, Result};
+use crate::profile::ProfileEdit;
 use crate::text::head;
 
 #[async_trait]

@@ -8,9 +8,9 @@ use super::Committer;
 use super::effects::Change;
 use super::host::checked_text;
 use super::staged::new_note;
-use crate::config::Profile;
 use crate::env::{Env, LogEvent, blocking};
 use crate::error::{AgentError, Result};
+use crate::profile::Profile;
 use crate::search::Search;
 use crate::text::{head, visible, visible_line};
 

@@ -13,9 +13,10 @@ use serde::{Deserialize, Serialize};
 
 use super::effects::{Change, Effects};
 use crate::addons::skills::{Learned, learned_folder};
-use crate::config::{ProfileEdit, UndoConfig};
+use crate::config::UndoConfig;
 use crate::env::{Env, blocking};
 use crate::error::{AgentError, Result};
+use crate::profile::ProfileEdit;
 use crate::text::{head, visible, visible_line};
 
 /// A diff is kept only if the files that it compares are this small in all, and it is no longer than the second.

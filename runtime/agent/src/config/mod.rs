@@ -16,7 +16,6 @@ mod model;
 mod mounts;
 mod network;
 mod plugins;
-mod profile;
 mod recordings;
 mod search;
 mod shape;
@@ -43,8 +42,6 @@ pub use model::{ModelConfig, Price, model_key};
 pub use mounts::{MountError, SKILLS, UPLOADS, WORKSPACE};
 pub use network::NetworkConfig;
 pub use plugins::{PluginCommand, PluginConfig, PluginIndex};
-pub use profile::Profile;
-pub(crate) use profile::ProfileEdit;
 pub use recordings::RecordingsConfig;
 pub use search::SearchConfig;
 pub(crate) use sign_in::{OAuthClient, SignIn, Tokens};
@@ -56,7 +53,7 @@ use crate::text::suggestion;
 use addons::AddonFile;
 use checks::check_name;
 use connectors::Connectors;
-use error::Source;
+pub(crate) use error::Source;
 use mounts::MountFile;
 
 /// The host's own channels. No addon may carry one, since it could then read that channel's history.

@@ -1,7 +1,6 @@
 //! The notes and the owner's profile.
 
-use alice_agent::config::Profile;
-use alice_agent::{AgentError, Result};
+use alice_agent::{AgentError, Profile, Result};
 use alice_store::{Note, NotePage, NoteScope};
 use axum::Json;
 use axum::extract::Query;

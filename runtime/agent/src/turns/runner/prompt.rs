@@ -14,11 +14,12 @@ use super::agents_md;
 use super::deferred::Deferred;
 use crate::addons::{Catalog, HostTool, Programs, Skills, Tool};
 use crate::channels::TERMINAL;
-use crate::config::{Profile, WORKSPACE};
+use crate::config::WORKSPACE;
 use crate::env::{Env, blocking};
 use crate::error::Result;
 use crate::jobs::NOTHING_TO_REPORT;
 use crate::models::Models;
+use crate::profile::Profile;
 use crate::turns::pass::{Halt, Pass};
 
 const TOOL_RULES: &str = "Your tools run in a sandbox. What they change is staged in one draft, which your later \

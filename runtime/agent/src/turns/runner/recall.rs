@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use alice_store::{Note, Turn};
+use alice_store::{Heard, Note, Turn, has_telling_words};
 
 use crate::env::{Env, blocking};
 use crate::error::Result;
@@ -27,15 +27,24 @@ impl Recall {
         })
     }
 
-    async fn find(&self, Turn { conversation, message, .. }: &Turn) -> Result<Vec<String>> {
+    async fn find(&self, Turn { conversation, message, transcriptions, .. }: &Turn) -> Result<Vec<String>> {
         let scope = conversation.scope();
         if !self.env.may_recall(conversation) || !self.env.store.read(|db| db.has_notes(&scope))? {
             return Ok(Vec::new());
         }
-        let (env, own, text) = (self.env.clone(), scope.clone(), message.text.clone());
+        let spoken = transcriptions.iter().filter_map(|recording| match &recording.heard {
+            Heard::Words(words) => Some(words),
+            Heard::Problem(_) => None,
+        });
+        let said = spoken.fold(message.text.clone(), |said, words| format!("{said}\n{words}"));
+        // A greeting is about nothing, so it does not wait for the embedding model either.
+        if !has_telling_words(&said) {
+            return Ok(Vec::new());
+        }
+        let (env, own, text) = (self.env.clone(), scope.clone(), said.clone());
         let (by_words, by_meaning) = tokio::join!(
             blocking(move || env.store.read(|db| db.notes_sharing_words(&own, &text, MAX_NOTES))),
-            self.search.related_notes(&scope, &message.text, MAX_NOTES as u32, TIMEOUT),
+            self.search.related_notes(&scope, &said, MAX_NOTES as u32, TIMEOUT),
         );
         let by_words = by_words??;
         let by_meaning: Vec<Note> = by_meaning?.into_iter().map(|(note, _)| note).collect();

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
-use super::error::Source;
+use crate::config::Source;
 use crate::error::{AgentError, Result};
 use crate::home::{Home, real_path};
 use crate::text::{head, sha256};
