@@ -19,6 +19,7 @@ mod called_off;
 mod center;
 mod commands;
 mod config_reference;
+mod conversations;
 mod coreutils;
 mod crash_storm;
 mod crashes;

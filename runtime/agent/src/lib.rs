@@ -59,4 +59,7 @@ pub use error::{AgentError, Result};
 pub use home::Home;
 pub use profile::Profile;
 pub use supervisor::RouteMatch;
-pub use turns::{DayUsage, Health, MAX_ATTACHMENTS, Origin, Share, is_own_command};
+pub use turns::{
+    CallDetails, DayUsage, Entry, EntryKind, Health, MAX_ATTACHMENTS, Origin, Resend, Share, Timeline,
+    is_own_command,
+};

@@ -147,6 +147,16 @@ impl Phrases {
     }
 }
 
+/// The FTS5 query that matches a text with every word of `query`. A word may be unfinished, as while it is typed.
+pub(crate) fn every_word(query: &str) -> Option<String> {
+    let folded = fold(&query[..query.floor_char_boundary(MAX_QUERY_BYTES)]);
+    let phrases = runs(&folded).take(MAX_QUERY_PHRASES).map(|(class, run)| match class {
+        Class::Unspaced { .. } => format!("\"{}\"", spaced(run.chars())),
+        _ => format!("\"{run}\"*"),
+    });
+    Some(phrases.collect::<Vec<_>>().join(" AND ")).filter(|expression| !expression.is_empty())
+}
+
 /// A word without its last three characters, but at least four of them.
 pub(crate) fn stem(word: &str) -> &str {
     let kept = word.chars().count().saturating_sub(3).max(4);

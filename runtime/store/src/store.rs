@@ -100,7 +100,21 @@ impl Store {
     }
 
     pub fn history(&self, chat: &ChatId, before: Option<u64>, limit: usize) -> Result<Page> {
-        sessions::page(&self.data, chat, before, limit)
+        let mut count = 0;
+        self.history_until(chat, before, |_| {
+            count += 1;
+            count >= limit
+        })
+    }
+
+    /// The records before the offset `before`, back to one that `is_first` picks, or a few more.
+    pub fn history_until(
+        &self,
+        chat: &ChatId,
+        before: Option<u64>,
+        is_first: impl FnMut(&Record) -> bool,
+    ) -> Result<Page> {
+        sessions::page(&self.data, chat, before, is_first)
     }
 
     pub fn media(&self, attachment: &Attachment) -> Result<Vec<u8>> {

@@ -40,7 +40,7 @@ use crate::supervisor::{ConnectorRuntime, Supervisor};
 use crate::turns::asking::Asker;
 use crate::turns::{
     Budget, Commands, HealthBoard, Inbox, Intake, Offers, OwnTools, Prompts, Queue, Recall, Replies,
-    SubTurns, TurnRunner, Voice,
+    Resender, SubTurns, Timelines, TurnRunner, Voice,
 };
 
 const TICK: Duration = Duration::from_millis(200);
@@ -90,6 +90,8 @@ pub struct Agent {
     pub budget: Arc<Budget>,
     pub prompts: Arc<Prompts>,
     pub intake: Arc<Intake>,
+    pub resender: Resender,
+    pub timelines: Timelines,
     pub queue: Arc<Queue>,
     pub supervisor: Arc<Supervisor>,
     pub scheduler: Scheduler,
@@ -210,6 +212,9 @@ impl Agent {
         let intake =
             Arc::new(part!(Intake { env, feeds, media, channels, pairing; rates: Default::default() }));
 
+        let resender = part!(Resender { env, channels, inbox, intake });
+        let timelines = part!(Timelines { env, feeds });
+
         let runtime = Arc::new(part!(ConnectorRuntime {
             env,
             sandbox,
@@ -251,7 +256,7 @@ impl Agent {
             jobs, calls, undo, inbox, budget, prompts, intake, queue, supervisor, reloader, kill, monitor,
             recordings;
             memory: part!(Memory { env, search, committer }),
-            scheduler: scheduler, storage: storage, doctor: doctor
+            scheduler: scheduler, storage: storage, doctor: doctor, resender: resender, timelines: timelines
         });
         Ok((Arc::new(agent), trips))
     }

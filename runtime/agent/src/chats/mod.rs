@@ -24,8 +24,10 @@ pub use uploads::{Location, Uploads};
 
 use crate::env::Env;
 use crate::error::{AgentError, Result};
+use crate::text::visible_line;
 
 pub const MAX_ID_BYTES: usize = 256;
+const MAX_TITLE_CHARS: usize = 200;
 const NOT_OVER: &str = "The message is saved, but its turn is not over. See the history.";
 
 pub fn check_chat_id(chat: &str) -> Result<()> {
@@ -88,6 +90,21 @@ impl Chats {
             }
         }
         self.turn(Some(channel), id)
+    }
+
+    /// An empty title brings back the one that is made from the first message.
+    pub async fn rename(&self, chat: ChatId, title: &str) -> Result<()> {
+        if title.chars().count() > MAX_TITLE_CHARS {
+            return Err(AgentError::Invalid(format!(
+                "a title can have at most {MAX_TITLE_CHARS} characters"
+            )));
+        }
+        let title = visible_line(&self.env.scrub(title.trim()));
+        let renamed = self
+            .env
+            .store
+            .write_synced(move |tx| tx.knows_chat(&chat)?.then(|| tx.set_title(&chat, &title)).transpose());
+        renamed.await?.ok_or_else(|| AgentError::NotFound("there is no such conversation".into()))
     }
 
     pub async fn history(&self, channel: &str, query: &HistoryQuery) -> Result<History> {

@@ -125,8 +125,9 @@ impl Inbox {
         if !std::mem::replace(&mut turn.recorded, true) {
             records::append(tx, turn.chat(), records::of_message(&turn, RecordKind::User))?;
         }
-        (turn.state, turn.reply) = (TurnState::Cancelled, Reply { text: text.into(), ..Reply::default() });
-        records::append(tx, turn.chat(), history::unanswered(&turn.id, history::STOPPED, text))?;
+        (turn.state, turn.reply) =
+            (TurnState::Cancelled, Reply { text: text.into(), approval_id: None, ..turn.reply });
+        records::append(tx, turn.chat(), history::unanswered(&turn, history::STOPPED, text))?;
         self.save(tx, &mut turn, text)?;
         drafts::abandon(tx, &turn, turn.state, self.env.switch.is_killed()).map(drop)
     }

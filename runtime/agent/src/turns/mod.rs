@@ -14,7 +14,9 @@ mod inbox;
 mod intake;
 mod pass;
 mod queue;
+mod resend;
 mod runner;
+mod timeline;
 mod transcript;
 mod voice;
 
@@ -24,7 +26,9 @@ pub use health::{Health, HealthBoard, HealthSummary};
 pub use inbox::Inbox;
 pub use intake::{Intake, MAX_ATTACHMENTS, Origin};
 pub use queue::Queue;
+pub use resend::{Resend, Resender};
 pub use runner::{Offers, OwnTools, Prompts, Recall, Replies, SubTurns, TurnRunner};
+pub use timeline::{CallDetails, Entry, EntryKind, Timeline, Timelines};
 pub use voice::Voice;
 
 #[cfg(test)]

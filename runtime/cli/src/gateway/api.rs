@@ -14,12 +14,11 @@ use futures_util::{Stream, StreamExt, TryStreamExt};
 use serde::Serialize;
 use tokio_util::io::StreamReader;
 
-use super::markdown;
 use crate::http::ApiError;
 use crate::http::body::{self, BodyLimit};
 use crate::operator::{
-    Done, Input, NAME_HOME_HEADER, Operator, Route, approvals, calls, changes, chats, events, jobs, kill,
-    memory, notify, settings, status, tokens, tool_service,
+    Done, Input, NAME_HOME_HEADER, Operator, Route, approvals, calls, changes, chats, conversations, events,
+    jobs, kill, markdown, memory, notify, settings, status, tokens, tool_service,
 };
 use crate::operator::{addons, install, model, setup};
 
@@ -46,13 +45,19 @@ pub fn routes() -> Routes {
         .merge(json(changes::LIST, changes::list))
         .merge(json(changes::CHANGE, changes::change))
         .merge(json(changes::UNDO, changes::undo))
-        .merge(json(chats::LIST, |operator, ()| chats::list(operator, None)))
         .merge(json(chats::HISTORY, chats::history))
         .merge(stream(chats::FOLLOW, chats::follow))
         .merge(json(chats::OPEN_TURNS, chats::open_turns))
         .merge(json(chats::TURN, chats::turn))
         .merge(json(chats::CANCEL, chats::cancel))
         .merge(json(chats::FORGET, chats::forget))
+        .merge(json(conversations::LIST, conversations::list))
+        .merge(json(conversations::TIMELINE, conversations::timeline))
+        .merge(json(conversations::CALL, conversations::call))
+        .merge(json(conversations::EXPORT, conversations::export))
+        .merge(json(conversations::RENAME, conversations::rename))
+        .merge(json(conversations::RESEND, conversations::resend))
+        .merge(json(markdown::RENDER, markdown::render))
         .merge(json(events::LIST, events::list))
         .merge(stream(events::FOLLOW, events::follow))
         .merge(json(jobs::LIST, jobs::list))
@@ -95,7 +100,6 @@ pub fn routes() -> Routes {
         .merge(switch(kill::KILL, kill::kill))
         .merge(switch(kill::RESUME, kill::resume))
         .route(notify::NOTIFY_STREAM.path, post(notify_stream))
-        .route("/api/markdown", post(markdown::render))
         .route("/api/media/{connector}/{id}", get(media))
         .route("/metrics", get(metrics))
 }

@@ -5,7 +5,6 @@ mod api;
 mod connections;
 mod connector_routes;
 pub mod kill_socket;
-mod markdown;
 mod origin;
 mod page;
 pub mod port;

@@ -18,7 +18,6 @@ use serde_json::Value;
 
 use super::{Operator, Route, to_the_end};
 
-pub const LIST: Route<(), Vec<ChatSummary>> = Route::get("/api/conversations");
 pub const HISTORY: Route<Query<ChatQuery>, History> = Route::get("/api/conversations/history");
 pub const FOLLOW: Route<Query<ChatQuery>, Event> = Route::get("/api/conversations/events");
 pub const OPEN_TURNS: Route<Query<ChatId>, Vec<OpenTurn>> = Route::get("/api/conversations/turns");

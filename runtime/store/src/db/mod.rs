@@ -5,6 +5,7 @@ pub(crate) mod calls;
 pub(crate) mod changes;
 pub(crate) mod chats;
 pub(crate) mod checksums;
+pub(crate) mod conversations;
 pub(crate) mod drafts;
 pub(crate) mod events;
 pub(crate) mod inbox;

@@ -1,5 +1,6 @@
 //! Session files: one per chat, append-only, a record a line.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use alice_documents::{Attachment, LineKind, Sender};
@@ -14,6 +15,7 @@ use crate::jsonl::{self, ReverseLines};
 use crate::names::new_id;
 
 const BOUNDARY: &str = "compact_boundary";
+const REWIND: &str = "rewind";
 /// The kind of the `meta` keys that remember whose a deleted session was, in case its file comes back.
 const DELETED: &str = "deleted-session";
 
@@ -68,6 +70,10 @@ impl Record {
         self.subtype.as_deref() == Some(BOUNDARY)
     }
 
+    pub fn is_rewind(&self) -> bool {
+        self.subtype.as_deref() == Some(REWIND)
+    }
+
     /// What a person or the model said in it.
     fn text(&self) -> String {
         let blocks = self.message.content.as_array().into_iter().flatten().map(|block| &block["text"]);
@@ -82,6 +88,59 @@ impl Record {
             record["subtype"] = BOUNDARY.into();
         }
         serde_json::from_value(record).ok()
+    }
+}
+
+/// Takes turns back. Its record makes the session's readers leave them out, while the file keeps them.
+#[derive(Serialize, Deserialize)]
+pub struct Rewind {
+    /// The uuid of the first record that is taken back.
+    pub from: String,
+    pub turns: BTreeSet<String>,
+}
+
+impl Rewind {
+    pub fn has_turn(&self, turn: &Option<String>) -> bool {
+        turn.as_ref().is_some_and(|turn| self.turns.contains(turn))
+    }
+
+    pub fn into_record(self) -> Result<Record> {
+        let rest = Map::from_iter([(REWIND.to_owned(), serde_json::to_value(self)?)]);
+        let record = Record::new(LineKind::System, "system", "Earlier messages were replaced");
+        Ok(Record { subtype: Some(REWIND.to_owned()), rest, ..record })
+    }
+
+    fn of(record: &Record) -> Option<Self> {
+        Self::deserialize(record.rest.get(REWIND).filter(|_| record.is_rewind())?).ok()
+    }
+}
+
+/// A session's records from the last to the first, without those that were taken back.
+struct ReverseRecords {
+    lines: ReverseLines,
+    /// The rewinds whose first record is yet to come.
+    rewinds: Vec<Rewind>,
+}
+
+impl ReverseRecords {
+    fn open(data: &Path, chat: &ChatId, before: Option<u64>) -> Result<Self> {
+        Ok(Self { lines: ReverseLines::open(&data.join(chat.session_file()), before)?, rewinds: Vec::new() })
+    }
+
+    /// A record, and its offset.
+    fn next(&mut self) -> Result<Option<(Record, u64)>> {
+        while let Some(line) = self.lines.next()? {
+            let Some(record) = Record::parse(&line.bytes) else { continue };
+            // A summary from that stretch may tell of the turns, whichever turn wrote it.
+            let is_taken_back =
+                self.rewinds.iter().any(|rewind| record.is_boundary() || rewind.has_turn(&record.turn));
+            self.rewinds.retain(|rewind| rewind.from != record.uuid);
+            self.rewinds.extend(Rewind::of(&record));
+            if !is_taken_back {
+                return Ok(Some((record, line.offset)));
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -108,6 +167,12 @@ impl Db<'_> {
             && self.value::<bool>("SELECT 1 FROM line_checksums WHERE file = ?", [file])?.is_some())
     }
 
+    /// The uuid of the last record that was appended to a chat's session.
+    pub fn last_uuid(&self, chat: &ChatId) -> Result<Option<String>> {
+        let query = "SELECT last_uuid FROM chats WHERE connector = ? AND chat = ?";
+        Ok(self.value(query, [&chat.connector, &chat.chat])?.flatten())
+    }
+
     /// The chats whose session files were found to be gone.
     pub(crate) fn deleted_sessions(&self) -> Result<Vec<ChatId>> {
         self.docs("SELECT doc FROM meta WHERE key GLOB ? || '/*'", [DELETED])
@@ -126,7 +191,7 @@ impl Tx<'_> {
                 // The chat starts anew, so a deleted session of its name is no longer expected back.
                 self.delete_meta(&format!("{DELETED}/{chat}"))?;
                 self.delete_checksums(&file)?;
-                page(self.data, chat, None, 1)?.records.pop().map(|last| last.uuid)
+                page(self.data, chat, None, |_| true)?.records.pop().map(|last| last.uuid)
             }
         };
         record.session_id = chat.to_string();
@@ -160,8 +225,7 @@ impl Tx<'_> {
         }
         let Some(conversation) = self.meta::<Conversation>(&key)? else { return Ok(()) };
         let mut last = None;
-        for line in jsonl::read(&path)? {
-            let Some(record) = Record::parse(&line?) else { continue };
+        for record in page(self.data, chat, None, |_| false)?.records {
             let (text, at) = (record.text(), record.timestamp.parse().unwrap_or(self.now));
             if !text.is_empty() {
                 self.index_text(&conversation, &record.message.role, &text, at)?;
@@ -199,11 +263,10 @@ pub(crate) fn is_unplugged(data: &Path) -> bool {
 
 /// The last boundary, if there is one, and then the records that are still in use.
 pub(crate) fn active_history(data: &Path, chat: &ChatId) -> Result<Vec<Record>> {
-    let mut lines = ReverseLines::open(&data.join(chat.session_file()), None)?;
+    let mut session = ReverseRecords::open(data, chat, None)?;
     let mut records = Vec::new();
     let mut boundary: Option<Record> = None;
-    while let Some(line) = lines.next()? {
-        let Some(record) = Record::parse(&line.bytes) else { continue };
+    while let Some((record, _)) = session.next()? {
         let done = match &boundary {
             None => record.is_boundary() && record.keep_from.is_none(),
             Some(boundary) => boundary.keep_from.as_ref() == Some(&record.uuid),
@@ -222,14 +285,21 @@ pub(crate) fn active_history(data: &Path, chat: &ChatId) -> Result<Vec<Record>> 
     Ok(records)
 }
 
-/// The last `limit` records before the offset `before`.
-pub(crate) fn page(data: &Path, chat: &ChatId, before: Option<u64>, limit: usize) -> Result<Page> {
-    let mut lines = ReverseLines::open(&data.join(chat.session_file()), before)?;
+/// The records before the offset `before`, back to one that `is_first` picks. It is shown each, the latest first.
+pub(crate) fn page(
+    data: &Path,
+    chat: &ChatId,
+    before: Option<u64>,
+    mut is_first: impl FnMut(&Record) -> bool,
+) -> Result<Page> {
+    let mut session = ReverseRecords::open(data, chat, before)?;
     let mut page = Page { records: Vec::new(), before: None };
-    while let Some(line) = lines.next()? {
-        page.records.extend(Record::parse(&line.bytes));
-        if page.records.len() >= limit {
-            page.before = Some(line.offset).filter(|&offset| offset > 0);
+    while let Some((record, offset)) = session.next()? {
+        // The page before this one would not know of a rewind, so this one goes on past all that it takes back.
+        let is_done = is_first(&record) && session.rewinds.is_empty();
+        page.records.push(record);
+        if is_done {
+            page.before = Some(offset).filter(|&offset| offset > 0);
             break;
         }
     }

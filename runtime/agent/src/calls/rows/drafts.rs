@@ -11,6 +11,8 @@ use crate::chats::records;
 
 /// The subtype of the record that says what became of a draft.
 const SUBTYPE: &str = "draft";
+/// The key of that record that has the draft's id.
+pub const ID: &str = "draft";
 /// Why an approval is withdrawn when its draft changes.
 pub(in crate::calls) const SUPERSEDED: &str = "a later turn went on in its draft, which is offered again";
 const MAX_SHELVED_PER_CHAT: usize = 8;
@@ -134,10 +136,16 @@ pub fn fate_in(record: &Record) -> Option<Fate> {
 }
 
 /// `told` completes "Your draft …" for the model, and `said` is for people.
-fn tell(tx: &mut Tx, draft: &Draft, fate: Fate, said: &str, told: &str) -> Result<()> {
+pub fn record(draft: &Draft, fate: Fate, said: &str, told: &str) -> Record {
     let mut record = Record::new(RecordKind::User, "user", format!("[Your draft {told}]"));
-    (record.subtype, record.turn) = (Some(SUBTYPE.into()), Some(draft.turn.clone()));
-    record.rest.extend([("outcome".into(), json!(fate)), ("said".into(), said.into())]);
+    record.subtype = Some(SUBTYPE.into());
+    let fields = [("outcome", json!(fate)), (records::SAID, json!(said)), (ID, json!(draft.id))];
+    record.rest.extend(fields.map(|(key, value)| (key.into(), value)));
+    record
+}
+
+fn tell(tx: &mut Tx, draft: &Draft, fate: Fate, said: &str, told: &str) -> Result<()> {
+    let record = Record { turn: Some(draft.turn.clone()), ..record(draft, fate, said, told) };
     records::append(tx, &draft.conversation.id, record)
 }
 

@@ -1,7 +1,7 @@
 //! Stored marks that say how much of a chat's history is no longer sent whole.
 
 use alice_model::{Block, Request, is_signed};
-use alice_store::{Record, Result};
+use alice_store::{ChatId, Record, Result, Tx};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -28,8 +28,8 @@ pub struct Marks {
     withheld: Vec<Withheld>,
 }
 
-fn key(transcript: &Transcript) -> String {
-    format!("compaction/{}", transcript.turn.chat())
+fn key(chat: &ChatId) -> String {
+    format!("compaction/{chat}")
 }
 
 fn position(records: &[Record], mark: &Option<String>) -> Option<usize> {
@@ -49,6 +49,12 @@ impl Marks {
         }
         let has_changed = !marks.preamble.is_empty();
         Self { preamble, ..marks }.save(env, transcript, has_changed).await
+    }
+
+    /// A rewind may take the record that `unsigned` names, so the next turn sets it again, as for a new preamble.
+    pub fn note_rewind(tx: &mut Tx, chat: &ChatId) -> Result<()> {
+        let marks = tx.meta::<Self>(&key(chat))?.filter(|marks| marks.unsigned.is_some());
+        marks.map_or(Ok(()), |marks| tx.set_meta(&key(chat), &Self { preamble: "rewound".into(), ..marks }))
     }
 
     /// Leaves `part` out from now on.
@@ -71,7 +77,7 @@ impl Marks {
         if !transcript.is_stored {
             return Ok(Self::default());
         }
-        Ok(env.store.read(|db| db.meta(&key(transcript)))?.unwrap_or_default())
+        Ok(env.store.read(|db| db.meta(&key(transcript.turn.chat())))?.unwrap_or_default())
     }
 
     /// A change to the prompt also makes the signatures of the reasoning so far invalid.
@@ -84,7 +90,7 @@ impl Marks {
         if !transcript.is_stored {
             return Ok(());
         }
-        let key = key(transcript);
+        let key = key(transcript.turn.chat());
         env.store.write(move |tx| tx.set_meta(&key, &self)).await
     }
 

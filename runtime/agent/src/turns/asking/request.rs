@@ -136,8 +136,10 @@ impl Requester {
             Some(held) => held.push(event),
             None => progress.show(event),
         };
+        let shown = Mutex::new(String::new());
         let show_text = |draft: &str, text: String| {
             if !text.is_empty() {
+                shown.lock().push_str(&text);
                 show(EventKind::Delta { draft: draft.into(), text });
             }
         };
@@ -147,7 +149,7 @@ impl Requester {
                 let (uuid, scrubbing) = &mut *text.lock();
                 show_text(uuid, scrubbing.push_str(&more));
             }
-            Progress::Restart => *text.lock() = new_text(),
+            Progress::Restart => (*text.lock(), *shown.lock()) = (new_text(), String::new()),
             Progress::Status(status) => show(EventKind::Status { text: self.env.scrub(&status) }),
         };
         let saved = async {
@@ -156,10 +158,16 @@ impl Requester {
             Ok::<_, StoreError>(())
         };
         let asked = async { Ok(cancel.run(model.complete(request, &on_progress)).await) };
-        let response = try_join(saved, asked).await?.1?.map_err(AskError::Model)?;
+        let response = try_join(saved, asked).await?.1;
         let (uuid, scrubbing) = &mut *text.lock();
-        show_text(uuid, String::from_utf8_lossy(&scrubbing.finish()).into_owned());
-        Ok((uuid.clone(), response))
+        // What is held back of a reply that broke off may be the start of a secret, so it is dropped.
+        if matches!(response, Ok(Ok(_))) {
+            show_text(uuid, String::from_utf8_lossy(&scrubbing.finish()).into_owned());
+        }
+        if is_shown && !shown.lock().is_empty() {
+            transcript.partial = std::mem::take(&mut *shown.lock());
+        }
+        Ok((uuid.clone(), response?.map_err(AskError::Model)?))
     }
 }
 

@@ -74,6 +74,16 @@ pub struct Intake {
 impl Intake {
     /// Takes a message in. When this returns `Accepted`, the message is on disk.
     pub async fn dispatch(self: &Arc<Self>, origin: Origin, message: Inbound) -> Result<Dispatched> {
+        self.dispatch_after(origin, message, |_| Ok(Ok(()))).await
+    }
+
+    /// As [`Self::dispatch`], with `prepare` first in the transaction that stores the message. Its inner error refuses it.
+    pub(super) async fn dispatch_after(
+        self: &Arc<Self>,
+        origin: Origin,
+        message: Inbound,
+        prepare: impl FnOnce(&mut Tx) -> alice_store::Result<Result<()>> + Send + 'static,
+    ) -> Result<Dispatched> {
         let mut incoming = Incoming::new(&self.env, origin, message)?;
         for stage in STAGES {
             let step = match stage {
@@ -92,7 +102,11 @@ impl Intake {
                 Stage::SizeAndRate => self.size_and_rate(&mut incoming)?,
                 Stage::Store => {
                     let (this, cursor) = (self.clone(), self.feeds.cursor(&incoming.chat));
-                    return self.env.store.write_synced(move |tx| this.store(tx, incoming, cursor)).await?;
+                    return self
+                        .env
+                        .store
+                        .write_synced(move |tx| this.store(tx, incoming, cursor, prepare))
+                        .await?;
                 }
             };
             if let Break(dispatched) = step {
@@ -250,6 +264,7 @@ impl Intake {
         tx: &mut Tx,
         incoming: Incoming,
         cursor: String,
+        prepare: impl FnOnce(&mut Tx) -> alice_store::Result<Result<()>>,
     ) -> alice_store::Result<Result<Dispatched>> {
         // Three checks are repeated, because a copy of the message, the kill switch or a burst of other
         // messages may have come since.
@@ -257,6 +272,9 @@ impl Intake {
             return Ok(Ok(duplicate));
         }
         if let Err(refusal) = self.env.switch.check(None).and(incoming.check_queues(tx)?) {
+            return Ok(Err(refusal));
+        }
+        if let Err(refusal) = prepare(tx)? {
             return Ok(Err(refusal));
         }
         incoming.count_bot_turn(tx)?;

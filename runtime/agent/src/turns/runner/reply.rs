@@ -3,18 +3,21 @@
 
 use std::sync::Arc;
 
-use alice_store::{ApprovalState, Delivery, Offer, Record, RecordKind, Turn, TurnState, Tx};
+use alice_store::{ApprovalState, Delivery, Offer, RecordKind, Turn, TurnKind, TurnState, Tx};
 
 use crate::calls::rows::drafts;
 use crate::channels::{Channels, Notifier, ReplyStream, Streams, deliveries};
 use crate::chats::records;
 use crate::env::{Env, LogEvent};
 use crate::error::Result;
-use crate::text::without_markup;
+use crate::text::{head, without_markup};
 use crate::turns::Inbox;
 use crate::turns::commands::is_command;
 use crate::turns::pass::{Ending, Pass};
 use crate::turns::transcript::history;
+
+/// How much is kept of a reply that was cut short.
+const MAX_PARTIAL_BYTES: usize = 256 * 1024;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Stage {
@@ -44,6 +47,7 @@ impl Replies {
         pass.transcript.saved().await?;
         let this = self.clone();
         let (mut turn, cancel, mut stream) = (pass.transcript.turn, pass.cancel.turn, pass.progress.stream);
+        let partial = head(&pass.transcript.partial, MAX_PARTIAL_BYTES).to_owned();
         let committed = self.env.store.write(move |tx| {
             // A cancellation, or the answer that the turn was to wait for, may have come since it decided.
             if cancel.is_cancelled() {
@@ -61,7 +65,7 @@ impl Replies {
                     ending.redact(&this.env);
                     Ok(())
                 }
-                Stage::Record => this.record(tx, &mut turn, &ending),
+                Stage::Record => this.record(tx, &mut turn, &ending, &partial),
                 Stage::Deliver => this.deliver(tx, &mut turn, &ending, stream.take()),
             })
         });
@@ -69,7 +73,13 @@ impl Replies {
     }
 
     /// Adds the reply to the session, and stores the turn's new state.
-    fn record(&self, tx: &mut Tx, turn: &mut Turn, ending: &Ending) -> alice_store::Result<()> {
+    fn record(
+        &self,
+        tx: &mut Tx,
+        turn: &mut Turn,
+        ending: &Ending,
+        partial: &str,
+    ) -> alice_store::Result<()> {
         if !std::mem::replace(&mut turn.recorded, true) {
             let kind = if is_command(&turn.message.text) { RecordKind::Command } else { RecordKind::User };
             records::append(tx, turn.chat(), records::of_message(turn, kind))?;
@@ -77,12 +87,12 @@ impl Replies {
         let mut unanswered = |state, how, text: String| {
             let draft = drafts::abandon(tx, turn, state, self.env.switch.is_killed())?;
             let text = paragraphs([Some(text), draft]);
-            let attachments = turn.reply.attachments.clone();
-            Ok::<_, alice_store::StoreError>((
-                state,
-                Some(Record { attachments, ..history::unanswered(&turn.id, how, &text) }),
-                text,
-            ))
+            let mut record = history::unanswered(turn, how, &text);
+            // Nobody goes on from a scheduled run's.
+            if turn.kind == TurnKind::Chat && !partial.trim().is_empty() {
+                record.rest.insert(history::PARTIAL.into(), partial.into());
+            }
+            Ok::<_, alice_store::StoreError>((state, Some(record), text))
         };
         let answer = turn.offer.as_ref().map(|offer| offer.answer.clone());
         let (state, record, text) = match ending {

@@ -11,18 +11,19 @@ use serde_json::{Value, json};
 use super::agent_loop::Tools;
 use super::deferred::LOADED_TOOLS;
 use crate::addons::{Catalog, Tool};
+use crate::calls::drafts::STAGED;
 use crate::calls::rows::drafts::{Fate, fate_in};
 use crate::calls::{CallState, Calls, Team};
 use crate::env::Env;
 use crate::text::head;
 use crate::turns::pass::{Ending, Halt, Pass};
 use crate::turns::transcript::Transcript;
-use crate::turns::transcript::history::{self, TOOL_FILES, blocks};
+use crate::turns::transcript::history::{
+    self, ERROR_CODE, FACTS, IS_STAGED, TOOL_FILES, blocks, is_placeholder,
+};
 
 pub(super) const MAX_PARALLEL_CALLS: usize = 8;
 const MAX_RESULT_BYTES: usize = 48 * 1024;
-/// The key of a result's record that says which addon ran, and what it used.
-const FACTS: &str = "call";
 const STILL_WAITING: &str =
     "This waits for the owner's approval and has not happened yet. You will be told the outcome.";
 
@@ -46,13 +47,6 @@ pub(super) fn open_calls(records: &[Record]) -> (Option<String>, Vec<OpenCall>) 
         }
     }
     (records[last].turn.clone(), open)
-}
-
-/// Whether a record only holds the place of a call that was waiting. Any other result is an error, or
-/// has the facts of the guest that ran.
-fn is_placeholder(record: &Record) -> bool {
-    let block = &record.message.content[0];
-    block["type"] == "tool_result" && block["is_error"] != true && !record.rest.contains_key(FACTS)
 }
 
 /// An outcome as the model reads it. The host's notices follow the cut, so that they are never lost.
@@ -215,7 +209,12 @@ impl ToolStep {
     fn result(&self, id: &str, outcome: &Outcome) -> Record {
         let (content, is_error) = (shortened(outcome), outcome.error.is_some());
         let result = Block::ToolResult { tool_use_id: id.to_owned(), content, is_error };
-        self.with_facts(Record::new(RecordKind::User, "user", json!([result])), outcome)
+        let mut record = Record::new(RecordKind::User, "user", json!([result]));
+        record.rest.extend(outcome.error.as_ref().map(|code| (ERROR_CODE.into(), json!(code))));
+        if outcome.notices.iter().any(|notice| notice == STAGED) {
+            record.rest.insert(IS_STAGED.into(), true.into());
+        }
+        self.with_facts(record, outcome)
     }
 
     /// The result of a call that has a placeholder in the history.

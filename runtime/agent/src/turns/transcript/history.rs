@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use alice_model::{Block, Message, Role};
-use alice_store::{Attachment, Record, RecordKind};
+use alice_store::{Attachment, Record, RecordKind, Turn};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -13,9 +13,18 @@ pub use crate::chats::records::note;
 use crate::text::head;
 
 /// The subtype of a message that was not addressed to her.
-const CONTEXT: &str = "context";
+pub const CONTEXT: &str = "context";
 /// The key of a result's record that lists the files which the tool returned for the model.
 pub const TOOL_FILES: &str = "toolFiles";
+/// The key of a result's record that says which addon ran, and what it used.
+pub const FACTS: &str = "call";
+/// The keys of a result's record that have its failure's code, and that mark its changes as staged in a draft.
+pub const ERROR_CODE: &str = "errorCode";
+pub const IS_STAGED: &str = "staged";
+/// The key of an unanswered turn's last record that has what she had written by then.
+pub const PARTIAL: &str = "partial";
+/// The model is shown this much of its end.
+const MAX_PARTIAL_BYTES: usize = 32 * 1024;
 /// The key that marks a message which was sent while the kill switch was engaged.
 const SENT_WHILE_KILLED: &str = "sentWhileKilled";
 /// The subtypes of the last record of a turn that gave no answer.
@@ -43,6 +52,22 @@ pub fn files(record: &Record) -> Vec<(Attachment, FileSource)> {
     sent.chain(returned.into_iter().flatten().map(|file| (file, FileSource::Tool))).collect()
 }
 
+/// Whether it is the message or the command that started a turn.
+pub fn is_message(record: &Record) -> bool {
+    let mut blocks = record.message.content.as_array().into_iter().flatten();
+    matches!(record.kind, RecordKind::User | RecordKind::Command)
+        && record.message.role == "user"
+        && record.subtype.is_none()
+        && !blocks.any(|block| block["type"] == "tool_result")
+}
+
+/// Whether a record only holds the place of a call that was waiting. Any other result is an error, or
+/// has the facts of the guest that ran.
+pub fn is_placeholder(record: &Record) -> bool {
+    let block = &record.message.content[0];
+    block["type"] == "tool_result" && block["is_error"] != true && !record.rest.contains_key(FACTS)
+}
+
 /// A message that is kept, and not answered.
 pub fn context(mut record: Record, is_sent_while_killed: bool) -> Record {
     if is_sent_while_killed {
@@ -51,13 +76,22 @@ pub fn context(mut record: Record, is_sent_while_killed: bool) -> Record {
     Record { subtype: Some(CONTEXT.into()), ..record }
 }
 
-/// The last record of a turn that gave no answer. `text` is what the chat is told.
-pub fn unanswered(turn: &str, subtype: &str, text: &str) -> Record {
+/// The last record of a turn that gave no answer. `text` is what the chat is told. It has the files that she sent,
+/// unless they went with an answer that offered a draft.
+pub fn unanswered(turn: &Turn, subtype: &str, text: &str) -> Record {
     Record {
         subtype: Some(subtype.into()),
-        turn: Some(turn.into()),
+        turn: Some(turn.id.clone()),
+        attachments: if turn.offer.is_none() { turn.reply.attachments.clone() } else { Vec::new() },
         ..Record::new(RecordKind::Command, "assistant", text)
     }
+}
+
+/// The end of the reply that she was writing when a turn was cut short, as a message of hers.
+fn partial_reply(record: &Record) -> Option<Vec<Block>> {
+    let text = record.rest.get(PARTIAL)?.as_str()?;
+    let end = text[text.ceil_char_boundary(text.len().saturating_sub(MAX_PARTIAL_BYTES))..].trim();
+    (!end.is_empty()).then(|| vec![Block::Text { text: end.into() }])
 }
 
 /// What the model is told if `record` ends a turn that gave no answer, whose request would otherwise look open.
@@ -141,6 +175,21 @@ impl UserSide {
     fn say(&mut self, text: String, is_context: bool) {
         if !text.trim().is_empty() {
             self.said.push((Block::Text { text }, is_context));
+        }
+    }
+
+    /// Ends this side with what the model said next.
+    fn answer(&mut self, messages: &mut Vec<Message>, mut content: Vec<Block>) {
+        if messages.is_empty() && self.said.is_empty() {
+            self.say("[The conversation goes on]".into(), false);
+        }
+        // Other programs give each call of one message a record of its own.
+        if !self.results.is_empty() || !self.said.is_empty() {
+            std::mem::take(self).close(messages);
+        }
+        match messages.last_mut() {
+            Some(last) if last.role == Role::Assistant => last.content.append(&mut content),
+            _ => messages.push(Message { role: Role::Assistant, content }),
         }
     }
 
@@ -240,19 +289,15 @@ pub fn messages(records: &[Record], attached: Vec<Vec<Block>>, recalled: &Recall
                 if content.iter().all(|block| matches!(block, Block::Reasoning { .. })) {
                     continue;
                 }
-                if messages.is_empty() && side.said.is_empty() {
-                    side.say("[The conversation goes on]".into(), false);
-                }
-                // Other programs give each call of one message a record of its own.
-                if !side.results.is_empty() || !side.said.is_empty() {
-                    std::mem::take(&mut side).close(&mut messages);
-                }
-                match messages.last_mut() {
-                    Some(last) if last.role == Role::Assistant => last.content.append(&mut content),
-                    _ => messages.push(Message { role: Role::Assistant, content }),
-                }
+                side.answer(&mut messages, content);
             }
-            RecordKind::Command => side.say(called_off(record, &records[..at]).unwrap_or_default(), false),
+            RecordKind::Command => {
+                if let Some(partial) = partial_reply(record) {
+                    side.answer(&mut messages, partial);
+                    side.say("[That reply of yours was cut short there.]".into(), false);
+                }
+                side.say(called_off(record, &records[..at]).unwrap_or_default(), false);
+            }
             RecordKind::System | RecordKind::Unknown => {}
         }
     }

@@ -12,8 +12,7 @@ use alice_store::{Record, RecordKind, Result, Turn, Tx};
 
 use crate::chats::{TypedUrls, records};
 use crate::env::Env;
-use recalled::RECALLED;
-pub use recalled::Recalled;
+pub use recalled::{RECALLED, Recalled};
 
 pub struct Transcript {
     env: Arc<Env>,
@@ -22,6 +21,8 @@ pub struct Transcript {
     pub recalled: Recalled,
     /// False for a sub-turn, whose records are kept only in memory.
     pub is_stored: bool,
+    /// What the chat has been shown of a reply that is not in the records yet.
+    pub partial: String,
     /// A write that is queued, and that nobody has waited for yet.
     saving: Option<Pin<Box<dyn Future<Output = Result<()>> + Send + Sync>>>,
 }
@@ -34,6 +35,7 @@ impl Transcript {
             records: Vec::new(),
             recalled: Recalled::default(),
             is_stored: true,
+            partial: String::new(),
             saving: None,
         }
     }
@@ -64,6 +66,9 @@ impl Transcript {
         self.saved().await?;
         for record in &mut added {
             record.turn.get_or_insert_with(|| self.turn.id.clone());
+        }
+        if added.iter().any(|record| record.kind == RecordKind::Assistant) {
+            self.partial.clear();
         }
         self.records.extend_from_slice(&added);
         if !self.is_stored {

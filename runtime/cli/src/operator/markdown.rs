@@ -5,14 +5,16 @@
 #[cfg(test)]
 mod fuzz;
 
-use alice_agent::AgentError;
+use alice_agent::Result;
 use axum::Json;
 use pulldown_cmark::{Alignment, CodeBlockKind, Event, Options, Tag};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::http::ApiError;
+use super::{Operator, Route};
+
+pub const RENDER: Route<Json<Vec<String>>, Vec<Box<RawValue>>> = Route::post("/api/markdown");
 
 /// Deeper nesting is flattened: it could bring a browser's layout down.
 const MAX_DEPTH: usize = 24;
@@ -22,14 +24,22 @@ const MAX_STEPS: usize = 20_000;
 /// The remaining texts of a request are shown as written too, once its answer has this size.
 const MAX_RENDERED_BYTES: usize = 2 << 20;
 
-pub async fn render(Json(texts): Json<Vec<String>>) -> Result<Json<Vec<Box<RawValue>>>, ApiError> {
-    let mut rendered = 0;
-    let render_one = |text: String| {
-        let steps = if rendered < MAX_RENDERED_BYTES { steps(&text) } else { as_written(&text) };
-        to_raw_value(&steps).inspect(|json| rendered += json.get().len())
-    };
-    let all: Result<_, _> = tokio::task::block_in_place(|| texts.into_iter().map(render_one).collect());
-    Ok(Json(all.map_err(AgentError::from)?))
+pub async fn render(_: Operator, texts: Vec<String>) -> Result<Vec<Box<RawValue>>> {
+    let mut renderer = Renderer::default();
+    tokio::task::block_in_place(|| texts.iter().map(|text| renderer.render(text)).collect())
+}
+
+/// Renders the texts of one answer.
+#[derive(Default)]
+pub(super) struct Renderer {
+    rendered_bytes: usize,
+}
+
+impl Renderer {
+    pub fn render(&mut self, text: &str) -> Result<Box<RawValue>> {
+        let steps = if self.rendered_bytes < MAX_RENDERED_BYTES { steps(text) } else { as_written(text) };
+        Ok(to_raw_value(&steps).inspect(|json| self.rendered_bytes += json.get().len())?)
+    }
 }
 
 fn as_written(text: &str) -> Vec<Value> {
