@@ -133,7 +133,11 @@ fn a_running_daemon_takes_up_a_sign_in_renews_it_once_and_never_shows_a_token() 
         .for_each(|result| assert_has(result, &format!("tokens{}", " [redacted]".repeat(4))));
     assert_eq!(tracker.count("refreshes"), 1);
 
-    // The rotated token has outlived a crash.
+    for token in tracker.control(json!({}))["issued"].as_array().unwrap() {
+        assert!(alice.files_holding(token.as_str().unwrap()).is_empty());
+    }
+
+    // The rotated token outlives a crash.
     drop(daemon);
     tracker.control(json!({"forget": ["access"]}));
     let daemon = alice.start();
@@ -141,6 +145,7 @@ fn a_running_daemon_takes_up_a_sign_in_renews_it_once_and_never_shows_a_token() 
     assert_eq!(tracker.count("refreshes"), 2);
     let issued = tracker.control(json!({}))["issued"].as_array().unwrap().clone();
     assert_has(stored(&alice), issued[5].as_str().unwrap());
+    // The earlier ones no longer work, and the server has repeated them to a daemon that never had them.
     for token in &issued[4..] {
         assert_eq!(alice.files_holding(token.as_str().unwrap()), [""; 0].map(std::path::PathBuf::from));
     }

@@ -257,10 +257,8 @@ fn a_broken_plugin_says_what_to_do_and_leaves_nothing() {
     refuses("kit", &[], "commands/leak.md is a link that leads outside its folder");
     write(&alice, "hooked", &[("hooks/hooks.json", "{}")]);
     refuses("hooked", &[], "no skill, command or MCP server");
-    assert_has(
-        alice.run(&["addon", "add", alice.home().to_str().unwrap(), "--yes"]).failure(),
-        "a home of Alice's",
-    );
+    write(&alice, "", &[("commands/fine.md", "Fine.")]);
+    refuses("", &[], "it holds a home of Alice's");
 }
 
 fn save_as_windows_does(path: &Path, is_utf16: bool) {

@@ -173,3 +173,21 @@ fn a_stranger_who_is_given_a_signed_in_server_is_not_in_a_public_context() {
     awaited(&stranger.call("far__look", json!({"label": "anywhere"})));
     assert_eq!(server.take_calls(), ["look"]);
 }
+
+#[test]
+fn an_authorisation_server_that_is_down_does_not_end_the_sign_in() {
+    let site = Site::start();
+    let alice = site.home();
+    let grant = |page: Value| site.pages.lock().insert("/token".into(), page);
+    grant(json!({"access_token": TOKEN, "refresh_token": "the-refresh-token", "expires_in": 0.001}));
+    log_in(&alice, &[]).0.ok();
+    let complaint = || alice.run(&["mcp", "accept", "tracker", "--yes"]).failure();
+    grant(json!({"error": "temporarily_unavailable"}));
+    assert_has(complaint(), "its sign-in could not be renewed");
+
+    // A server that does not rotate the refresh token leaves it out.
+    grant(json!({"access_token": "the-second-token"}));
+    assert_has(complaint(), "lacks a permission");
+    assert_has(site.seen(), "Bearer the-second-token");
+    assert_has(stored(&alice), "the-refresh-token");
+}

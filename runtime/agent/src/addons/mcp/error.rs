@@ -17,7 +17,7 @@ const BROKEN_STREAM: [&str; 2] = ["streamable HTTP response stream closed", "Ses
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ErrorKind {
-    /// No connection was made, or the server did not know the session. It has not acted.
+    /// No connection was made, or the server did not take the session or the secret. It has not acted.
     NotDelivered,
     /// The connection ended before the answer. The server may have acted.
     Disconnected,
@@ -27,17 +27,12 @@ pub enum ErrorKind {
     Failed,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{cause}")]
 pub struct RequestError {
     pub kind: ErrorKind,
     pub cause: Advice,
 }
-
-/// What to do about a request that was not authorised. It passes through the SDK as an I/O error.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(super) struct Denied(pub Advice);
 
 impl RequestError {
     pub(super) fn new(kind: ErrorKind, cause: impl AsRef<str>) -> Self {
@@ -91,10 +86,11 @@ impl From<ClientInitializeError> for RequestError {
 
 impl From<&DynamicTransportError> for RequestError {
     fn from(DynamicTransportError { error, .. }: &DynamicTransportError) -> Self {
+        // Our own client passes its errors through the SDK in this way.
         if let Some(HttpError::Io(error)) = error.downcast_ref()
-            && let Some(Denied(advice)) = error.get_ref().and_then(|error| error.downcast_ref())
+            && let Some(own) = error.get_ref().and_then(|error| error.downcast_ref::<Self>())
         {
-            return Self { kind: ErrorKind::Unauthorized, cause: advice.clone() };
+            return own.clone();
         }
         let kind = match error.downcast_ref::<HttpError>() {
             Some(HttpError::Client(client)) => {

@@ -15,7 +15,7 @@ use rmcp::transport::streamable_http_client::{
 };
 use sse_stream::Sse;
 
-use super::error::Denied;
+use super::error::{ErrorKind, RequestError};
 use crate::addons::oauth::{Bearer, Unauthorized};
 use crate::advice::Advice;
 
@@ -37,13 +37,18 @@ fn is_401<T>(result: &Result<T>) -> bool {
     }
 }
 
-fn denied(advice: Advice) -> StreamableHttpError<reqwest::Error> {
-    StreamableHttpError::Io(std::io::Error::other(Denied(advice)))
+fn denied(kind: ErrorKind, cause: Advice) -> StreamableHttpError<reqwest::Error> {
+    StreamableHttpError::Io(std::io::Error::other(RequestError { kind, cause }))
 }
 
 impl HttpClient {
     fn unauthorized(&self, why: Unauthorized) -> StreamableHttpError<reqwest::Error> {
-        denied(why.advice(&self.bearer.addon().name))
+        // An authorisation server that is out of reach is no reason to ask the owner for a sign-in.
+        let is_passing = matches!(why, Unauthorized::NotRenewed(_));
+        denied(
+            if is_passing { ErrorKind::NotDelivered } else { ErrorKind::Unauthorized },
+            why.advice(&self.bearer.addon().name),
+        )
     }
 
     /// An `Authorization` header from the config takes the place of a sign-in.
@@ -95,7 +100,10 @@ impl HttpClient {
         match addon.secrets.iter().find(|secret| addon.client_secret() != Some(secret)) {
             Some(secret) => {
                 let refused = format!("it answered 401 to its secret `{}`; mend that, as with ", secret.name);
-                denied(Advice::new(refused, format!("secret set {}.{}", addon.name, secret.name), ""))
+                denied(
+                    ErrorKind::NotDelivered,
+                    Advice::new(refused, format!("secret set {}.{}", addon.name, secret.name), ""),
+                )
             }
             None => self.unauthorized(Unauthorized::NotSignedIn),
         }

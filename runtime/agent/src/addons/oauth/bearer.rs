@@ -75,8 +75,12 @@ impl Bearer {
         self.env.switch.check(Some(&name)).map_err(not_renewed)?;
         sign_in.tokens = match self.ask(&sign_in, &refresh).await {
             Ok(new) => Some(Tokens { refresh: new.refresh.or(Some(refresh)), ..new }),
-            // Other refusals, such as that of a mistyped client secret, leave the refresh token good.
-            Err(OAuthError::Refused { code, .. }) if code == "invalid_grant" => None,
+            // A client from the config may be refused for a mistyped secret, which leaves the refresh token good.
+            Err(OAuthError::Refused { code, .. })
+                if code == "invalid_grant" || self.addon.client_secret().is_none() =>
+            {
+                None
+            }
             Err(error) => return Err(not_renewed(error)),
         };
         self.env.add_tokens(&name, sign_in.secrets());

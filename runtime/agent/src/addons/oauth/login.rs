@@ -228,6 +228,7 @@ async fn register(
 
 pub enum LoggedOut {
     WasNotSignedIn,
+    HadEnded,
     Revoked,
     /// The tokens are deleted here, but may still be valid. Without an error, the server offers no revocation.
     NotRevoked(Option<OAuthError>),
@@ -237,6 +238,7 @@ impl fmt::Display for LoggedOut {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let cause = match self {
             Self::WasNotSignedIn => return Ok(()),
+            Self::HadEnded => return f.write_str("Its sign-in had ended already."),
             Self::Revoked => return f.write_str("Its tokens are deleted and revoked."),
             Self::NotRevoked(None) => "the server offers no way".to_owned(),
             Self::NotRevoked(Some(error)) => error.to_string(),
@@ -260,7 +262,7 @@ pub async fn logout(home: &Home, addon: &str, config: Option<&AddonConfig>) -> R
     SignIn::delete(home, addon)?;
     drop(lock);
     let Some(sign_in) = &sign_in else { return Ok(LoggedOut::WasNotSignedIn) };
-    let Some(tokens) = &sign_in.tokens else { return Ok(LoggedOut::Revoked) };
+    let Some(tokens) = &sign_in.tokens else { return Ok(LoggedOut::HadEnded) };
     let hosts = config.and_then(AddonConfig::remote).map_or(&[][..], |(_, oauth)| &oauth.private_hosts);
     let http = &Http::new(&sign_in.url, hosts)?;
     let configured_secret = config.and_then(|config| config.secret_of_client(&sign_in.client.id));

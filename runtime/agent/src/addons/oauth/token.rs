@@ -63,7 +63,9 @@ impl Endpoints<'_> {
         let (url, client) = (self.http.address(endpoint)?, &self.sign_in.client);
         let secret = client.secret.as_deref().or(self.configured_secret);
         let fill = |request: RequestBuilder| {
-            let encoded = |text: &str| byte_serialize(text.as_bytes()).collect::<String>();
+            // Some servers do not read `+` as a space here.
+            let encoded =
+                |text: &str| byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20");
             let mut fields = Serializer::new(String::new());
             fields.extend_pairs(form).append_pair("client_id", &client.id);
             let request = match secret {

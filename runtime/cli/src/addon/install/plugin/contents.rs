@@ -139,6 +139,9 @@ impl Plugin {
     fn add_command(&mut self, name: String, path: &Path, is_skill: bool) {
         let file = self.relative(path);
         let opened = match CommandFile::open(path) {
+            Ok(opened) if opened.description.is_empty() => {
+                return self.left_out.push(format!("the empty command {}", shown(&file)));
+            }
             Ok(opened) => opened,
             Err(error) => return self.left_out.push(format!("the command {}: {error}", shown(&file))),
         };

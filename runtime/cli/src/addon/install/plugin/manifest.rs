@@ -18,11 +18,12 @@ const MAX_JSON_BYTES: u64 = 4 << 20;
 
 pub type Object = Map<String, Value>;
 
-/// The manifest is optional, so a folder is also known by what it holds.
+/// The manifest is optional, so a folder is also known by what it holds. A home has `skills/` too.
 pub fn is_plugin(folder: &Path) -> bool {
     let has_any = |paths: &[&str]| paths.iter().any(|path| folder.join(path).symlink_metadata().is_ok());
     has_any(&[MANIFEST])
         || !is_skill(folder)
+            && !has_any(&["alice.toml"])
             && has_any(&[
                 MARKETPLACE,
                 "skills",

@@ -60,7 +60,8 @@ impl Server {
         let definition = Definition::deserialize(definition)
             .map_err(|error| anyhow!("its description is not valid ({error})"))?;
         let mut server = Self::default();
-        match (definition.r#type.as_deref(), &definition.command, &definition.url) {
+        let kind = definition.r#type.as_ref().map(|kind| kind.trim().to_lowercase());
+        match (kind.as_deref().filter(|kind| !kind.is_empty()), &definition.command, &definition.url) {
             (None | Some("stdio"), Some(command), _) => {
                 server.plan_process(command, &definition, variables)?
             }
