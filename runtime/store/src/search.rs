@@ -16,6 +16,9 @@ use crate::telling_words::is_stop_word_in;
 const MAX_PHRASE_CHARS: usize = 64;
 /// How many of the words that a text shares with a query choose its excerpt.
 const MAX_EXCERPT_WORDS: usize = 64;
+/// How much of its query [`every_word`] reads.
+const MAX_FILTER_BYTES: usize = 4096;
+const MAX_FILTER_WORDS: usize = 64;
 const PASSAGE_BYTES: usize = 600;
 const SENTENCE_ENDS: &[&str] = &["\n", ". ", "? ", "! ", "。", "？", "！", "। "];
 const SPACES: &[&str] = &[" ", "\n"];
@@ -149,8 +152,8 @@ impl Phrases {
 
 /// The FTS5 query that matches a text with every word of `query`. A word may be unfinished, as while it is typed.
 pub(crate) fn every_word(query: &str) -> Option<String> {
-    let folded = fold(&query[..query.floor_char_boundary(MAX_QUERY_BYTES)]);
-    let phrases = runs(&folded).take(MAX_QUERY_PHRASES).map(|(class, run)| match class {
+    let folded = fold(&query[..query.floor_char_boundary(MAX_FILTER_BYTES)]);
+    let phrases = runs(&folded).take(MAX_FILTER_WORDS).map(|(class, run)| match class {
         Class::Unspaced { .. } => format!("\"{}\"", spaced(run.chars())),
         _ => format!("\"{run}\"*"),
     });
