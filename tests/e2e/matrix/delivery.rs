@@ -75,12 +75,31 @@ fn a_rate_limit_is_waited_out_and_a_lost_answer_repeats_nothing() {
     assert!(tries.len() == 3 && tries[1] - tries[0] >= Duration::from_millis(1500), "{tries:?}");
     assert_eq!(matrix.all_said(&room), ["once"]);
 
-    // A failed sync is repeated from the same place.
+    // The sync that is under way ends with the first message, and the next one fails.
+    alice.model.respond_with(|_| Reply::text("Heard."));
     front.script("/sync", Fault::LoseAnswer);
     owner.say(&room, "one");
-    matrix.await_message(&room, "one");
+    matrix.await_message(&room, "Heard.");
     owner.say(&room, "two");
-    assert_eq!(matrix.all_said(&room), ["once", "echo: one", "echo: two"]);
+    assert_eq!(matrix.all_said(&room), ["once", "Heard.", "Heard."]);
+}
+
+#[test]
+fn previews_in_many_chats_leave_half_of_the_homeservers_limit_for_replies() {
+    let matrix = Matrix::new();
+    let Matrix { alice, owner, front, .. } = &matrix;
+    alice.model.respond_with(|_| Reply::endless("more\n", Duration::from_millis(200)));
+    let (_daemon, room) = matrix.start_chat();
+    for _ in 0..6 {
+        let root = owner.say_with(&room, "a topic", json!({"msgtype": "m.notice"}));
+        owner.say_with(&room, "go", json!({"m.relates_to": {"rel_type": "m.thread", "event_id": root}}));
+    }
+    wait_until("four previews are sent", || front.times("/send/").len() >= 4);
+    // Three go at once, and then one in ten seconds.
+    let (began, previews) = (front.times("/typing/")[0], front.times("/send/"));
+    assert!(previews[3] - began >= Duration::from_secs(9), "{previews:?}");
+    owner.say(&room, "!stop");
+    matrix.await_message(&room, "nothing to stop");
 }
 
 #[test]

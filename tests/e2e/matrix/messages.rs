@@ -32,8 +32,9 @@ fn a_group_needs_a_mention_and_each_thread_is_a_conversation() {
     let reply = &matrix.said(&room)[1];
     assert_eq!(reply.relation, json!({"m.in_reply_to": {"event_id": question}}));
     assert_eq!((&reply.content["m.mentions"], &reply.content["msgtype"]), (&json!({}), &json!("m.notice")));
-    let highlights = guest.get("/notifications?only=highlight");
-    assert!(!highlights.to_string().contains("says so"), "{highlights}");
+    // The guest's `@room` has no list of mentions, and so does ping.
+    let highlights = matrix.owner.get("/notifications?only=highlight").to_string();
+    assert!(highlights.contains("chatter") && !highlights.contains("says so"), "{highlights}");
 
     matrix.alice.model.push(Reply::text("In the thread."));
     guest.say_with(&room, "@alice heron?", in_thread(&root, &root));

@@ -47,7 +47,10 @@ impl Matrix {
     /// A listed room of the owner's, to which she is invited and in which a guest is.
     fn add_group(&self) -> (String, Account) {
         let guest = Account::register("guest");
-        let room = self.owner.create_room(json!({"name": "Team", "invite": [self.bot.id, guest.id]}));
+        let anyone_can_ping = json!({"notifications": {"room": 0}});
+        let options =
+            json!({"invite": [self.bot.id, guest.id], "power_level_content_override": anyone_can_ping});
+        let room = self.owner.create_room(options);
         guest.join(&room);
         self.alice.edit_connector("matrix", json!({"chatIds": [room]}));
         (room, guest)

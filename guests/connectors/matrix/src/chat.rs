@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use alice_sdk::documents::{Attachment, Delivery};
 use alice_sdk::http::escape;
-use alice_sdk::{Failure, Result, Value, json, log, random};
+use alice_sdk::{Failure, Result, Value, json, log, random, store, time};
 use chat_kit::button::Button;
-use chat_kit::{SendError, SendResult, Surface, expiring, limit};
+use chat_kit::{SendError, SendResult, Surface, limit};
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Api, in_room};
@@ -21,10 +21,11 @@ pub const APPROVE: &str = "✅";
 pub const DENY: &str = "❌";
 
 /// Synapse lets an account send ten events at once and then one in five seconds, over all its rooms. Previews
-/// get half of that: each adds this much to a debt that runs down with time, and waits while that is too high.
-const PREVIEW_COST: Duration = Duration::from_secs(10);
-const MAX_PREVIEW_DEBT: Duration = Duration::from_secs(40);
-const PREVIEW_DEBT: &str = "preview/debt";
+/// get three at once and half of that rate: each adds to a debt that runs down with time.
+const PREVIEW_COST_MS: i64 = 10_000;
+const MAX_PREVIEW_DEBT_MS: i64 = 3 * PREVIEW_COST_MS;
+/// The store's key for the time when the debt is paid.
+const PREVIEWS_PAID_AT: &str = "preview/paid-at";
 /// After a rate limit, previews wait this much longer than replies do.
 const PREVIEW_PAUSE_SECONDS: f64 = 30.0;
 const PREVIEW_LIMIT: &str = "preview/limit";
@@ -277,15 +278,16 @@ impl Surface for Chat {
 
     fn reserve_preview(&self) -> SendResult<()> {
         limit::check(&[PREVIEW_LIMIT])?;
-        // One chat at a time adds to the debt.
-        if let Some(wait) = expiring::claim("preview/turn", Duration::from_secs(1))? {
-            return Err(SendError::Wait(wait));
+        let (stored, now) = (store::get(PREVIEWS_PAID_AT)?, time::now_ms());
+        let paid_at = stored.as_ref().and_then(|time| serde_json::from_slice(time).ok()).unwrap_or(now);
+        let debt = (paid_at - now).max(0) + PREVIEW_COST_MS;
+        let new = (now + debt).to_string();
+        if debt <= MAX_PREVIEW_DEBT_MS
+            && store::compare_and_swap(PREVIEWS_PAID_AT, stored.as_deref(), Some(new.as_bytes()))?
+        {
+            return Ok(());
         }
-        let debt = expiring::remaining(PREVIEW_DEBT)?.unwrap_or_default();
-        if debt > MAX_PREVIEW_DEBT {
-            return Err(SendError::Wait(debt - MAX_PREVIEW_DEBT));
-        }
-        Ok(expiring::set(PREVIEW_DEBT, &(), debt + PREVIEW_COST)?)
+        Err(SendError::wait_seconds((debt - MAX_PREVIEW_DEBT_MS) as f64 / 1000.0))
     }
 
     fn pace(&self) -> Duration {
