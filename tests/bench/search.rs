@@ -10,10 +10,10 @@ use crate::support::notes;
 const QUERIES: [&str; 4] = ["Monday", "Who is looking into the billing API in Lisbon?", "the", "walrus"];
 
 fn started(count: usize, server: Option<&FakeEmbeddings>) -> (Daemon, Alice) {
-    let mut alice = Alice::new();
+    let alice = Alice::new();
     notes::store(&alice, notes::others(count));
     match server {
-        Some(server) => server.serve(&mut alice),
+        Some(server) => server.serve(&alice),
         None => alice.configure("[search]\nprovider = \"none\""),
     }
     let daemon = alice.start();

@@ -19,8 +19,8 @@ const DOG: &str = "Biscuit is a Labrador.";
 const NONE: [&str; 0] = [];
 
 fn with_embeddings() -> (Alice, FakeEmbeddings) {
-    let (mut alice, server) = (Alice::new(), FakeEmbeddings::start());
-    server.serve(&mut alice);
+    let (alice, server) = (Alice::new(), FakeEmbeddings::start());
+    server.serve(&alice);
     (alice, server)
 }
 
@@ -216,7 +216,7 @@ fn a_text_that_the_provider_refuses_is_counted_and_holds_up_no_other() {
 
 #[test]
 fn no_secret_goes_to_the_provider_and_a_wrong_key_is_not_shown() {
-    let (mut alice, server) = with_embeddings();
+    let (alice, server) = with_embeddings();
     // As if it had been saved before it became a secret.
     notes::store(&alice, vec![format!("{} {KEY} opens the Skoda.", "x".repeat(585))]);
     let daemon = alice.start();
@@ -225,7 +225,7 @@ fn no_secret_goes_to_the_provider_and_a_wrong_key_is_not_shown() {
     assert_eq!((server.count("Skoda"), server.count(&KEY[..9]), server.count(&KEY[12..])), (1, 0, 0));
     daemon.stop();
 
-    alice.env.push(("EMBEDDING_KEY".into(), "sk-wrong-55aa66bb77".into()));
+    alice.write("embedding.key", "sk-wrong-55aa66bb77");
     let daemon = alice.start();
     save(&alice, DOG);
     let status = await_state(&daemon, "failed").to_string();

@@ -139,6 +139,15 @@ impl Alice {
         alice
     }
 
+    /// The home, for an agent inside the test's own process. That has the machine's environment, so search is left to
+    /// words unless the test has chosen a model.
+    pub fn offline_home(&self) -> alice_agent::Home {
+        if !self.read("alice.toml").contains("\n[search]") {
+            self.configure("[search]\nprovider = \"none\"");
+        }
+        alice_agent::Home::new(&self.home())
+    }
+
     /// Lets her download real models.
     pub fn allow_downloads(&mut self) {
         let is_passed_on = |name: &str| name.starts_with("SSL_CERT_") || name == "RAYON_NUM_THREADS";

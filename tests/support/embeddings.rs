@@ -128,11 +128,11 @@ impl FakeEmbeddings {
     }
 
     /// Makes it the home's embedding model, by the name `first`.
-    pub fn serve(&self, alice: &mut Alice) {
-        alice.env.push(("EMBEDDING_KEY".into(), KEY.into()));
+    pub fn serve(&self, alice: &Alice) {
+        alice.write("embedding.key", KEY);
         let address = &self.server.address;
         alice.configure(&format!(
-            "[search]\nprovider = \"openai\"\nname = \"first\"\nbase_url = \"http://{address}/v1\"\napi_key.env = \"EMBEDDING_KEY\""
+            "[search]\nprovider = \"openai\"\nname = \"first\"\nbase_url = \"http://{address}/v1\"\napi_key.file = \"embedding.key\""
         ));
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use alice_agent::{Agent, Answer, CallRequest, CallState, Caller, Home, Options, Origin};
+use alice_agent::{Agent, Answer, CallRequest, CallState, Caller, Options, Origin};
 use alice_documents::Dispatched;
 use alice_store::{ChatId, Conversation, DataDir, Inbound, Outcome, SystemClock};
 use serde_json::Value;
@@ -18,7 +18,7 @@ pub struct Rooms(Arc<Agent>);
 
 impl Rooms {
     pub fn open(alice: &Alice) -> Self {
-        let home = Home::new(&alice.home());
+        let home = alice.offline_home();
         let options = Options {
             bundled: embedded::COMPONENTS,
             programs: embedded::PROGRAMS,

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use alice_agent::config::{ConnectorConfig, Id};
-use alice_agent::{Admission, Agent, Bundled, Connector, ConnectorInfo, Home, Options, Origin, Registration};
+use alice_agent::{Admission, Agent, Bundled, Connector, ConnectorInfo, Options, Origin, Registration};
 use alice_documents::{Dispatched, Receipt};
 use alice_sandbox::Failure;
 use alice_store::{ChatId, Clock, Conversation, DataDir, Delivery, Inbound, Sender, TurnState};
@@ -74,7 +74,7 @@ pub struct Simulation {
 }
 
 fn start_agent(alice: &Alice, clock: &Arc<ManualClock>) -> Arc<Agent> {
-    let home = Home::new(&alice.home());
+    let home = alice.offline_home();
     let data = eventually("the home is free", || DataDir::lock(&home.data()).ok());
     let options = Options {
         bundled: &BUNDLED,

@@ -11,9 +11,9 @@ use crate::search::{Phrase, Phrases};
 
 /// How many texts are scored, unless more are asked for.
 const MIN_SCORED: usize = 200;
-/// A name or an id that at most this many texts have counts for much, whatever else the query has.
+/// A name or an id that at most this many texts have comes first, whatever else the query has.
 const MAX_TEXTS_OF_NAME: usize = 3;
-const NAME_SCORE: f64 = 0.5;
+const NAME_SCORE: f64 = 1.0;
 /// Stop words are looked for in this much of a text.
 const MAX_TIE_BYTES: usize = 1024;
 

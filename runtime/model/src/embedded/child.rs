@@ -24,9 +24,16 @@ struct Job {
     reports: UnboundedSender<Result<Report, ModelError>>,
 }
 
+/// How to start the process.
+#[derive(Clone)]
+struct Launch {
+    command: Vec<OsString>,
+    variable: Option<(&'static str, &'static str)>,
+}
+
 /// Each model has a process of its own, so that none waits for another.
 pub struct Child {
-    command: Vec<OsString>,
+    launch: Launch,
     silence: Duration,
     /// After this long without work the process ends, which frees the model's memory.
     idle_timeout: Duration,
@@ -40,11 +47,17 @@ impl Child {
 
     pub fn with_idle_timeout(options: &ModelOptions, idle_timeout: Duration) -> Self {
         Self {
-            command: options.worker.clone(),
+            launch: Launch { command: options.worker.clone(), variable: None },
             silence: options.timeout,
             idle_timeout,
             supervisor: Mutex::default(),
         }
+    }
+
+    /// Sets a variable in the process's environment.
+    pub fn with_variable(mut self, name: &'static str, value: &'static str) -> Self {
+        self.launch.variable = Some((name, value));
+        self
     }
 
     /// Runs one order. `on_report` returns whether to go on. Dropping the future also cancels the order.
@@ -76,7 +89,7 @@ impl Child {
         let mut supervisor = self.supervisor.lock();
         let (queue, _) = supervisor.get_or_insert_with(|| {
             let (queue, jobs) = unbounded_channel();
-            let task = tokio::spawn(supervise(self.command.clone(), self.silence, self.idle_timeout, jobs));
+            let task = tokio::spawn(supervise(self.launch.clone(), self.silence, self.idle_timeout, jobs));
             (queue, AbortOnDropHandle::new(task))
         });
         queue.send(job).ok();
@@ -84,7 +97,7 @@ impl Child {
 }
 
 async fn supervise(
-    command: Vec<OsString>,
+    launch: Launch,
     silence: Duration,
     idle_timeout: Duration,
     mut jobs: UnboundedReceiver<Job>,
@@ -101,7 +114,7 @@ async fn supervise(
             }
         };
         let alive = idle.take().and_then(Process::if_alive);
-        let served = async { alive.map_or_else(|| Process::start(&command), Ok)?.serve(&job, silence).await };
+        let served = async { alive.map_or_else(|| Process::start(&launch), Ok)?.serve(&job, silence).await };
         match served.await {
             Ok(process) => idle = Some(process),
             Err(error) => drop(job.reports.send(Err(error))),
@@ -116,11 +129,12 @@ struct Process {
 }
 
 impl Process {
-    fn start(command: &[OsString]) -> Result<Self, ModelError> {
+    fn start(Launch { command, variable }: &Launch) -> Result<Self, ModelError> {
         let spawn = || {
             let (program, arguments) = command.split_first().ok_or(io::ErrorKind::NotFound)?;
             let mut command = Command::new(program);
-            command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
+            command.args(arguments).envs(*variable);
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
             let mut child = command.spawn()?;
             let (input, output) =
                 child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;

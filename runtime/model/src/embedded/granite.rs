@@ -25,7 +25,9 @@ impl Granite {
             let own = GRANITE.name;
             return Err(EmbedError::Failed(format!("`name` is \"{name}\", but the embedded model is {own}")));
         }
-        let child = Child::with_idle_timeout(&options, IDLE_TIMEOUT);
+        // candle's own threads spin while they wait for each other, which on a busy machine takes half the time.
+        // Matrices are still multiplied on every core.
+        let child = Child::with_idle_timeout(&options, IDLE_TIMEOUT).with_variable("CANDLE_NUM_THREADS", "1");
         Ok(Self { installer: Installer::new(&GRANITE, options)?, child })
     }
 
