@@ -102,13 +102,17 @@ fn a_missing_scope_is_named_and_the_reply_waits_for_it() {
 
     slack.withdraw_scope("chat:write");
     slack.write(DM, OWNER, "patience");
-    daemon.await_problem("lacks the scope chat:write");
+    let is_reply = |call: &serde_json::Value| call["text"] == "echo: patience";
+    wait_until("the reply is refused", || slack.calls("chat.postMessage").iter().any(is_reply));
     slack.grant_scope("chat:write");
     slack.await_message(DM, "echo: patience");
 
-    slack.withdraw_scope("im:history");
     daemon.stop();
-    alice.start().await_problem("lacks the scope im:history");
+    slack.withdraw_scope("chat:write");
+    slack.withdraw_scope("im:history");
+    // Health is checked at the start and then only twice a minute, so one run finds out and the next reports.
+    alice.start_on_slack(&slack).stop();
+    alice.start().await_problem("lacks the scope chat:write, im:history");
 }
 
 #[test]
