@@ -1,31 +1,9 @@
 //! Turns texts into vectors of their meaning, on this machine or at a provider.
 
-use crate::{ModelError, ModelOptions, ModelStatus, Provider, embedded::Granite, hosted::Embeddings};
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum EmbedError {
-    /// The provider would not take the first of the texts, even alone.
-    #[error("{0}")]
-    Refused(String),
-    #[error("{0}")]
-    Failed(String),
-    #[error("the embedding model was stopped")]
-    Stopped,
-}
-
-impl From<ModelError> for EmbedError {
-    fn from(error: ModelError) -> Self {
-        match error {
-            ModelError::Stopped => Self::Stopped,
-            ModelError::Config { key, problem } => Self::Failed(format!("`{key}` {problem}")),
-            ModelError::Unavailable { detail } => Self::Failed(detail),
-            other => Self::Failed(other.cause()),
-        }
-    }
-}
-
-/// Vectors, each with the index of its text.
-pub type Embedded = Vec<(usize, Vec<f32>)>;
+use crate::{
+    EmbedError, ModelOptions, ModelStatus, Provider, embedded::Granite, embedding::Embedded,
+    hosted::Embeddings,
+};
 
 pub enum Embedder {
     Local(Box<Granite>),

@@ -2,6 +2,7 @@
 
 mod embedded;
 mod embedder;
+mod embedding;
 mod error;
 #[cfg(test)]
 mod fuzz;
@@ -22,7 +23,8 @@ use std::sync::Arc;
 
 pub use alice_audio::Format as AudioFormat;
 pub use embedded::worker_main;
-pub use embedder::{EmbedError, Embedder};
+pub use embedder::Embedder;
+pub use embedding::EmbedError;
 pub use error::ModelError;
 pub use hosted::is_signed;
 pub use http::client as http_client;

@@ -22,12 +22,13 @@ mod jsonl;
 mod kill_state;
 mod names;
 mod nesting;
+mod phrases;
+mod query;
 mod ranking;
 mod search;
 mod store;
 mod telling_words;
 mod vector;
-mod word_scores;
 mod writer;
 
 pub use alice_documents::{
@@ -61,7 +62,8 @@ pub use integrity::{Depth, StorageProblem};
 pub use kill_state::{KillFile, KillState};
 pub use names::{file_name, new_id, numbered_name, plain_name};
 pub use nesting::{MAX_DOCUMENT_DEPTH, is_too_deep};
-pub use ranking::{Meaning, Query, rank, rank_with};
+pub use query::{Meaning, Query};
+pub use ranking::{rank, rank_with};
 pub use search::passages;
 pub use store::Store;
 pub use telling_words::has_telling_words;

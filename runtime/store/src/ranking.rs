@@ -1,4 +1,4 @@
-//! Joins words and meaning in one score, and ranks texts that are kept elsewhere by it.
+//! Ranks texts that are kept elsewhere, by the rules that rank notes.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -6,39 +6,14 @@ use std::path::Path;
 use rusqlite::{Connection, params};
 
 use crate::db::Db;
+use crate::db::word_scores::{Terms, containing_score};
 use crate::error::Result;
+use crate::query::{Query, score};
 use crate::search::{fold, terms};
 use crate::vector::Vector;
-use crate::word_scores::{Terms, containing_score};
 
 /// How much the words of a title add to those of the whole entry.
 const TITLE_WEIGHT: f64 = 0.5;
-
-/// What a query means, and how close a text must come to match by that alone.
-#[derive(Clone)]
-pub struct Meaning {
-    pub vector: Vector,
-    pub min_similarity: f32,
-}
-
-pub struct Query {
-    pub text: String,
-    pub meaning: Option<Meaning>,
-}
-
-impl Query {
-    pub fn by_words(text: &str) -> Self {
-        Self { text: text.into(), meaning: None }
-    }
-}
-
-/// A text's score from that of its words and its similarity, or `None` if it matches by neither. One that has no
-/// vector yet is taken to be just close enough.
-pub(crate) fn score(words: Option<f64>, meaning: Option<&Meaning>, similarity: Option<f32>) -> Option<f64> {
-    let Some(&Meaning { min_similarity, .. }) = meaning else { return words };
-    let is_close = similarity.is_some_and(|similarity| similarity >= min_similarity);
-    Some(words.or(is_close.then_some(0.0))? + f64::from(similarity.unwrap_or(min_similarity)))
-}
 
 /// The indexes of the `(title, text)` pairs that match by words, the best first. When no term matches, it gives those
 /// that contain the query.

@@ -8,7 +8,7 @@ use super::{
     install::Installer,
     protocol::{Order, Report},
 };
-use crate::{EmbedError, ModelOptions, ModelStatus, embedder::Embedded};
+use crate::{EmbedError, ModelOptions, ModelStatus, embedding::Embedded};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 

@@ -70,7 +70,7 @@ pub enum Report {
     Text(String),
     Filled(Map<String, Value>),
     Routed(Scores),
-    Embedded(crate::embedder::Embedded),
+    Embedded(crate::embedding::Embedded),
     /// A recording's length.
     Inspected(Result<Duration, TranscribeError>),
     Done(Summary),

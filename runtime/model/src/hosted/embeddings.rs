@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::connection::Connection;
 use super::plain::{self, Reply};
-use crate::{EmbedError, ModelOptions, embedder::Embedded};
+use crate::{EmbedError, ModelOptions, embedding::Embedded};
 
 const DEFAULT_NAME: &str = "text-embedding-3-small";
 const MAX_TEXTS: usize = 32;

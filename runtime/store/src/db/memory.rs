@@ -10,11 +10,11 @@ use crate::clock::from_millis;
 use crate::db::chats::{ChatId, Conversation};
 use crate::db::signal::Signal;
 use crate::db::vectors::{Searched, Source};
+use crate::db::word_scores::{Terms, containing_score};
 use crate::db::{Db, Tx, checksum};
 use crate::error::Result;
-use crate::ranking::{Meaning, Query, score};
+use crate::query::{Meaning, Query, score};
 use crate::search;
-use crate::word_scores::{Terms, containing_score};
 
 struct Hit {
     seq: i64,

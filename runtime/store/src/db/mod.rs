@@ -26,6 +26,7 @@ pub mod tokens;
 pub(crate) mod uploads;
 pub(crate) mod usage;
 pub(crate) mod vectors;
+pub(crate) mod word_scores;
 
 use std::ops::Deref;
 use std::path::Path;

@@ -16,7 +16,7 @@ use tokenizers::{Tokenizer, TruncationParams};
 use super::Result;
 use crate::{
     embedded::catalog::{CONFIG, TOKENIZER, WEIGHTS},
-    embedder::Embedded,
+    embedding::Embedded,
 };
 
 /// More than a passage of a text can have.

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::db::Db;
 use crate::error::Result;
-use crate::search::{Phrase, Phrases};
+use crate::phrases::{Phrase, Phrases};
 
 /// How many texts are scored, unless more are asked for.
 const MIN_SCORED: usize = 200;
