@@ -79,6 +79,20 @@ fn a_rare_word_or_an_id_wins_and_a_common_word_does_not() {
 }
 
 #[test]
+fn a_crowd_of_like_notes_does_not_push_out_one_that_is_nearly_as_close() {
+    let (alice, server) = with_embeddings();
+    let own = "The Skoda, the dog, the hedge and the bill.";
+    let crowd = (0..30).map(|number| format!("Skoda, clinic and trip number {number}."));
+    notes::store(&alice, crowd.chain([own.into()]).collect());
+    // The crowd's similarity is about 0.58, and the other's 0.5. Many dimensions keep chance out of it.
+    server.script.lock().dimensions = 8192;
+    let daemon = alice.start();
+    await_indexed(&daemon);
+    let found = search(&alice, "vehicle");
+    assert_eq!((found[0].as_str(), found.len()), (own, 5));
+}
+
+#[test]
 fn every_word_of_a_long_query_counts_and_one_past_the_limit_is_refused() {
     let alice = Alice::new();
     let _daemon = alice.start();

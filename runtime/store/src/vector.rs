@@ -1,5 +1,10 @@
 //! The meaning of a text as a vector, with a byte for each number.
 
+// These three were chosen on `tests/fixtures/recall/tuning.txt`.
+const NEIGHBOURS: usize = 10;
+const CROWDED_SIMILARITY: f32 = 0.5;
+const CROWDING_WEIGHT: f32 = 0.3;
+
 #[derive(Clone, Debug)]
 pub struct Vector(pub(crate) Vec<u8>);
 
@@ -34,4 +39,19 @@ impl Vector {
 pub(crate) fn distance(a: &[u8], b: &[u8]) -> u32 {
     let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
     words.map(|(a, b)| (u64::from_le_bytes(*a) ^ u64::from_le_bytes(*b)).count_ones()).sum()
+}
+
+/// What to take off the similarity of a text that has many others like it. Such a crowd is fairly close to many
+/// queries, and would fill the results. `own` and `others` are the signs of vectors of this many `dimensions`.
+pub(crate) fn crowding_penalty<'a>(
+    own: &[u8],
+    others: impl Iterator<Item = &'a [u8]>,
+    dimensions: usize,
+) -> f32 {
+    let mut distances: Vec<_> = others.map(|other| distance(own, other)).collect();
+    distances.sort_unstable();
+    // The share of the signs that differ tells the angle.
+    let similarity = |distance: &u32| (std::f32::consts::PI * *distance as f32 / dimensions as f32).cos();
+    let mean = distances.iter().take(NEIGHBOURS).map(similarity).sum::<f32>() / NEIGHBOURS as f32;
+    (mean - CROWDED_SIMILARITY).max(0.0) * CROWDING_WEIGHT
 }

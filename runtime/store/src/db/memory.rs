@@ -128,8 +128,8 @@ impl Db<'_> {
         by_words: &HashMap<i64, f64>,
         meaning: Option<&Meaning>,
     ) -> Result<Vec<Hit>> {
-        let closest =
-            meaning.map(|meaning| self.closest(searched, &meaning.vector, by_words.keys().copied()));
+        let closest = meaning
+            .map(|meaning| self.closest(searched, &meaning.vector, &by_words.keys().copied().collect()));
         let closest = closest.transpose()?.unwrap_or_default();
         let hit = |&seq: &i64| {
             let (words, closest) = (by_words.get(&seq).copied(), closest.get(&seq));

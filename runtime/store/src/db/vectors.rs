@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::db::{Db, Tx};
 use crate::error::Result;
-use crate::vector::{Vector, distance};
+use crate::vector::{Vector, crowding_penalty, distance};
 
 const MODEL: &str = "embedding-model";
 /// Every text of a scope is in one of the two tables, unless it is blank.
@@ -15,6 +15,8 @@ const ROWS_OF_SCOPE: &str = "SELECT seq FROM vector_index WHERE source = ?1 AND 
                              UNION ALL SELECT seq FROM pending_index WHERE source = ?1 AND scope = ?2";
 /// How many passages are compared exactly, after all of a scope's have been compared by their signs.
 const MAX_COMPARED: usize = 1000;
+/// How many texts can match by meaning alone.
+const MAX_CLOSEST: usize = 300;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Source {
@@ -114,7 +116,7 @@ impl Db<'_> {
         &self,
         Searched { source, scope, only }: Searched,
         query: &Vector,
-        also: impl Iterator<Item = i64>,
+        also: &HashSet<i64>,
     ) -> Result<HashMap<i64, Closest>> {
         let (table, signs) = (source.table(), query.signs());
         let scan = "SELECT rowid, signs FROM vector_index WHERE source = ?1 AND scope = ?2
@@ -131,21 +133,24 @@ impl Db<'_> {
             let of_text = "SELECT rowid FROM vector_index WHERE source = ? AND scope = ? AND seq = ?";
             rowids.extend(self.rows(of_text, params![table, scope, seq], |row| row.get::<_, i64>(0))?);
         }
-        let read =
-            "SELECT seq, start, vector FROM vector_index WHERE rowid IN (SELECT value FROM json_each(?))";
-        let compared = self.rows(read, [serde_json::to_string(&rowids)?], |row| {
-            let (start, similarity) =
-                (row.get::<_, u32>(1)? as usize, query.similarity(&Vector(row.get(2)?)));
-            Ok((row.get(0)?, Closest { similarity, start }))
-        })?;
-        let mut closest = HashMap::new();
-        for (seq, passage) in compared {
-            let best = closest.entry(seq).or_insert(passage);
-            if passage.similarity > best.similarity {
-                *best = passage;
-            }
-        }
-        Ok(closest)
+        let read = "SELECT seq, start, vector, signs FROM vector_index WHERE rowid IN (SELECT value FROM json_each(?))";
+        let mut compared: Vec<(i64, Closest, Vec<u8>)> =
+            self.rows(read, [serde_json::to_string(&rowids)?], |row| {
+                let (start, similarity) =
+                    (row.get::<_, u32>(1)? as usize, query.similarity(&Vector(row.get(2)?)));
+                Ok((row.get(0)?, Closest { similarity, start }, row.get(3)?))
+            })?;
+        compared.sort_by(|a, b| b.1.similarity.total_cmp(&a.1.similarity));
+        let mut seen = HashSet::new();
+        compared.retain(|(seq, ..)| seen.insert(*seq) && (seen.len() <= MAX_CLOSEST || also.contains(seq)));
+
+        let neighbours: Vec<_> = compared.iter().take(MAX_CLOSEST).collect();
+        let lowered = |(seq, closest, signs): &(i64, Closest, Vec<u8>)| {
+            let others = neighbours.iter().filter(|other| other.0 != *seq).map(|other| &other.2[..]);
+            let penalty = crowding_penalty(signs, others, query.0.len());
+            (*seq, Closest { similarity: closest.similarity - penalty, ..*closest })
+        };
+        Ok(compared.iter().map(lowered).collect())
     }
 }
 
