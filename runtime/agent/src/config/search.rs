@@ -9,7 +9,7 @@ use super::values::SecretSource;
 use crate::home::Home;
 
 /// Chosen on `tests/fixtures/recall/tuning.txt`.
-const MIN_SIMILARITY: f32 = 0.39;
+const MIN_SIMILARITY: f32 = 0.38;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
