@@ -2,13 +2,10 @@
 
 import assert from "node:assert/strict";
 
-import { press, say, scene, see } from "./support/browser.js";
+import { download, inspect, messages, press, say, scene, see } from "./support/browser.js";
 import { gate } from "./support/model.js";
 
 const PIXEL = Buffer.from("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==", "base64");
-
-/** @param {import("playwright-core").Page} page */
-const messages = (page) => page.locator(".bubble, .prose").allInnerTexts();
 
 scene("the link signs the owner in and leaves no token in the address", async ({ page, alice }) => {
   assert.equal(new URL(page.url()).hash, "");
@@ -20,20 +17,29 @@ scene("the link signs the owner in and leaves no token in the address", async ({
   await page.getByLabel("Token").fill("wrong");
   await press(page, "Sign in");
   await page.getByRole("alert").getByText("That token is not hers").waitFor();
-  await page.getByLabel("Token").fill(alice.link.hash.replace("#token=", ""));
-  await press(page, "Sign in");
-  await see(page, "What shall we do?");
+  const token = alice.link.hash.replace("#token=", "");
+  for (const pasted of [token, alice.link.href, `“${token}”`, ` <${alice.link.href}>. `, `‘${token}\u200b’`]) {
+    await page.getByLabel("Token").fill(pasted);
+    await page.keyboard.press("Enter");
+    await see(page, "What shall we do?");
+    assert.equal(await page.getByRole("alert").innerText(), "");
+    await press(page, "Sign out");
+  }
 });
 
-scene("a reply streams as Markdown, and its code can be copied", async ({ page, model }) => {
+scene("a reply streams as Markdown, its code is highlighted and can be copied, and its table downloads", async ({ page, model }) => {
   const pause = gate();
-  model.will("It is **bold**", pause.held, "\n\n| a | b |\n|---|--:|\n| 1 | 2 |\n\n```sh\nls -l\n```");
+  model.will("It is **bold**", pause.held, "\n\n| a | b |\n|---|--:|\n| =1 | -2 |\n\n```sh\nls -l # <all>\n```");
   await say(page, "Show me");
   await page.locator("strong", { hasText: "bold" }).waitFor();
   pause.open();
+  await press(page, "Copy the reply");
+  assert.match(await page.evaluate(() => navigator.clipboard.readText()), /^It is \*\*bold\*\*\n.*```$/s);
   await press(page, "Copy the code");
-  assert.equal(await page.evaluate(() => navigator.clipboard.readText()), "ls -l\n");
-  assert.deepEqual(await page.getByRole("cell").allInnerTexts(), ["1", "2"]);
+  assert.equal(await page.evaluate(() => navigator.clipboard.readText()), "ls -l # <all>\n");
+  assert.equal(await page.locator(".hljs-comment").innerText(), "# <all>");
+  assert.deepEqual(await page.getByRole("cell").allInnerTexts(), ["=1", "-2"]);
+  assert.equal((await download(page.getByRole("button", { name: "as CSV" }))).text, `\uFEFF"a","b"\r\n"'=1","-2"\r\n`);
 });
 
 scene("a tool call opens to its arguments, result, cost and denials", async ({ page, alice, model }) => {
@@ -43,7 +49,9 @@ scene("a tool call opens to its arguments, result, cost and denials", async ({ p
   await see(page, "Done.");
   const [read, refused] = await page.locator(".call").all();
   await read.locator("summary").click();
+  await read.getByText("Addon files").waitFor();
   assert.match(await read.innerText(), /"path": "notes.txt".*blue flowerpot.*Addon files · [\d.]+ m?s · [\d.]+[KM] fuel/s);
+  assert.equal(await refused.locator(".outcome").innerText(), "denied");
   await refused.locator("summary").click();
   assert.match(await refused.getByRole("group", { name: "Denials" }).innerText(), /^denied: .*\.env/);
 });
@@ -69,6 +77,23 @@ scene("a dropped connection, a reload and a second tab lose and repeat nothing",
   }
 });
 
+scene("a connection that drops as a reply ends leaves no raw Markdown and no toast", async ({ page, alice, model, cut }) => {
+  const ending = gate();
+  model.will("It is ", ending.held, "**done**.");
+  await say(page, "Finish");
+  await see(page, "It is");
+  await page.route("**/api/**", (route) => route.abort());
+  cut();
+  ending.open();
+  await alice.api("/api/chat", { message: "/tools" });
+  await press(page, "Stop");
+  await page.getByRole("alert").getByText("cannot be reached").waitFor();
+  await page.unroute("**/api/**");
+  await page.locator(".item .prose strong", { hasText: "done" }).waitFor();
+  await page.getByText("cannot be reached").last().waitFor({ state: "detached" });
+  assert.deepEqual((await messages(page)).slice(0, 3), ["Finish", "It is done.", "/tools"]);
+});
+
 scene("the page outlives a restart, and keeps what could not be sent", async ({ page, alice, model }) => {
   model.will("Before.");
   await say(page, "First");
@@ -91,7 +116,7 @@ scene("a long reply and a queued message survive a reload, and Stop ends both", 
   await say(page, "And this");
   await page.locator(".queued").getByText("And this").waitFor();
   await page.reload();
-  await see(page, "still");
+  await see(page, /still\.$/);
   assert.deepEqual(await messages(page), ["Talk for ever", `Going on${" and on".repeat(2100)} still.`, "And this"]);
   await press(page, "Stop");
   await page.getByText("Stopped.", { exact: true }).and(page.locator("p")).nth(1).waitFor();
@@ -107,14 +132,14 @@ scene("a picture reaches the model and is shown, and any other file downloads", 
   await see(page, "Done.");
   await page.getByRole("img", { name: "dot.png" }).waitFor();
   assert.ok(model.requests[0].body.includes(PIXEL.toString("base64")));
-  const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: "drawing.svg" }).click()]);
-  assert.equal((await (await download.createReadStream()).toArray()).join(""), "<svg/>");
+  assert.deepEqual(await download(page.getByRole("button", { name: "drawing.svg" })), { name: "drawing.svg", text: "<svg/>" });
 });
 
 scene("an unsent file is kept, and a message waits rather than go without a file that is refused", async ({ page, model }) => {
   const pick = (/** @type {string} */ name, /** @type {Buffer} */ buffer) => page.locator("input[type=file]").setInputFiles({ name, mimeType: "text/csv", buffer });
   await pick("small.csv", Buffer.from("a,1"));
   await page.getByRole("button", { name: "Remove small.csv" }).waitFor();
+  await page.getByText("Uploading").waitFor({ state: "detached" });
   await page.reload();
   const upload = gate();
   await page.route("**/api/chat/media?*", async (route) => {
@@ -125,20 +150,45 @@ scene("an unsent file is kept, and a message waits rather than go without a file
   await say(page, "Total them");
   upload.open();
   await page.getByText("the file is too large").waitFor();
+  await page.getByRole("alert").getByText("Your message was not sent").waitFor();
+  await inspect(page, "refused-upload");
   assert.equal(await page.getByRole("textbox", { name: "Message" }).inputValue(), "Total them");
   assert.equal(model.requests.length, 0);
+  await press(page, "Remove large.csv");
   await say(page, "Total it");
   await see(page, "Done.");
   assert.ok(model.requests[0].body.includes("/uploads/small.csv"));
 });
 
+scene("an unsent message is kept whole across a switch, an upload that fails, a restart and a reload", async ({ page, alice, model }) => {
+  const box = page.getByRole("textbox", { name: "Message" });
+  await page.getByRole("link", { name: "New chat" }).click();
+  await page.getByRole("link", { name: "New chat" }).and(page.locator("[aria-current]")).waitFor();
+  await box.fill("Total it");
+  await alice.stop();
+  await page.locator("input[type=file]").setInputFiles({ name: "sums.csv", mimeType: "text/csv", buffer: Buffer.from("leeks,417") });
+  await page.getByRole("button", { name: "Upload sums.csv again" }).waitFor();
+  await page.getByRole("link", { name: "Alice" }).click();
+  await page.getByText("sums.csv").waitFor({ state: "detached" });
+  assert.equal(await box.inputValue(), "");
+  await alice.start();
+  await page.reload();
+  await page.getByRole("link", { name: "New chat" }).click();
+  await see(page, "sums.csv");
+  assert.equal(await box.inputValue(), "Total it");
+  await press(page, "Send");
+  await see(page, "Done.");
+  assert.match(model.requests[0].body, /Total it.*leeks,417/);
+  assert.equal(await box.inputValue(), "");
+});
+
 scene("channels keep apart, history pages back, and notifications arrive", async ({ page, alice, model }) => {
   const said = Array.from({ length: 26 }, (_, index) => `Message ${index}`);
   for (const message of said) await alice.api("/api/chat", { message, channelId: "long one" });
-  await page.getByRole("link", { name: "long one" }).click();
+  await page.getByRole("link", { name: "Message 0" }).click();
   await see(page, "Message 25");
-  assert.equal((await messages(page)).length, 50);
-  await press(page, "Show earlier messages");
+  assert.equal((await messages(page)).length, 40);
+  await page.getByRole("button", { name: "Show earlier messages" }).dispatchEvent("click");
   await see(page, "Message 0");
   assert.deepEqual(await messages(page), said.flatMap((message) => [message, "Done."]));
 

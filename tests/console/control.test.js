@@ -14,19 +14,23 @@ scene("a diff is approved in the chat, by keyboard alone", async ({ page, alice,
   model.will("Planned.");
   await page.keyboard.type("Plan it\n");
   await see(page, "edit workspace/plan.txt");
-  const [folder, ...headings] = await page.locator(".line.heading").allInnerTexts();
-  assert.match(folder, /^in \/.*\/workspace \(mounted as workspace\)$/);
+  const headings = await page.locator(".line.heading").allInnerTexts();
+  assert.match(await page.locator(".mounts").innerText(), /^in \/.*\/workspace \(mounted as workspace\)$/);
   assert.deepEqual(headings, ["edit workspace/plan.txt"]);
   assert.deepEqual(await page.locator(".line.removed .text").allInnerTexts(), ["-- old"]);
   assert.deepEqual(await page.locator(".line.added .text").allInnerTexts(), ["++ new", "delete workspace/notes.txt"]);
   assert.equal(alice.read("workspace/plan.txt"), "keep\n-- old\n");
 
+  assert.match(await page.title(), /^\(1\) Needs your answer/);
+  assert.equal(await page.locator(":focus").getAttribute("aria-label"), "Message");
   await page.keyboard.press("Shift+Tab");
   assert.equal(await page.locator(":focus").innerText(), "Approve");
   await page.keyboard.press("Enter");
   await see(page, "Applied: change workspace/plan.txt.");
   assert.match(alice.read("workspace/plan.txt"), /\+\+ new/);
   await page.locator(".approval").waitFor({ state: "detached" });
+  assert.equal(await page.locator(":focus").getAttribute("aria-label"), "Message");
+  assert.equal(await page.title(), "Plan it · Alice");
 });
 
 scene("the queue says who asked, and a denial's reason reaches the model", async ({ page, alice, model }) => {
@@ -35,12 +39,13 @@ scene("the queue says who asked, and a denial's reason reaches the model", async
   const { turn } = await alice.api("/api/chat", { message: "Plan it", channelId: "elsewhere" });
   await page.getByRole("link", { name: "Approvals 1" }).click();
   await see(page, "write_file of the addon files, in web/elsewhere, for owner");
-  await press(page, "Show more: 501 lines not shown yet");
+  await press(page, "Show more: 2,001 lines not shown yet");
+  await page.getByRole("button", { name: "Show more: 1 line" }).click();
   assert.equal(await page.locator(".line.added").count(), 2500);
   await page.getByLabel("Reason for denying").fill("far too long");
   await page.keyboard.press("Enter");
   await see(page, "Nothing is waiting");
-  await page.getByRole("link", { name: "elsewhere" }).click();
+  await page.getByRole("link", { name: "Plan it" }).click();
   await see(page, "Done.");
   await see(page, "is shelved");
   assert.equal((await alice.api(`/api/turns/${turn}`)).state, "done");
@@ -76,7 +81,7 @@ scene("the kill switch says what it stopped, and the console works meanwhile", a
   assert.equal((await alice.api("/health")).status, "killed");
   await page.reload();
   await see(page, "Stopped by the kill switch.");
-  assert.ok(await page.getByRole("textbox", { name: "Message" }).isDisabled());
+  assert.ok(await page.getByRole("button", { name: "Send", exact: true }).isDisabled());
 
   await page.getByRole("link", { name: "Activity" }).click();
   await see(page, "message.received");
@@ -84,7 +89,7 @@ scene("the kill switch says what it stopped, and the console works meanwhile", a
   await press(page, "Release");
   await see(page, "kill.released");
   assert.deepEqual(await page.locator(".event code").allInnerTexts(), ["kill.released", "kill.engaged"]);
-  await page.getByRole("link", { name: "Chat" }).click();
+  await page.getByRole("link", { name: "Talk for ever" }).click();
   await say(page, "Back?");
   await see(page, "Done.");
 });

@@ -5,15 +5,7 @@ import { createHash } from "node:crypto";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 
 import { say, scene, see } from "./support/browser.js";
-
-/** Each field has its own name, so that a test can tell that it was shown. @param {string} field */
-const markup = (field) => `<img src=x id=made onerror=${field}>`;
-
-/** @param {import("playwright-core").Page} page @param {string[]} fields */
-async function assertShownAsText(page, ...fields) {
-  for (const field of fields) await page.locator("body").getByText(markup(field)).first().waitFor({ state: "attached" });
-  assert.equal(await page.locator("#made, main :is(img, script, iframe, style)").count(), 0);
-}
+import { assertShownAsText, markup } from "./support/markup.js";
 
 scene("Markdown makes no script, no unsafe link and no request", async ({ page, alice, model }) => {
   const elsewhere = `${model.url}/pixel.png`;
@@ -45,10 +37,12 @@ scene("tool calls, diffs, files, channels and notifications stay text", async ({
   await page.locator("input[type=file]").setInputFiles({ name: markup("file"), mimeType: "text/html", buffer: Buffer.from(markup("html")) });
   await say(page, "Go");
   await page.locator(".approval").waitFor();
+  await page.locator(".call summary").first().click();
+  await alice.api("/api/conversations/rename", { connector: "web", chat: markup("channel"), title: markup("title") });
   await alice.run("cron", "add", "--every", "1h", markup("job"));
   await alice.run("notify", markup("notification"));
-  await assertShownAsText(page, "channel", "file", "result", "tool", "argument", "path", "content", "notification");
-  for (const [view, ...fields] of [["approvals", "channel", "path", "content"], ["activity/log", "path", "tool"], ["activity/conversations", "channel"], ["activity/jobs", "job"]]) {
+  await assertShownAsText(page, "title", "file", "result", "tool", "argument", "path", "content", "notification");
+  for (const [view, ...fields] of [["approvals", "channel", "path", "content"], ["activity/log", "path", "tool"], ["conversations", "title"], ["jobs", "job"]]) {
     await page.goto(`/#/${view}`);
     await page.locator(".page").getByText(markup(fields[0])).first().waitFor();
     await assertShownAsText(page, ...fields);
@@ -62,7 +56,7 @@ scene("a stranger's name and words, and an addon's description and error, stay t
   const line = { type: "user", uuid: "1", message: { role: "user", content: markup("words") }, sender: { id: markup("id"), name: markup("name") } };
   mkdirSync(`${alice.home}/data/sessions/telegram`, { recursive: true });
   alice.write("data/sessions/telegram/42.jsonl", `${JSON.stringify(line)}\n`);
-  await page.goto("/#/activity/conversations/telegram/42");
+  await page.goto("/#/conversations/telegram/42");
   await assertShownAsText(page, "words", "id", "name");
 
   // A bundled component, with markup of the same length in place of its description.

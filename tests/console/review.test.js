@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 
-import { assertAccessible, press, say, scene, see } from "./support/browser.js";
+import { byKeyboard, hasFocus, inspect, press, say, scene, see } from "./support/browser.js";
 import { fakeModel } from "./support/model.js";
 
 /** @import { Scene } from "./support/browser.js" */
@@ -41,14 +41,14 @@ scene("a draft opens on its files, each with its diff, and one is left out", asy
     assert.deepEqual(await diff.locator(".text").allInnerTexts(), lines);
   }
   for (const box of ["a.txt", "z.txt", "a.txt"]) await page.getByRole("checkbox", { name: `Apply workspace/${box}` }).click();
-  if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/draft.png` });
-  await assertAccessible(page, "a draft");
+  await inspect(page, "draft");
+  await page.reload();
   await press(page, "Approve without 1 file");
-  await page.locator('.aside[data-outcome="applied"]').getByText("workspace/z.txt").waitFor();
+  await page.locator('.fate[data-fate="applied"]').getByText("left out workspace/z.txt").waitFor();
   assert.deepEqual(["a", "n", "z"].map((name) => alice.read(`workspace/${name}.txt`)), ["new\n", "old m\n", "old z\n"]);
 
   await page.reload();
-  await page.locator('.aside[data-outcome="applied"]').waitFor();
+  await page.locator('.fate[data-fate="applied"]').waitFor();
   assert.equal(await page.locator("main").getByText("I tidied up.").count(), 1);
   assert.deepEqual(await page.locator(".bubble").allInnerTexts(), ["Tidy up"]);
   assert.equal(model.requests.length, 2);
@@ -60,8 +60,24 @@ scene("approving a stale draft says that nothing was applied", async (scene) => 
   alice.write("workspace/a.txt", "mine\n");
   await press(page, "Approve");
   await page.getByRole("alert").getByText(/Nothing was applied.*a\.txt/).waitFor();
-  await page.locator('.aside[data-outcome="stale"]').waitFor();
+  await page.locator('.fate[data-fate="stale"]').waitFor();
   assert.deepEqual(["a", "z"].map((name) => alice.read(`workspace/${name}.txt`)), ["mine\n", "old z\n"]);
+});
+
+scene("an approval that is answered elsewhere says so, keeps what was typed, and takes no focus from the box", async (scene) => {
+  const { page, alice } = scene;
+  await tidy(scene);
+  await page.getByLabel("Reason for denying").fill("keep z, please");
+  const box = page.getByRole("textbox", { name: "Message" });
+  await box.fill("Half a sen");
+  await alice.run("deny", (await alice.api("/api/approvals"))[0].id);
+  await see(page, "It was denied elsewhere.");
+  await see(page, "keep z, please");
+  await page.locator('.call[data-status="denied"]').nth(4).waitFor();
+  await hasFocus(box);
+  await page.keyboard.type("tence");
+  assert.equal(await box.inputValue(), "Half a sentence");
+  await inspect(page, "gone");
 });
 
 scene("a double click answers one card only", async ({ page, alice, model }) => {
@@ -71,15 +87,23 @@ scene("a double click answers one card only", async ({ page, alice, model }) => 
     await alice.api("/api/chat", { message: "Write it", channelId: name });
   }
   await page.getByRole("link", { name: "Approvals 3" }).click();
+  // Counted as they leave, since the list would not show an answer that is still on its way.
+  await page.evaluate(() => {
+    const send = fetch;
+    window.fetch = (path, options) => {
+      if (options?.method === "POST") Reflect.set(window, "answers", (Reflect.get(window, "answers") ?? 0) + 1);
+      return send(path, options);
+    };
+  });
   for (const [name, left] of /** @type {const} */ ([["Approve", 2], ["Deny", 1]])) {
     const button = page.getByRole("button", { name, exact: true }).first();
     await button.click();
     await page.getByRole("link", { name: `Approvals ${left}` }).waitFor();
-    // The second click comes when the next card has moved under the pointer. An answer disables its buttons at once.
+    // The second click comes when the next card has moved under the pointer.
     await button.hover();
     await page.mouse.down({ clickCount: 2 });
     await page.mouse.up({ clickCount: 2 });
-    assert.ok(await button.isEnabled());
+    assert.equal(await page.evaluate(() => Reflect.get(window, "answers")), 3 - left);
     assert.equal((await alice.api("/api/approvals")).length, left);
   }
 });
@@ -88,17 +112,21 @@ scene("an applied change is undone, unless one of its files has changed since", 
   const { page, alice } = scene;
   await tidy(scene);
   await press(page, "Approve");
-  await page.locator('.aside[data-outcome="applied"]').waitFor();
-  await page.goto("/#/activity/changes");
+  await page.locator('.fate[data-fate="applied"]').waitFor();
+  await page.getByRole("link", { name: "See or undo" }).click();
+  await see(page, "5 files");
+  assert.deepEqual(await page.locator(".changed .badge").allInnerTexts(), ["deleted", "changed", "added", "added", "moved"]);
+  await inspect(page, "change");
+  await byKeyboard(page.getByRole("link", { name: "All changes" }));
   await see(page, "/workspace/z.txt");
-  await assertAccessible(page, "changes");
+  await inspect(page, "changes");
   alice.write("workspace/a.txt", "mine\n");
   await press(page, "Undo");
   await page.getByRole("alert").getByText(/a\.txt/).waitFor();
   assert.throws(() => alice.read("workspace/z.txt"), /ENOENT/);
 
   alice.write("workspace/a.txt", "new\n");
-  await press(page, "Undo");
+  await byKeyboard(page.getByRole("button", { name: "Undo" }));
   await see(page, /^undone$/);
   assert.deepEqual(["a", "m", "z"].map((name) => alice.read(`workspace/${name}.txt`)), ["old a\n", "old m\n", "old z\n"]);
 });

@@ -1,4 +1,4 @@
-// Every view, in both themes and at phone width: no axe finding, and nothing wider than the screen.
+// The chat, the queue and the frame, in both themes and at phone width: no axe finding, and nothing wider than the screen.
 // With SCREENSHOTS=DIR, it also saves a picture of each.
 
 import { DESKTOP, inspect, press, say, scene, see } from "./support/browser.js";
@@ -16,7 +16,7 @@ To add them up yourself:
 awk -F, 'NR > 1 { sum += $3 } END { print sum }' garden.csv
 \`\`\``;
 
-scene("every view is accessible and fits", async ({ page, alice, model }) => {
+scene("the chat, the queue and the frame are accessible and fit", async ({ page, alice, model }) => {
   await inspect(page, "empty");
 
   model.will({ tool: "read_file", input: { path: "garden.csv" } });
@@ -35,18 +35,12 @@ scene("every view is accessible and fits", async ({ page, alice, model }) => {
   await see(page, "garlic,north,15");
   await inspect(page, "approval");
 
-  await alice.run("cron", "add", "--cron", "0 7 * * mon,thu", "Remind me to water the tomatoes");
   model.will("Good morning.");
   await alice.run("ask", "--session", "desk", "Good morning");
   for (const [view, text] of [
     ["approvals", "garlic,north,15"],
-    ["addons", "What each may do"],
-    ["activity/log", "approval.requested"],
-    ["activity/conversations", "desk"],
-    ["activity/conversations/terminal/desk", "Good morning."],
-    ["activity/jobs", "Next runs"],
-    ["activity/usage", "Tokens a day"],
-    ["model", "Choose a model"],
+    ["conversations", "Good morning"],
+    ["conversations/terminal/desk", "Good morning."],
   ]) {
     await page.goto(`/#/${view}`);
     await see(page, text);
@@ -56,7 +50,7 @@ scene("every view is accessible and fits", async ({ page, alice, model }) => {
   await page.goto("/#/chat/garden");
   await press(page, "Kill switch");
   await see(page, "Stopped by the kill switch.");
-  await page.locator('.aside[data-outcome="dropped"]').waitFor();
+  await page.locator('.fate[data-fate="dropped"]').waitFor();
   await page.locator(".call summary").first().click();
   await inspect(page, "killed");
   await inspect(page, "menu", async () => page.viewportSize()?.width === DESKTOP.width || press(page, "Menu"));

@@ -1,6 +1,6 @@
 // Talks to the gateway. The token travels in `Authorization` only, so streams use fetch too.
 
-import { PREFIX } from "./kept.js";
+import { keptFiles, PREFIX } from "./kept.js";
 
 /** @import { Gets, Posts, Streams } from "./types.js" */
 
@@ -26,7 +26,8 @@ export async function signIn(pasted) {
   localStorage.setItem(TOKEN, token);
 }
 
-export function signOut() {
+export async function signOut() {
+  await keptFiles.clear();
   for (const key of Object.keys(localStorage)) if (key === TOKEN || key.startsWith(PREFIX)) localStorage.removeItem(key);
   location.reload();
 }

@@ -33,6 +33,9 @@ export const who = (sender) => (sender.name ? `${sender.id} (${sender.name})` : 
 
 /** @param {Place} place */
 export function linkTo({ connector, chat }) {
-  const path = connector === "web" ? ["chat", chat] : ["activity", "conversations", connector, chat];
+  const path = connector === "web" ? ["chat", chat] : ["conversations", connector, chat];
   return `#/${path.map(encodeURIComponent).join("/")}`;
 }
+
+/** A chat that has no title yet goes by its id, unless the page made that up. @param {Place & { title: string | null }} conversation */
+export const titleOf = ({ connector, chat, title }) => title ?? (connector === "web" && /^(default|chat-[0-9a-f]{12})$/.test(chat) ? "New chat" : chat);

@@ -26,7 +26,7 @@ export const ICONS = {
   pause: "M9 5v14M15 5v14",
   trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13M10 11v5M14 11v5",
   download: "M12 4v11M7 11l5 5 5-5M5 20h14",
-  more: "M5 11.5v1M12 11.5v1M19 11.5v1",
+  more: "M5 11a1 1 0 1 0 .1 0M12 11a1 1 0 1 0 .1 0M19 11a1 1 0 1 0 .1 0",
   down: "M12 5v14M6 13l6 6 6-6",
   changes: "M4 5v5h5M4.5 10A8 8 0 1 1 4 14M12 8v4l3 2",
   jobs: "M5 6h14v14H5zM5 10h14M9 3v4M15 3v4",

@@ -1,6 +1,7 @@
 // Starts the page: takes a token from the address, then draws the sign-in or the console.
 
 import { signIn } from "./api.js";
+import { keepFocus } from "./frame/focus.js";
 import { Frame, Toasts } from "./frame/frame.js";
 import { SignIn } from "./frame/sign-in.js";
 import { restoreTheme } from "./frame/theme.js";
@@ -34,4 +35,5 @@ await takeToken();
 readAddress();
 await refresh();
 render(h(Page), document.body);
+keepFocus();
 keepFresh();

@@ -107,16 +107,3 @@ export function useGet(path, query = {}) {
   }, [withQuery(`${path}`, query), revision]);
   return answer.path === path ? answer : {};
 }
-
-/** For the views that `legacy` wraps. */
-export const state = {
-  get status() { return live.value.status; },
-  get approvals() { return live.value.approvals; },
-  get seq() { return live.value.revision; },
-};
-
-/** For the views that `legacy` wraps. Calls `draw` now and after every refresh. @param {() => unknown} draw @param {AbortSignal} signal */
-export function watch(draw, signal) {
-  signal.addEventListener("abort", live.subscribe(draw));
-  draw();
-}

@@ -11,8 +11,11 @@ export interface Gets extends ViewGets {
   "api/approvals": Approval[];
   "api/changes": AppliedChange[];
   "api/conversations": Conversation[];
-  "api/conversations/history": History;
-  "api/conversations/turns": OpenTurn[];
+  "api/conversations/timeline": Timeline;
+  "api/conversations/call": CallDetails;
+  "api/conversations/export": string;
+  [approval: `api/approvals/${string}`]: Approval;
+  [change: `api/changes/${string}`]: AppliedChange & { diff: string | null };
 }
 
 export interface Posts extends ViewPosts {
@@ -20,6 +23,10 @@ export interface Posts extends ViewPosts {
   "api/resume": object;
   "api/undo": AppliedChange;
   "api/markdown": MarkdownStep[][];
+  "api/calls": { outcome?: { text: string; attachments?: Attachment[] } };
+  "api/forget": { damagedCopies: string[] };
+  "api/conversations/rename": object;
+  "api/conversations/resend": object;
   "api/chat": object;
   "api/chat/stop": object;
   "api/chat/media": Attachment;
@@ -33,7 +40,7 @@ export interface Streams extends ViewStreams {
 export type Attachment = { id: string; name: string; mediaType: string; size: number };
 export type Sender = { id: string; name?: string };
 export type Place = { connector: string; chat: string };
-export type Conversation = Place & { updatedAt: string };
+export type Conversation = Place & { updatedAt: string; title: string | null; excerpt: string | null };
 
 export type Status = {
   status: "ok" | "degraded" | "killed";
@@ -49,6 +56,7 @@ export type ChangedFile = { path: string; action: "added" | "changed" | "deleted
 
 export type Approval = Place & {
   id: string;
+  state: "pending" | "approved" | "denied" | "expired" | "cancelled";
   kind: "changes" | "request" | "host" | "mcp";
   addon: string;
   tool: string;
@@ -73,39 +81,34 @@ export type AppliedChange = Place & {
   irreversible: string[];
 };
 
-export type Block = {
-  type: string;
-  text?: string;
-  id?: string;
-  name?: string;
-  input?: unknown;
-  tool_use_id?: string;
-  content?: unknown;
-  is_error?: boolean;
+type Said = { id: string; at: string; turn: string | null; text: string; files: Attachment[]; markdown: MarkdownStep[] | null };
+
+export type CallEntry = Said & {
+  kind: "call";
+  record: string;
+  call: string;
+  tool: string;
+  status: "queued" | "running" | "waiting" | "staged" | "done" | "denied" | "expired" | "stopped" | "failed" | "ended";
+  elapsedMs: number | null;
 };
 
-export type CallFacts = { addon: string; fuel?: number; peakMemory?: number; elapsedMs?: number; denials?: string[] };
+export type Fate = "applied" | "denied" | "expired" | "stale" | "shelved" | "resumed" | "dropped" | "superseded";
 
-export type SessionLine = {
-  type: string;
-  subtype?: string;
-  summary?: string;
-  outcome?: string;
-  said?: string;
-  message: { role: string; content: string | Block[] };
-  uuid: string;
-  timestamp: string;
-  turn?: string;
-  sender?: Sender;
-  attachments?: Attachment[];
-  call?: CallFacts;
-};
+export type Entry = CallEntry | Said & (
+  | { kind: "message"; sender: Sender | null; isCommand: boolean; isQueued: boolean; transcript: string | null; recalledNotes: number }
+  | { kind: "reply"; isAnswer: boolean }
+  | { kind: "unfinished"; isStopped: boolean; cause: string }
+  | { kind: "draft"; fate: Fate; draft: string | null; change: string | null; written: string[] }
+  | { kind: "note"; subtype: string }
+  | { kind: "output" | "notification" | "divider" }
+);
 
-export type History = { records: SessionLine[]; before?: string; cursor: string };
-export type OpenTurn = { id: string; state: string; queued: string | null };
+export type Timeline = { title: string | null; entries: Entry[]; before: number | null; cursor: string; working: string[]; isWaiting: boolean };
+export type CallReport = { addon: string; fuel: number; peakMemory: number; elapsedMs: number; denials: string[] };
+export type CallDetails = { arguments: unknown; result: string | null; report: CallReport | null; files: Attachment[] };
 
-export type ChatEvent = { cursor: string; turn: any } & (
-  | { type: "record"; record: SessionLine }
+export type ChatEvent = { cursor: string; turn: string | null } & (
+  | { type: "record"; record: { uuid: string; type: string } }
   | { type: "delta"; draft: string; text: string }
   | { type: "status"; text: string }
   | { type: "turn"; state: string }
@@ -119,5 +122,3 @@ export type MarkdownStep = string | MarkdownTag | null;
 
 /** `path` is the rest of the address. */
 export type View = (props: { path: string[] }) => Children;
-/** Draws a view. The signal fires when the owner leaves it. */
-export type LegacyView = (path: string[], signal: AbortSignal) => { title: string; element: HTMLElement };

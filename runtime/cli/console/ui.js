@@ -88,3 +88,58 @@ export function Dialog({ title, onClose, children }) {
   }, []);
   return h("dialog", { ref, "aria-label": title, onCancel: onClose }, h("div", "stack", h("h2", {}, title), children));
 }
+
+/** A touch keyboard has no Shift+Enter, and covers half the page while a field has the focus. */
+export const isTouched = matchMedia("(pointer: coarse)").matches;
+
+/**
+ * A text box that grows with its text. Enter sends, unless Shift is held or the keyboard is on a screen.
+ * @param {{ id?: string, label: string, placeholder?: string, value: string, takesFocus?: boolean, onInput: (text: string) => void,
+ *   onEnter: () => unknown, onPaste?: (event: ClipboardEvent) => void }} props
+ */
+export function GrowingBox({ id, label, placeholder, value, takesFocus, onInput, onEnter, onPaste }) {
+  const ref = useRef(/** @type {HTMLTextAreaElement | null} */ (null));
+  useLayoutEffect(() => void (takesFocus && ref.current?.focus()), []);
+  useLayoutEffect(() => {
+    if (!ref.current) return;
+    ref.current.style.height = "auto";
+    ref.current.style.height = `${ref.current.scrollHeight}px`;
+  }, [value]);
+  /** @param {KeyboardEvent} event */
+  function onKeyDown(event) {
+    // Safari ends a composition before the Enter that ends it, and marks that key only by its code.
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229 || isTouched) return;
+    event.preventDefault();
+    onEnter();
+  }
+  return h("textarea", { ref, id, rows: 1, "aria-label": label, placeholder, value, onKeyDown, onPaste, onInput: (event) => onInput(event.currentTarget.value) });
+}
+
+/** A button that opens a list of actions. @param {{ label: string, items: [keyof typeof ICONS, string, () => unknown][] }} props */
+export function Menu({ label, items }) {
+  const list = useRef(/** @type {HTMLDivElement | null} */ (null));
+  const [isOpen, setOpen] = useState(false);
+  /** @param {{ currentTarget: HTMLButtonElement }} click */
+  function place({ currentTarget: button }) {
+    const { top, bottom, right } = button.getBoundingClientRect();
+    const side = bottom < innerHeight / 2 ? `${bottom}px ${innerWidth - right}px auto` : `auto ${innerWidth - right}px ${innerHeight - top}px`;
+    button.popoverTargetElement = list.current;
+    list.current?.style.setProperty("inset", `${side} auto`);
+  }
+  const choose = (/** @type {() => unknown} */ action) => () => {
+    list.current?.hidePopover();
+    action();
+  };
+  return [
+    h("button", { type: "button", class: "square quiet options", "aria-label": label, "aria-expanded": isOpen, onClick: place }, icon("more")),
+    h("div", { ref: list, class: "options-list", popover: "auto", onBeforeToggle: ({ newState }) => setOpen(newState === "open") },
+      isOpen && items.map(([name, text, action]) => h("button", { type: "button", class: "quiet", onClick: choose(action) }, icon(name), text))),
+  ];
+}
+
+/** Has the browser save a file, as bare bytes so that it cannot open on this origin. @param {string} name @param {BlobPart} content */
+export function save(name, content) {
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

@@ -76,6 +76,18 @@ export async function say(page, text) {
   await box.press("Enter");
 }
 
+/** What was said, in order. @param {Page} page */
+export const messages = (page) => page.locator(".bubble, .prose").allInnerTexts();
+
+/** @param {import("playwright-core").Locator} control */
+export const hasFocus = (control) => control.and(control.page().locator(":focus")).waitFor();
+
+/** Presses a button by keyboard, and gives the file that the browser then saves. @param {import("playwright-core").Locator} button */
+export async function download(button) {
+  const [saved] = await Promise.all([button.page().waitForEvent("download"), button.press("Enter")]);
+  return { name: saved.suggestedFilename(), text: Buffer.concat(await (await saved.createReadStream()).toArray()).toString() };
+}
+
 /** @param {Page} page @param {string} where */
 export async function assertAccessible(page, where) {
   if (await page.evaluate("!window.axe")) await page.evaluate(axe.source);

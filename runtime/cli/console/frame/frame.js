@@ -1,5 +1,6 @@
 // The frame around the view that the address names.
 
+import { ManageDialog } from "../chat/manage.js";
 import { route } from "../route.js";
 import { useLive } from "../state.js";
 import { useStore } from "../store.js";
@@ -46,5 +47,6 @@ export function Frame() {
         h(KillSwitch)),
       h(Notices)),
     h(Sidebar, { current: current.name, path, isOpen: isMenuOpen, onLeave: () => setMenuOpen(false) }),
-    h("main", { tabIndex: -1, key: current.name }, useMemo(() => h(Guarded, { view: current.view, path }), [current, path])));
+    h("main", { tabIndex: -1, key: current.name }, useMemo(() => h(Guarded, { view: current.view, path }), [current, path])),
+    h(ManageDialog));
 }

@@ -18,7 +18,7 @@ const KINDS = {
 };
 
 /** What the model is waiting for, if anything. @param {Status["modelStatus"] | undefined} status */
-function progress(status) {
+export function progress(status) {
   const { state, bytes: size = 0, done = 0, total = 1, cause } = status ?? {};
   const label = "The model's download";
   switch (state) {
@@ -132,4 +132,3 @@ export function ModelChoice() {
 
 /** @type {import("../types.js").View} */
 export const Model = () => h("div", "column page", h(ModelChoice));
-export const modelProgress = () => undefined; // SHIM
