@@ -163,7 +163,7 @@ scene("an unsent file is kept, and a message waits rather than go without a file
 scene("an unsent message is kept whole across a switch, an upload that fails, a restart and a reload", async ({ page, alice, model }) => {
   const box = page.getByRole("textbox", { name: "Message" });
   await page.getByRole("link", { name: "New chat" }).click();
-  await page.getByRole("link", { name: "New chat" }).and(page.locator("[aria-current]")).waitFor();
+  await page.getByRole("link", { name: "New chat" }).and(page.locator("[aria-current=page]")).waitFor();
   await box.fill("Total it");
   await alice.stop();
   await page.locator("input[type=file]").setInputFiles({ name: "sums.csv", mimeType: "text/csv", buffer: Buffer.from("leeks,417") });

@@ -52,7 +52,7 @@ scene("a conversation gets a title, and is found, renamed, exported and deleted 
   for (const [message, reply] of [["Plan the garden", "Sow the kohlrabi in May."], ["Book a train", "Which day?"]]) {
     model.will(reply);
     await byKeyboard(page.getByRole("link", { name: "New chat" }));
-    await page.getByRole("link", { name: "New chat" }).and(page.locator("[aria-current]")).waitFor();
+    await page.getByRole("link", { name: "New chat" }).and(page.locator("[aria-current=page]")).waitFor();
     await see(page, "What shall we do?");
     await say(page, message);
     await recent.getByRole("link", { name: message }).waitFor();

@@ -44,7 +44,7 @@ scene("a draft opens on its files, each with its diff, and one is left out", asy
   await inspect(page, "draft");
   await page.reload();
   await press(page, "Approve without 1 file");
-  await page.locator('.fate[data-fate="applied"]').getByText("left out workspace/z.txt").waitFor();
+  await page.locator('.fate[data-fate="applied"]').getByText("left out /workspace/z.txt").waitFor();
   assert.deepEqual(["a", "n", "z"].map((name) => alice.read(`workspace/${name}.txt`)), ["new\n", "old m\n", "old z\n"]);
 
   await page.reload();

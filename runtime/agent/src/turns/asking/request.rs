@@ -136,10 +136,15 @@ impl Requester {
             Some(held) => held.push(event),
             None => progress.show(event),
         };
-        let shown = Mutex::new(String::new());
+        // A try that fails withdraws its text, but the chat goes on showing that until the next try has some.
+        let shown = Mutex::new((String::new(), String::new()));
         let show_text = |draft: &str, text: String| {
             if !text.is_empty() {
-                shown.lock().push_str(&text);
+                let (shown_draft, so_far) = &mut *shown.lock();
+                if shown_draft != draft {
+                    (*shown_draft, *so_far) = (draft.to_owned(), String::new());
+                }
+                so_far.push_str(&text);
                 show(EventKind::Delta { draft: draft.into(), text });
             }
         };
@@ -149,7 +154,7 @@ impl Requester {
                 let (uuid, scrubbing) = &mut *text.lock();
                 show_text(uuid, scrubbing.push_str(&more));
             }
-            Progress::Restart => (*text.lock(), *shown.lock()) = (new_text(), String::new()),
+            Progress::Restart => *text.lock() = new_text(),
             Progress::Status(status) => show(EventKind::Status { text: self.env.scrub(&status) }),
         };
         let saved = async {
@@ -164,8 +169,9 @@ impl Requester {
         if matches!(response, Ok(Ok(_))) {
             show_text(uuid, String::from_utf8_lossy(&scrubbing.finish()).into_owned());
         }
-        if is_shown && !shown.lock().is_empty() {
-            transcript.partial = std::mem::take(&mut *shown.lock());
+        let so_far = std::mem::take(&mut shown.lock().1);
+        if is_shown && !so_far.is_empty() {
+            transcript.partial = so_far;
         }
         Ok((uuid.clone(), response?.map_err(AskError::Model)?))
     }

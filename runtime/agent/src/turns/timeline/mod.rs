@@ -180,7 +180,7 @@ fn add_unrecorded(entries: &mut Vec<Entry>, open: &[Turn]) {
         let sent: Vec<_> =
             turn.reply.attachments.iter().filter(|file| !shown.contains(&file.id)).cloned().collect();
         if !sent.is_empty() {
-            entries.push(entry(turn, "files", EntryKind::Reply { is_answer: false }, String::new(), sent));
+            entries.push(entry(turn, "sent", EntryKind::Reply { is_answer: false }, String::new(), sent));
         }
     }
     for turn in open.iter().filter(|turn| !turn.recorded) {
