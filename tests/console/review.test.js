@@ -154,7 +154,7 @@ scene("a held read says where it would go, and a request's body cannot pass for 
     assert.deepEqual(await page.locator(".changed .text").allInnerTexts(), ["@@ and then @@"]);
     await page.locator(".call").getByText("waiting", { exact: true }).waitFor();
     await press(page, "Kill switch");
-    await page.locator(".call").getByText("stopped", { exact: true }).waitFor();
+    await page.locator(".call", { hasText: "http_request" }).getByText("stopped", { exact: true }).waitFor();
     assert.equal(service.requests.length, 0);
   } finally {
     service.stop();

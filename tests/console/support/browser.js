@@ -55,7 +55,11 @@ export function scene(name, body) {
     }
     await page.goto(`/${alice.link.hash}`);
     await see(page, "What shall we do?");
-    await body({ page, alice, model, cut }).finally(() => assert.deepEqual(faults, []));
+    const saveFailure = async (/** @type {unknown} */ error) => {
+      if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/failure.png` });
+      throw error;
+    };
+    await body({ page, alice, model, cut }).catch(saveFailure).finally(() => assert.deepEqual(faults, []));
   });
 }
 

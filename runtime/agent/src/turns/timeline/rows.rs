@@ -132,14 +132,19 @@ impl StoredTurn {
             (.., Some(outcome)) => CallStatus::of_failure(outcome.error.as_deref(), report.as_ref()),
             _ => match self.state {
                 Some(TurnState::Waiting) if stored.is_none() && self.has_waiting_row() => CallStatus::Queued,
-                Some(TurnState::Waiting) => CallStatus::Waiting,
-                Some(TurnState::Queued | TurnState::Running) => CallStatus::Running,
+                Some(TurnState::Waiting) if self.has_pending_approval() => CallStatus::Waiting,
+                // A turn goes on waiting while its approved call runs.
+                Some(state) if state.is_open() => CallStatus::Running,
                 _ if is_late => CallStatus::Ended,
                 _ => CallStatus::Stopped,
             },
         };
         let elapsed_ms = report.map(|report| report.elapsed_ms);
         CallRow { record: record.uuid.clone(), call, tool, status, elapsed_ms }
+    }
+
+    fn has_pending_approval(&self) -> bool {
+        self.calls.iter().any(|(_, approval)| *approval == Some(ApprovalState::Pending))
     }
 
     /// The calls of a delegated task have no id of the model's, and so no row. It is the task's row that waits then.
