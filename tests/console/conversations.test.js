@@ -11,14 +11,14 @@ import { byKeyboard, download, hasFocus, inspect, messages, press, say, scene, s
 const nodes = (page) => page.locator("main *").count();
 
 /**
- * Types in a box, and gives how many changes that made to the page outside it. With MEASURE set, it prints the times.
+ * Types in a box, and gives the changes that this made to the page outside it. With MEASURE set, it prints the times.
  * @param {import("playwright-core").Locator} box @param {string} what
  */
 async function changesWhileTyping(box, what) {
   await box.focus();
   const watch = await box.evaluateHandle((box) => {
-    const seen = { changes: 0, times: /** @type {number[]} */ ([]) };
-    const count = (/** @type {MutationRecord[]} */ all) => (seen.changes += all.filter(({ target }) => target !== box).length);
+    const seen = { changes: /** @type {string[]} */ ([]), times: /** @type {number[]} */ ([]) };
+    const count = (/** @type {MutationRecord[]} */ all) => seen.changes.push(...all.filter(({ target }) => target !== box).map(({ target, type }) => `${type} of ${target.nodeName}`));
     new MutationObserver(count).observe(/** @type {Element} */ (box.closest("main")), { subtree: true, childList: true, attributes: true, characterData: true });
     box.addEventListener("keydown", ({ timeStamp }) => requestAnimationFrame(() => setTimeout(() => seen.times.push(performance.now() - timeStamp))));
     return seen;
@@ -139,7 +139,7 @@ scene("a conversation of 10,000 records keeps few elements, and its place, while
   assert.deepEqual(shown, Array.from({ length: 120 }, (_, index) => shown[0] + index));
   assert.ok((await nodes(page)) < 4000);
   await page.locator(".item .hljs-keyword").first().waitFor();
-  assert.equal(await changesWhileTyping(page.getByRole("textbox", { name: "Message" }), "10,000 records"), 0);
+  assert.deepEqual(await changesWhileTyping(page.getByRole("textbox", { name: "Message" }), "10,000 records"), []);
 
   await thread.evaluate((box) => (box.scrollTop = box.scrollHeight));
   await see(page, new RegExp(`^(Question|Answer) ${shown[119] + 1}\\b`));
@@ -162,7 +162,7 @@ scene("a diff of 200 files draws only the lines that are near the screen", async
   await last.getByText("100", { exact: true }).waitFor();
   await page.getByRole("group", { name: "The change to workspace/file-100.txt" }).locator(".line").first().waitFor({ state: "detached" });
   assert.ok((await nodes(page)) < 4000);
-  assert.equal(await changesWhileTyping(page.getByLabel("Reason for denying"), "200 files"), 0);
+  assert.deepEqual(await changesWhileTyping(page.getByLabel("Reason for denying"), "200 files"), []);
   await press(page, "Approve without 1 file");
   await see(page, "Applied in part");
   assert.deepEqual([298, 299].map((number) => existsSync(`${alice.home}/workspace/file-${number}.txt`)), [true, false]);

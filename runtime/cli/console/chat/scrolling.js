@@ -3,7 +3,7 @@
 import { useLayoutEffect, useRef, useState } from "../ui.js";
 
 /** At most this many are drawn, so that a long conversation is as light as a short one. */
-export const MAX_DRAWN = 120;
+const MAX_DRAWN = 120;
 const STEP = 30;
 /** More are drawn when the reader comes this near an edge, in pixels. */
 const MARGIN = 500;
@@ -48,10 +48,10 @@ export function useScrolling(entries, loadEarlier) {
   async function showEarlier() {
     setAtEnd(false);
     if (start > 0) return setLastId(entries[Math.max(end - STEP, MAX_DRAWN) - 1].id);
-    if (reader.isLoading) return;
+    if (reader.isLoading || !loadEarlier) return;
     reader.isLoading = true;
-    await loadEarlier?.().finally(() => (reader.isLoading = false));
-    reader.isLoading = false;
+    await loadEarlier().finally(() => (reader.isLoading = false));
+    if (end > MAX_DRAWN - STEP && !reader.isAtEnd) setLastId(entries[MAX_DRAWN - STEP - 1].id);
   }
 
   const showLater = () => setLastId(end + STEP < entries.length ? entries[end + STEP - 1].id : undefined);

@@ -1,12 +1,13 @@
 // A conversation: its entries, the reply being written, what waits for an answer, and the box to write in.
 
-import { act, isKilled, useLive } from "../state.js";
+import { post } from "../api.js";
+import { plural, titleOf } from "../format.js";
 import { ApprovalList } from "../review/approvals.js";
 import { useTitle } from "../route.js";
+import { isKilled, useLive } from "../state.js";
 import { useStore } from "../store.js";
 import { attempt } from "../toasts.js";
-import { emptyNote, h, iconButton, useLayoutEffect, useMemo, useRef } from "../ui.js";
-import { plural, titleOf } from "../format.js";
+import { emptyNote, h, iconButton, useLayoutEffect, useMemo } from "../ui.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { TimelineEntry } from "./entry.js";
@@ -45,20 +46,19 @@ export function Thread({ connector, chat }) {
   const scrolling = useScrolling(entries, timeline?.before ? () => conversation.loadEarlier() : undefined);
   const { start, end, hasLater } = scrolling;
 
-  const isActing = useRef(false);
   const canAct = isOwn && !working.length && !isKilled();
   const actions = useMemo(() => {
-    /** A second press, while the first is on its way, does nothing. @param {() => Promise<unknown>} action */
-    async function once(action) {
-      if (isActing.current) return;
-      isActing.current = true;
-      await action().then(() => conversation.reload()).finally(() => (isActing.current = false));
-      scrolling.toEnd();
+    const underWay = new Set();
+    /** A second press, while the first is on its way, does nothing. @param {string} key @param {() => Promise<unknown>} action */
+    async function once(key, action) {
+      if (underWay.has(key)) return;
+      underWay.add(key);
+      await action().then(scrolling.toEnd).then(() => conversation.reload()).finally(() => underWay.delete(key));
     }
     /** @type {import("./entry.js").Actions} */
     const actions = {
-      resend: (turn, edit) => once(() => act("api/conversations/resend", { chat, turn, id: newId(), ...edit })),
-      say: (text) => once(() => sendMessage(chat, text)),
+      resend: (turn, edit) => once(turn, () => post("api/conversations/resend", { chat, turn, id: newId(), ...edit })),
+      say: (text) => once(text, () => sendMessage(chat, text)),
     };
     return actions;
   }, []);

@@ -71,7 +71,7 @@ function Card({ approval, review, isInChat }) {
   const effect = useMemo(() => {
     const { changes, outgoing } = partsOf(approval);
     const onPick = (/** @type {string} */ path, /** @type {boolean} */ isLeftOut) => change({ leftOut: isLeftOut ? [...leftOut, path] : leftOut.filter((other) => other !== path) });
-    return [changes && h(ChangedFiles, { diff: changes, files: approval.files ?? [], leftOut, onPick }), destination(approval, outgoing), outgoing && h(PlainText, { text: outgoing })];
+    return [changes !== "" && h(ChangedFiles, { diff: changes, files: approval.files ?? [], leftOut, onPick }), destination(approval, outgoing), outgoing !== "" && h(PlainText, { text: outgoing })];
   }, [leftOut]);
 
   return h("article", { class: "approval", "aria-label": `Approval ${id}` },
