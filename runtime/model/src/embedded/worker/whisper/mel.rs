@@ -8,8 +8,6 @@ use candle_core::{DType, Device, Result, Tensor};
 use candle_transformers::models::whisper::{HOP_LENGTH, N_FFT, N_FRAMES, SAMPLE_RATE};
 
 const BINS: usize = N_FFT / 2 + 1;
-/// The silence that goes first, since Whisper mishears a word at the very start.
-const LEAD: usize = SAMPLE_RATE / 2;
 
 pub struct Mel {
     /// The cosines and the sines of the Fourier transform, times a Hann window. Each is (`N_FFT`, `BINS`).
@@ -27,11 +25,11 @@ impl Mel {
         Ok(Self { waves: [windowed(angles.cos()?)?, windowed(angles.sin()?)?], filters: filters(bands)? })
     }
 
-    /// (1, bands, `N_FRAMES`), for at most 29 seconds of samples.
+    /// (1, bands, `N_FRAMES`), for at most 30 seconds of samples.
     pub fn of(&self, samples: &[f32]) -> Result<Tensor> {
-        // A frame spans parts of three hops.
-        let after = (N_FRAMES + 2) * HOP_LENGTH - LEAD - samples.len();
-        let hops = Tensor::new(samples, &Device::Cpu)?.pad_with_zeros(0, LEAD, after)?;
+        // A frame is centred on its time, and spans parts of three hops.
+        let after = (N_FRAMES + 2) * HOP_LENGTH - N_FFT / 2 - samples.len();
+        let hops = Tensor::new(samples, &Device::Cpu)?.pad_with_zeros(0, N_FFT / 2, after)?;
         let hops = hops.reshape(((), HOP_LENGTH))?;
         let from = |hop| hops.narrow(0, hop, N_FRAMES);
         let frames = Tensor::cat(&[from(0)?, from(1)?, from(2)?], 1)?.narrow(1, 0, N_FFT)?.contiguous()?;
