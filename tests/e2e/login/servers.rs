@@ -191,3 +191,19 @@ fn an_authorisation_server_that_is_down_does_not_end_the_sign_in() {
     assert_has(site.seen(), "Bearer the-second-token");
     assert_has(stored(&alice), "the-refresh-token");
 }
+
+#[test]
+fn metadata_that_names_another_issuer_needs_that_issuer_in_the_config() {
+    let site = Site::start();
+    let mut server = site.pages.lock()[OPENID].clone();
+    let issuer = format!("{}/accounts", site.origin);
+    server["issuer"] = issuer.as_str().into();
+    site.pages.lock().insert(OPENID.into(), server);
+    let alice = site.home();
+    let complaint = || alice.run(&["login", "tracker", "--timeout", "1"]).failure();
+    assert_has(complaint(), &format!("its metadata is that of {issuer}."));
+    alice.set("addons.tracker", &format!("mcp.oauth.issuer = \"{issuer}/old\""));
+    assert_has(complaint(), "`mcp.oauth.issuer`");
+    alice.replace("alice.toml", "/accounts/old", "/accounts");
+    log_in(&alice, &[]).0.ok();
+}

@@ -56,6 +56,8 @@ pub struct OAuthConfig {
     pub redirect_uri: Option<String>,
     /// In place of those that the server asks for.
     pub scopes: Option<Vec<String>>,
+    /// The issuer to accept, for a server whose metadata does not name the one that was asked.
+    pub issuer: Option<String>,
     /// The hosts at private addresses that the server may name for a sign-in.
     pub private_hosts: Vec<String>,
 }

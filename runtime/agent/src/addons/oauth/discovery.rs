@@ -83,7 +83,11 @@ pub async fn probe(url: &str) -> Result<Probe, OAuthError> {
     let mut response = greet(&http).await?;
     if response.status() == StatusCode::UNAUTHORIZED {
         let challenge = Challenge::of(response.headers());
-        let is_described = challenge.resource_metadata.is_some() || follow(&http, challenge).await.is_ok();
+        let is_described = challenge.resource_metadata.is_some()
+            || matches!(
+                follow(&http, challenge, None).await,
+                Ok(_) | Err(OAuthError::OtherIssuersMetadata { .. } | OAuthError::OtherResource(_))
+            );
         return Ok(if is_described { Probe::ServerWithSignIn } else { Probe::Other });
     }
     let kind = response.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes());
@@ -111,16 +115,17 @@ async fn greet(http: &Http) -> Result<reqwest::Response, OAuthError> {
     }
 }
 
-pub(super) async fn discover(http: &Http) -> Result<Discovered, OAuthError> {
+/// `accepted` is an issuer that the metadata may name in place of the one that was asked.
+pub(super) async fn discover(http: &Http, accepted: Option<&str>) -> Result<Discovered, OAuthError> {
     let challenge = Challenge::of(greet(http).await?.headers());
-    let found = follow(http, challenge).await?;
+    let found = follow(http, challenge, accepted).await?;
     if !found.server.code_challenge_methods_supported.iter().flatten().any(|method| method == "S256") {
         return Err(OAuthError::NoPkce(quote(&found.server.issuer)));
     }
     Ok(found)
 }
 
-async fn follow(http: &Http, challenge: Challenge) -> Result<Discovered, OAuthError> {
+async fn follow(http: &Http, challenge: Challenge, accepted: Option<&str>) -> Result<Discovered, OAuthError> {
     let (origin, path) = origin_and_path(&http.server);
     // A server of the revision 2025-03-26 has no such metadata, and is its own authorisation server.
     let metadata = resource_metadata(http, challenge.resource_metadata).await?.unwrap_or(ResourceMetadata {
@@ -134,7 +139,7 @@ async fn follow(http: &Http, challenge: Challenge) -> Result<Discovered, OAuthEr
     };
     let mut failure = None;
     for issuer in metadata.authorization_servers.iter().take(MAX_ISSUERS) {
-        match server_metadata(http, issuer).await {
+        match server_metadata(http, issuer, accepted).await {
             Ok(server) => return Ok(Discovered { resource: metadata.resource, scopes, server }),
             Err(error) => failure = failure.or(Some(error)),
         }
@@ -171,7 +176,11 @@ async fn resource_metadata(
     Ok(None)
 }
 
-async fn server_metadata(http: &Http, issuer: &str) -> Result<ServerMetadata, OAuthError> {
+async fn server_metadata(
+    http: &Http,
+    issuer: &str,
+    accepted: Option<&str>,
+) -> Result<ServerMetadata, OAuthError> {
     let (origin, path) = origin_and_path(&http.address(issuer)?);
     let mut addresses = vec![
         format!("{origin}/.well-known/oauth-authorization-server{path}"),
@@ -181,8 +190,10 @@ async fn server_metadata(http: &Http, issuer: &str) -> Result<ServerMetadata, OA
     addresses.dedup();
     for address in addresses {
         let Some(metadata) = http.document::<ServerMetadata>(&address).await? else { continue };
-        if metadata.issuer.trim_end_matches('/') != issuer.trim_end_matches('/') {
-            return Err(OAuthError::OtherIssuer { expected: quote(issuer), found: quote(&metadata.issuer) });
+        let is_named = |issuer: &str| metadata.issuer.trim_end_matches('/') == issuer.trim_end_matches('/');
+        if !is_named(issuer) && !accepted.is_some_and(is_named) {
+            let (expected, found) = (quote(issuer), quote(&metadata.issuer));
+            return Err(OAuthError::OtherIssuersMetadata { expected, found });
         }
         return Ok(metadata);
     }

@@ -36,6 +36,11 @@ pub enum OAuthError {
     OtherResource(String),
     #[error("{expected} should have answered, but the answer is from {found}; tell the server's operator")]
     OtherIssuer { expected: String, found: String },
+    #[error(
+        "{expected} should have answered, but its metadata is that of {found}. If you know that to be the server's \
+         own sign-in, make it the addon's `mcp.oauth.issuer`"
+    )]
+    OtherIssuersMetadata { expected: String, found: String },
     #[error("{0} does not offer PKCE with S256, without which a sign-in is not safe; tell its operator")]
     NoPkce(String),
     #[error(

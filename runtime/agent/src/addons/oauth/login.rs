@@ -54,7 +54,7 @@ impl Login {
             configured_secret.map_err(|cause| OAuthError::NoClientSecret(cause.advice()))?;
         let http = Http::new(url, &oauth.private_hosts)?;
         http.address(&http.server.origin().ascii_serialization())?;
-        let Discovered { resource, scopes, server } = discover(&http).await?;
+        let Discovered { resource, scopes, server } = discover(&http, oauth.issuer.as_deref()).await?;
         let mut address = http.address(&server.authorization_endpoint)?;
         http.address(&server.token_endpoint)?;
 
