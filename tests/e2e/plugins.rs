@@ -308,8 +308,91 @@ fn a_marketplace_names_its_plugins_and_two_of_them_share_names_without_hiding_ea
     assert_has(&daemon.chat("/go")["text"], "`/one:go` or `/two:go`");
     assert_has(prompt_for(&alice, &daemon, "/one:go step"), "First step.");
     assert_has(prompt_for(&alice, &daemon, "/again now"), "First now.");
+    assert_has(prompt_for(&alice, &daemon, "/two:tidy"), "Run /skills/two.plugin/scripts/tidy.sh.");
     fs::remove_dir_all(alice.path("addons/two")).unwrap();
     alice.configure("# edited");
     daemon.await_problem("the files of the plugin `two` are missing");
     assert_has(prompt_for(&alice, &daemon, "/go on"), "First on.");
+}
+
+#[test]
+fn a_skill_reaches_its_plugins_other_files_by_relative_paths() {
+    let alice = Alice::new();
+    let skill = "---\nname: plan\ndescription: Plans.\n---\n\
+        See [the terms](../../TERMS.md), or cat ${CLAUDE_SKILL_DIR}/../../TERMS.md for ${user_config.team}.\n";
+    write(
+        &alice,
+        "kit",
+        &[
+            ("TERMS.md", "The terms."),
+            ("skills/plan/SKILL.md", skill),
+            ("skills/plan/notes.md", "The notes."),
+            ("commands/brief.md", "See [the terms](../TERMS.md)."),
+        ],
+    );
+    assert_has(add(&alice, "kit", &[]).ok(), "the value of `user_config`");
+    let (daemon, path) = (alice.start(), "/skills/kit.plugin/skills/plan/../../TERMS.md");
+    let read = alice.call("skill_read", json!({"name": "plan"})).ok();
+    for text in [read, prompt_for(&alice, &daemon, "/plan")] {
+        assert_has(&text, "files are in /skills/kit.plugin/skills/plan,");
+        assert_has(&text, path);
+    }
+    assert_has(alice.call("bash", json!({"command": format!("cat {path}")})).ok(), "The terms.");
+    for path in ["/skills/plan/notes.md", "/skills/kit.plugin/skills/plan/notes.md"] {
+        assert_has(alice.call("skill_read", json!({"name": "plan", "path": path})).ok(), "The notes.");
+    }
+    assert_has(prompt_for(&alice, &daemon, "/brief"), "a file in /skills/kit.plugin/commands.");
+}
+
+#[test]
+fn a_name_chooses_from_a_plugin_that_is_a_marketplace_too() {
+    let alice = Alice::new();
+    let plugins =
+        json!({"plugins": [{"name": "kit", "source": "./"}, {"name": "extra", "source": "./extra"}]});
+    write(
+        &alice,
+        "kit",
+        &[
+            (MANIFEST, r#"{"name": "kit"}"#),
+            (".claude-plugin/marketplace.json", &plugins.to_string()),
+            ("commands/main.md", "Main."),
+            ("extra/commands/more.md", "More."),
+        ],
+    );
+    for (flags, has, lacks) in [(&["--name", "extra"][..], "/more", "/main"), (&[][..], "/main", "/more")] {
+        let shown = add(&alice, "kit", flags).ok();
+        assert!(shown.contains(has) && !shown.contains(lacks), "{shown}");
+    }
+    for name in ["kit", "extra"] {
+        assert_has(alice.run(&["addon", "update", name, "--yes"]).stderr, "up to date");
+    }
+}
+
+#[test]
+fn an_option_that_is_not_required_does_not_keep_a_server_from_starting() {
+    let (alice, remote) = (Alice::new(), FakeMcp::start());
+    let headers = json!({"Authorization": "Bearer ${user_config.key}"});
+    let manifest = json!({
+        "userConfig": {"key": {"sensitive": true, "required": false}},
+        "mcpServers": {"far": {"url": format!("{}/mcp/", remote.origin), "headers": headers}},
+    });
+    write(&alice, "kit", &[(MANIFEST, &manifest.to_string())]);
+    add(&alice, "kit", &[]).ok();
+    assert_has(alice.run(&["mcp", "accept", "far", "--yes"]).ok(), "new: look");
+}
+
+#[test]
+fn no_command_is_lost_unsaid_and_a_mistyped_one_is_suggested() {
+    let alice = Alice::new();
+    let folder = write(
+        &alice,
+        "kit",
+        &[("commands/a/b/c/d/deep.md", "Deep."), ("commands/+.md", "More."), ("commands/review.md", "Go.")],
+    );
+    symlink("a", folder.join("commands/alias")).unwrap();
+    let shown = add(&alice, "kit", &[]).ok();
+    for part in ["/a:b:c:d:deep", "commands/+.md, whose name", "commands/alias, which is a link"] {
+        assert_has(&shown, part);
+    }
+    assert_has(&alice.start().chat("/reveiw")["text"], "Did you mean `/review`?");
 }

@@ -1,7 +1,7 @@
 //! `[plugins.NAME]`: a Claude Code plugin that `alice addon add` has copied into the home.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use alice_sandbox::Mount;
 use serde::{Deserialize, Serialize};
@@ -73,6 +73,11 @@ impl PluginConfig {
 
     pub(crate) fn mounted_at(&self) -> String {
         format!("/{SKILLS}/{}", self.mount_name())
+    }
+
+    /// One of its folders, as tools see it.
+    pub(crate) fn mounted_folder(&self, folder: &Path) -> String {
+        format!("{}/{}", self.mounted_at(), folder.display()).trim_end_matches('/').to_owned()
     }
 
     /// Whether `addon` is one of its MCP servers.

@@ -28,7 +28,7 @@ pub(super) fn load(folder: &Path) -> Result<Skill> {
         warnings: header.warnings,
         unavailable: None,
         requirements: header.requirements,
-        plugin_root: None,
+        in_plugin: None,
     })
 }
 

@@ -34,9 +34,15 @@ pub struct Skill {
     pub unavailable: Option<String>,
     #[serde(skip)]
     pub(super) requirements: Requirements,
-    /// Where tools find the folder of the plugin that it came with.
     #[serde(skip)]
-    pub(super) plugin_root: Option<String>,
+    pub(super) in_plugin: Option<InPlugin>,
+}
+
+/// Where tools find the plugin that a skill came with, and the skill's folder in it.
+#[derive(Clone, Debug)]
+pub(super) struct InPlugin {
+    pub root: String,
+    pub folder: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,14 +77,18 @@ impl Skill {
         Some((self.name.clone(), self.folder()?.to_owned()))
     }
 
-    /// Its folder, as tools see it.
+    /// Its folder, as tools see it. A plugin's skill is given its place in the plugin, since it may reach the
+    /// plugin's other files by `../`.
     pub(super) fn mounted_at(&self) -> String {
-        format!("/{SKILLS}/{}", self.name)
+        self.in_plugin
+            .as_ref()
+            .map_or_else(|| format!("/{SKILLS}/{}", self.name), |place| place.folder.clone())
     }
 
     /// A path that may start with that folder, as one within it.
     fn relative<'a>(&self, path: &'a str) -> &'a str {
-        path.strip_prefix(&format!("{}/", self.mounted_at())).unwrap_or(path)
+        let folders = [format!("{}/", self.mounted_at()), format!("/{SKILLS}/{}/", self.name)];
+        folders.iter().find_map(|folder| path.strip_prefix(folder)).unwrap_or(path)
     }
 
     /// Its instructions, or one of its other files. `is_mounted` says whether tools find its folder.
@@ -115,10 +125,12 @@ impl Skill {
         if !is_mounted {
             return warning + instructions;
         }
-        let introduction = if has_files { paths::introduction(&folder) } else { String::new() };
-        let text = paths::resolve(instructions, &folder);
-        let text = self.plugin_root.iter().fold(text, |text, root| paths::in_plugin(&text, root));
-        warning + &introduction + &text
+        let needs_folder = has_files || self.in_plugin.is_some() && instructions.contains("../");
+        let introduction = if needs_folder { paths::introduction(&folder) } else { String::new() };
+        let text = self.in_plugin.as_ref().map(|place| paths::in_plugin(instructions, &place.root));
+        warning
+            + &introduction
+            + &paths::resolve(text.as_deref().unwrap_or(instructions), &self.name, &folder)
     }
 
     /// Its real folder, and the path in it of the script that is asked for, or else of its main one.

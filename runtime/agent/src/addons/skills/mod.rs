@@ -153,7 +153,7 @@ impl Skills {
                 warnings: Vec::new(),
                 unavailable: None,
                 requirements: Default::default(),
-                plugin_root: None,
+                in_plugin: None,
             })
         });
         skills.collect()

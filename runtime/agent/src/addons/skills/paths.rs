@@ -22,11 +22,11 @@ const OTHER_HOMES: [&str; 7] = [
     "~/.codex",
 ];
 
-/// The instructions, with `folder` (which is `/skills/NAME`) in place of each way to write the skill's folder.
-pub(super) fn resolve(instructions: &str, folder: &str) -> String {
+/// The instructions, with `folder` in place of each way to write the folder of the skill `name`.
+pub(super) fn resolve(instructions: &str, name: &str, folder: &str) -> String {
     let variable = format!("${BASE_DIR}");
     let parts: Vec<_> = instructions.split(&variable).map(|part| part.replace(BASE_DIR, folder)).collect();
-    let elsewhere = OTHER_HOMES.map(|home| format!("{home}{folder}"));
+    let elsewhere = OTHER_HOMES.map(|home| format!("{home}/skills/{name}"));
     let spellings = PLACEHOLDERS.into_iter().chain(elsewhere.iter().map(String::as_str));
     spellings.fold(parts.join(&variable), |text, spelling| text.replace(spelling, folder))
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use parking_lot::Mutex;
 
+use super::library::InPlugin;
 use super::{Skill, folders};
 use crate::config::{Config, PluginConfig};
 
@@ -27,7 +28,8 @@ impl PluginSkills {
 fn load(plugin: &PluginConfig) -> Vec<Skill> {
     let skills = plugin.index.iter().flat_map(|index| &index.skills).filter_map(|(name, folder)| {
         let skill = folders::load(&plugin.root.join(folder)).ok()?;
-        Some(Skill { name: name.clone(), plugin_root: Some(plugin.mounted_at()), ..skill })
+        let place = InPlugin { root: plugin.mounted_at(), folder: plugin.mounted_folder(folder) };
+        Some(Skill { name: name.clone(), in_plugin: Some(place), ..skill })
     });
     skills.collect()
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::{folders, front_matter, paths};
-use crate::config::{PluginCommand, PluginConfig, SKILLS};
+use crate::config::{PluginCommand, PluginConfig};
 use crate::error::Result;
 use crate::text::head;
 
@@ -58,6 +58,13 @@ impl CommandFile {
         })
     }
 
+    /// The variables in it that Claude Code would fill in, and that stay as they are here.
+    pub fn unfilled_variables(&self) -> impl Iterator<Item = &'static str> {
+        ["user_config", "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR", "CLAUDE_SESSION_ID"]
+            .into_iter()
+            .filter(|name| self.body.contains(&format!("${{{name}")))
+    }
+
     /// Whether it has lines that Claude Code would run before asking the model.
     pub fn has_shell_lines(&self) -> bool {
         self.body.match_indices("!`").any(|(at, _)| at == 0 || self.body[..at].ends_with(char::is_whitespace))
@@ -73,11 +80,14 @@ pub fn instructions(
     arguments: &str,
 ) -> Result<String> {
     let file = CommandFile::open(&plugin.root.join(&command.file))?;
-    let (mut text, folder) = (file.body.clone(), format!("/{SKILLS}/{name}"));
+    let mut text = paths::in_plugin(&file.body, &plugin.mounted_at());
+    let folder = plugin.mounted_folder(command.file.parent().unwrap_or(Path::new("")));
     if command.is_skill {
-        text = paths::introduction(&folder) + &paths::resolve(&text, &folder);
+        text = paths::introduction(&folder) + &paths::resolve(&text, name, &folder);
+    } else if text.contains("../") {
+        text = format!("[These instructions are a file in {folder}.]\n\n{text}");
     }
-    let text = fill(&paths::in_plugin(&text, &plugin.mounted_at()), arguments);
+    let text = fill(&text, arguments);
     Ok(text + if file.has_shell_lines() { SHELL_NOTE } else { "" })
 }
 

@@ -55,7 +55,10 @@ impl Commands {
         let said = match command {
             Some(command) => (command.run)(self, pass, rest).await,
             None => {
-                let hint = suggestion(name, COMMANDS.iter().map(Command::name));
+                let added =
+                    if pass.turn().conversation.owner { plugins::names(&pass.config) } else { Vec::new() };
+                let own = COMMANDS.iter().map(|command| -> &str { command.name() });
+                let hint = suggestion(name, own.chain(added.iter().map(String::as_str)));
                 Ok(format!("I have no command `{name}`.{hint} `/help` lists them."))
             }
         };

@@ -21,6 +21,11 @@ impl Listed<'_> {
     fn full_name(&self) -> String {
         format!("/{}:{}", self.plugin.name, self.name)
     }
+
+    fn shortest_name(&self, config: &Config) -> String {
+        let is_clear = all(config).filter(|other| other.name == self.name).count() == 1;
+        if is_clear && !is_own_command(self.name) { format!("/{}", self.name) } else { self.full_name() }
+    }
 }
 
 fn all(config: &Config) -> impl Iterator<Item = Listed<'_>> {
@@ -44,13 +49,17 @@ fn find<'a>(config: &'a Config, typed: &str) -> Vec<Listed<'a>> {
     }
 }
 
+/// Each as it must be typed.
+pub(super) fn names(config: &Config) -> Vec<String> {
+    all(config).map(|listed| listed.shortest_name(config)).collect()
+}
+
 /// Their lines for `/help`.
 pub(super) fn help(config: &Config) -> Vec<String> {
     let mut listed: Vec<_> = all(config).collect();
     listed.sort_by_key(|listed| listed.command.is_skill);
     let line = |listed: &Listed| {
-        let is_clear = find(config, listed.name).len() == 1;
-        let name = if is_clear { format!("/{}", listed.name) } else { listed.full_name() };
+        let name = listed.shortest_name(config);
         // A plugin's words stay in code spans, where they can neither link nor hide anything.
         let span = |text: &str| format!("`{}`", visible_line(text.trim()).replace('`', "'"));
         let usage = span(&format!("{name} {}", listed.command.hint));

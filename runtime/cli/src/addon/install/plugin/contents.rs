@@ -15,7 +15,6 @@ use crate::addon::install::show::{brief, section};
 use crate::addon::install::skill::is_skill;
 use crate::terminal::{STRONG, paint};
 
-const MAX_DEPTH: usize = 4;
 /// What Alice has no use for: its name, its key in the manifest, and its usual path.
 const UNUSED: [(&str, &str, &str); 12] = [
     ("hooks", "hooks", "hooks"),
@@ -89,6 +88,13 @@ impl Plugin {
                 plugin.left_out.push(what.to_owned());
             }
         }
+        for folder in ["commands", "skills"] {
+            let is_skipped = |path: &&PathBuf| path.is_symlink() && path.is_dir() && !is_skill(path);
+            for link in children(&root.join(folder)).unwrap_or_default().iter().filter(is_skipped) {
+                let link = shown(&plugin.relative(link));
+                plugin.left_out.push(format!("{link}, which is a link to a folder"));
+            }
+        }
         plugin.read_commands(&manifest)?;
         plugin.read_skills(&manifest)?;
         plugin.read_servers(&manifest)?;
@@ -138,6 +144,9 @@ impl Plugin {
 
     fn add_command(&mut self, name: String, path: &Path, is_skill: bool) {
         let file = self.relative(path);
+        if name.is_empty() {
+            return self.left_out.push(format!("the command {}, whose name has no letter", shown(&file)));
+        }
         let opened = match CommandFile::open(path) {
             Ok(opened) if opened.description.is_empty() => {
                 return self.left_out.push(format!("the empty command {}", shown(&file)));
@@ -151,7 +160,10 @@ impl Plugin {
         }
         let ignored =
             opened.ignored.iter().map(|key| format!("`{key}` in the front matter of commands and skills"));
-        self.left_out.extend(ignored.filter(|line| !self.left_out.contains(line)).collect::<Vec<_>>());
+        let unfilled =
+            opened.unfilled_variables().map(|name| format!("the value of `{name}` in commands and skills"));
+        let new: Vec<_> = ignored.chain(unfilled).filter(|line| !self.left_out.contains(line)).collect();
+        self.left_out.extend(new);
         if opened.is_invocable {
             let command =
                 PluginCommand { file, description: opened.description, hint: opened.hint, is_skill };
@@ -220,16 +232,10 @@ impl Plugin {
         Ok(())
     }
 
-    /// Gives a skill another name, also as a command.
+    /// Its command keeps the old name, since the plugin's own texts call it `/PLUGIN:OLD`.
     pub fn rename_skill(&mut self, old: &str, new: &str) {
-        let index = &mut self.index;
-        if let Some(folder) = index.skills.remove(old) {
-            index.skills.insert(new.to_owned(), folder);
-        }
-        if index.commands.get(old).is_some_and(|command| command.is_skill)
-            && let Some(command) = index.commands.remove(old)
-        {
-            index.commands.entry(new.to_owned()).or_insert(command);
+        if let Some(folder) = self.index.skills.remove(old) {
+            self.index.skills.insert(new.to_owned(), folder);
         }
     }
 
@@ -274,7 +280,7 @@ fn find_commands(path: &Path, prefix: &str, depth: usize, found: &mut Vec<(Strin
     let name = |part: Option<&std::ffi::OsStr>| command_name(&part.unwrap_or_default().to_string_lossy());
     if path.is_file() && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) {
         found.push((format!("{prefix}{}", name(path.file_stem())), path.canonicalize()?));
-    } else if path.is_dir() && (depth == 0 || depth < MAX_DEPTH && !path.is_symlink()) {
+    } else if path.is_dir() && (depth == 0 || !path.is_symlink()) {
         let prefix = if depth == 0 { String::new() } else { format!("{prefix}{}:", name(path.file_name())) };
         for child in children(path)?.iter().filter(|child| !is_hidden(child)) {
             find_commands(child, &prefix, depth + 1, found)?;
@@ -288,7 +294,7 @@ fn find_skills(path: &Path, depth: usize, found: &mut BTreeSet<PathBuf>) -> Resu
         found.insert(path.canonicalize()?);
     } else if depth == 0 && Skill::is_instructions(path) {
         found.extend(path.parent().map(Path::to_owned));
-    } else if path.is_dir() && (depth == 0 || depth < MAX_DEPTH && !path.is_symlink()) {
+    } else if path.is_dir() && (depth == 0 || !path.is_symlink()) {
         for child in children(path)?.iter().filter(|child| !is_hidden(child)) {
             find_skills(child, depth + 1, found)?;
         }

@@ -93,7 +93,13 @@ impl Manifest {
     /// In a marketplace's folder, `name` chooses the plugin.
     pub fn read(home: &Home, folder: &Path, name: Option<&str>) -> Result<Self> {
         let own = |root: &Path, fields| Self { root: root.to_owned(), fields, shares_root: false };
-        if let Some(fields) = read_json(folder, MANIFEST)? {
+        // A folder may be one plugin, and the marketplace of others too.
+        let names_another = |fields: &Object| {
+            let others = read_json(folder, MARKETPLACE).ok().flatten().unwrap_or_default();
+            name.filter(|name| *name != text(fields, "name"))
+                .is_some_and(|name| items(&others, "plugins").iter().any(|entry| entry["name"] == name))
+        };
+        if let Some(fields) = read_json(folder, MANIFEST)?.filter(|fields| !names_another(fields)) {
             return Ok(own(folder, fields));
         }
         let Some(marketplace) = read_json(folder, MARKETPLACE)? else {

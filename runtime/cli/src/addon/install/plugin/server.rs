@@ -176,6 +176,7 @@ impl Server {
                 _ if source.is_none() && !declared.is_null() => {
                     declared.as_str().map_or_else(|| declared.to_string(), str::to_owned)
                 }
+                _ if source.is_none() && variables.user_config[name]["required"] == false => String::new(),
                 _ => {
                     self.secrets
                         .entry(name.to_owned())
