@@ -207,6 +207,60 @@ fn after_a_crash_a_task_is_not_repeated_and_what_it_staged_is_kept() {
     assert_eq!((alice.read("workspace/a"), of_tasks(&alice).len()), ("a".into(), 2));
 }
 
+fn post(site: &Mirror) -> Value {
+    json!({"method": "POST", "url": format!("{}/orders", site.url), "body": "two pizzas"})
+}
+
+#[test]
+fn a_task_that_ends_without_a_report_tells_her_what_it_had_sent() {
+    for crashes in [false, true] {
+        let site = Mirror::start();
+        let alice = Alice::with_rogue(&format!("grants.http = [\"{}\"]", site.url));
+        let request = post(&site);
+        delegating(&alice, &["a"], move |task, steps| {
+            Some(match steps {
+                0 => write(task),
+                1 => Reply::call("rogue_request", request.clone()),
+                _ if crashes => Reply::hang(),
+                _ => Reply::call("read_file", json!({"path": "missing.txt"})),
+            })
+        });
+        let mut daemon = alice.start();
+        let waiting = daemon.chat("go");
+        assert_has(&daemon.await_approval()["title"], ", and then POST");
+        daemon.answer(&waiting["approvalId"], true);
+        if crashes {
+            wait_until("it has sent", || of_tasks(&alice).len() == 3);
+            drop(daemon);
+            daemon = alice.start();
+        }
+        let text = text_when(&daemon, &waiting["turn"], "done");
+        assert_has(&text, if crashes { "interrupted" } else { "- read_file missing.txt" });
+        assert_has(&text, &format!("already been sent, and was not undone: POST {}/orders", site.url));
+        assert_eq!((alice.read("workspace/a"), site.seen().len()), ("a".into(), 1));
+    }
+}
+
+#[test]
+fn a_denial_in_a_task_reaches_her_also_after_the_chat_went_on() {
+    let site = Mirror::start();
+    let alice = Alice::with_rogue(&format!("grants.http = [\"{}\"]", site.url));
+    alice.model.push(delegate(&["a"]));
+    alice.model.push(Reply::call("rogue_request", post(&site)));
+    alice.model.respond_with(|_| Reply::text("All went well."));
+    let daemon = alice.start();
+    let waiting = daemon.chat("go");
+    let last_request = || alice.model.requests().pop().unwrap().body.to_string();
+    assert_eq!(daemon.chat("meanwhile")["state"], "done");
+    assert_has(last_request(), "This task has begun");
+
+    daemon.answer(&waiting["approvalId"], false);
+    text_when(&daemon, &waiting["turn"], "done");
+    let told = last_request();
+    assert!(told.contains("delegate has ended") && told.contains("The owner denied it"), "{told}");
+    assert!(!told.contains("was approved") && site.seen().is_empty());
+}
+
 #[test]
 fn only_a_turn_can_delegate() {
     let alice = Alice::new();

@@ -131,3 +131,24 @@ fn a_stranger_finds_no_tool_that_their_chat_lacks() {
         assert!(!lobby.tool("guest", "tool_search", json!({"query": query})).contains("far__look"));
     }
 }
+
+#[test]
+fn of_large_tools_she_is_promised_only_those_that_are_loaded() {
+    let server = FakeMcp::start();
+    let tool = |n| {
+        let properties: serde_json::Map<_, _> = (0..40)
+            .map(|key| {
+                (format!("key_{key}"), json!({"type": "string", "description": "A word. ".repeat(30)}))
+            })
+            .collect();
+        json!({"name": format!("page_{n}"), "inputSchema": {"type": "object", "properties": properties}})
+    };
+    server.list((0..5).map(tool).collect());
+    let alice = with(&server, Wire::OpenAi);
+    alice.model.push(search("page_0 page_1 page_2 page_3 page_4"));
+    alice.start().chat("go");
+    let seen = alice.model.requests().pop().unwrap();
+    let (promised, others) = seen.tool_results[0].split_once("These did not fit").unwrap();
+    assert_eq!(far_tools(&seen), ["page_0", "page_1"]);
+    assert_eq!((promised.matches("far__").count(), others.matches("far__").count()), (2, 3));
+}

@@ -119,7 +119,7 @@ impl HostCall {
             cancel: cancel.clone(),
             steps,
             team: team.clone(),
-            is_delegated: true,
+            parent: Some(call.id.clone()),
             ..CallRequest::direct(call.conversation.clone(), name.into(), arguments)
         };
         let leaves_draft = |tool: &Tool| tool.spec().read_only || tool.is_host_tool(HostTool::Research);

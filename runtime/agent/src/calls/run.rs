@@ -38,8 +38,8 @@ pub struct CallRequest {
     /// The steps that its turn, or its sub-turn, has taken.
     pub steps: u32,
     pub team: Arc<Team>,
-    /// Set if a delegated task makes it, so that the turn's own model is not told its result.
-    pub is_delegated: bool,
+    /// The call of `delegate` whose task makes it. The turn's own model is then not told its result.
+    pub parent: Option<String>,
 }
 
 impl CallRequest {
@@ -57,7 +57,7 @@ impl CallRequest {
             cancel: CancellationToken::new(),
             steps: 0,
             team: Arc::default(),
-            is_delegated: false,
+            parent: None,
         }
     }
 }
@@ -99,9 +99,8 @@ impl Run {
         draft: Option<Arc<CallDraft>>,
         reader: Home,
     ) -> Result<(Arc<Self>, oneshot::Receiver<CallState>)> {
-        let CallRequest {
-            mut conversation, sender, turn, cancel, typed_urls, steps, team, is_delegated, ..
-        } = request;
+        let CallRequest { mut conversation, sender, turn, cancel, typed_urls, steps, team, parent, .. } =
+            request;
         let Calls { env, approvals, .. } = &**calls;
         conversation.workspace = conversation.workspace.or_else(|| env.workspace.clone());
         let (config, limits) = (env.config(), &tool.entry.config.limits);
@@ -121,7 +120,8 @@ impl Run {
             sent: Vec::new(),
             staged: None,
             outcome: None,
-            reported: is_delegated,
+            reported: parent.is_some(),
+            parent,
         });
         let cancel = cancel.child_token();
         let (gate, first_state) = Gate::new(env, approvals, &call, &cancel, typed_urls, draft.clone());

@@ -125,7 +125,7 @@ impl Pass {
             cancel: self.cancel.turn.clone(),
             steps: turn.steps,
             team: self.team.clone(),
-            is_delegated: false,
+            parent: None,
         }
     }
 

@@ -58,6 +58,9 @@ pub struct Call {
     /// The turn that asked for it, and the id that the model gave it.
     pub turn: Option<String>,
     pub tool_use_id: String,
+    /// The call of `delegate` whose task made this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
     pub addon: String,
     pub digest: String,
     pub tool: String,

@@ -324,6 +324,7 @@ fn call_of(draft: &Draft, id: String, turn: Option<String>, sender: Option<alice
         sender,
         turn,
         tool_use_id: String::new(),
+        parent: None,
         addon: draft.addon.clone(),
         digest: draft.digest.clone(),
         tool: draft.tool.clone(),

@@ -21,9 +21,9 @@ pub(super) fn save_call(tx: &mut Tx, call: &Call) -> Result<()> {
 
 /// Stores how a call ended.
 pub(super) fn end_call(tx: &mut Tx, mut call: Call, mut outcome: Outcome) -> Result<Outcome> {
-    if outcome.error.is_some() && !call.sent.is_empty() {
-        outcome.text +=
-            &format!("\nThis had already been sent, and was not undone: {}.", call.sent.join("; "));
+    let sent = if outcome.error.is_some() { sent_by(tx, &call)? } else { Vec::new() };
+    if !sent.is_empty() {
+        outcome.text += &format!("\nThis had already been sent, and was not undone: {}.", sent.join("; "));
     }
     let last = tx.last_approval_of_call(&call.id)?;
     let of_changes = last.as_ref().filter(|last| last.kind == ApprovalKind::Changes);
@@ -42,6 +42,13 @@ pub(super) fn end_call(tx: &mut Tx, mut call: Call, mut outcome: Outcome) -> Res
     }
     save_call(tx, &call)?;
     Ok(outcome)
+}
+
+/// What a call has sent, and what the calls of its delegated task have.
+fn sent_by(db: &Db, call: &Call) -> Result<Vec<String>> {
+    let of_turn = call.turn.as_ref().map(|turn| db.calls_of_turn(turn)).transpose()?.unwrap_or_default();
+    let of_task = of_turn.into_iter().filter(|other| other.parent.as_ref() == Some(&call.id));
+    Ok(call.sent.iter().cloned().chain(of_task.flat_map(|other| other.sent)).collect())
 }
 
 pub(super) fn add_approval(tx: &mut Tx, approval: &mut Approval, effect: &str) -> Result<()> {

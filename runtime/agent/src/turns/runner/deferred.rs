@@ -33,8 +33,7 @@ impl Deferred {
         }
         let bytes_of = |tools: &[Tool]| tools.iter().map(|tool| offer(tool).bytes()).sum::<usize>();
         let addons = || tools.chunk_by(|one, other| one.entry.name() == other.entry.name());
-        // A token has about three bytes, so the tools get a third of a small window.
-        let max_bytes = MAX_TOOL_BYTES.min(context_window as usize);
+        let max_bytes = max_bytes(context_window);
         let mut room =
             max_bytes.saturating_sub(addons().filter(|own| own[0].is_built_in()).map(bytes_of).sum());
         let (mut shown, mut deferred) = (Vec::new(), Self { max_bytes, ..Self::default() });
@@ -96,6 +95,22 @@ impl Deferred {
         offered.extend(wanted);
         true
     }
+}
+
+/// A token has about three bytes, so the tools get a third of a small window.
+fn max_bytes(context_window: u64) -> usize {
+    MAX_TOOL_BYTES.min(context_window as usize)
+}
+
+/// How many of these tools, from the first on, can be loaded together. One always can.
+pub(super) fn count_loadable(tools: &[Tool], context_window: u64) -> usize {
+    let mut bytes = 0;
+    let fits = |tool: &&Tool| {
+        let is_first = bytes == 0;
+        bytes += if tool.is_built_in() { 0 } else { offer(tool).bytes() };
+        is_first || bytes <= max_bytes(context_window)
+    };
+    tools.iter().take_while(fits).count()
 }
 
 /// One addon's line, of about `max_bytes` at most. A prefix that all its names have is said once.

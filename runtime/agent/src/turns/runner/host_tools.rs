@@ -25,7 +25,6 @@ const ASSISTANT: &str = "You are doing one part of a larger task, while others m
     Change only what your part needs. Nobody can answer a question of yours. Your answer is a report to the one who \
     gave you the part: say what you found or changed, and what you could not do.";
 const MAX_TITLE_BYTES: usize = 60;
-const MAX_NAMED_FAILURES: usize = 5;
 
 pub struct OwnTools {
     pub sub_turns: SubTurns,
@@ -40,7 +39,10 @@ impl HostTools for OwnTools {
         match call.tool {
             HostTool::Research => self.research(call, text("question"), used).await,
             HostTool::Delegate => self.delegate(call, text("task"), used).await,
-            HostTool::ToolSearch => tool_search::run(&self.search, &call.tools().await, &text("query")).await,
+            HostTool::ToolSearch => {
+                let (window, _) = self.prompts.window();
+                tool_search::run(&self.search, &call.tools().await, &text("query"), window).await
+            }
             HostTool::EditProfile => {
                 Ok(ToolOutput::new(match call.edit_profile(&text("old"), &text("new")).await? {
                     true => "Edited the profile.",
@@ -84,13 +86,7 @@ impl OwnTools {
         let title = format!("{} ({})", call.name(), start_of(&task, MAX_TITLE_BYTES));
         let found = self.sub_turns.run(call, turn, Brief { prompt, message: task, title }, used).await;
         used.steps = call.team().count_steps(used.steps);
-        let Finding { mut answer, failed, .. } = found?;
         // Its report may claim more than happened.
-        if !failed.is_empty() {
-            let last = &failed[failed.len().saturating_sub(MAX_NAMED_FAILURES)..];
-            answer +=
-                &format!("\n\n[{} of its calls failed. The last:\n- {}]", failed.len(), last.join("\n- "));
-        }
-        Ok(ToolOutput::new(answer))
+        found.map(|found| ToolOutput::new(format!("{}{}", found.answer, found.failures())))
     }
 }

@@ -97,9 +97,8 @@ impl Prompts {
         parts.extend(folders(mounts, &tools));
         parts.extend(self.commands(conversation, &tools).await);
 
-        let info = self.models.current().main.model.as_ref().ok().map(|model| model.info());
         // The starter model picks the few tools that it is shown by itself.
-        let (window, is_starter) = info.map_or((0, false), |info| (info.context_window, info.starter));
+        let (window, is_starter) = self.window();
         let (shown, deferred) = if is_starter {
             (tools.iter().collect(), Deferred::default())
         } else {
@@ -122,6 +121,12 @@ impl Prompts {
         parts.retain(|part| !part.is_empty());
         let system = self.env.scrub(&parts.join("\n\n"));
         Ok(Prompt { request: Request { system, tools: offered, ..Request::default() }, deferred, tools })
+    }
+
+    /// The model's window in tokens, and whether it is the starter model.
+    pub(super) fn window(&self) -> (u64, bool) {
+        let info = self.models.current().main.model.as_ref().ok().map(|model| model.info());
+        info.map_or((0, false), |info| (info.context_window, info.starter))
     }
 
     /// What her shell can run, if she has one.

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::agent_loop::{AgentLoop, Tools};
 use super::prompt::Prompt;
 use super::tool_step::{MAX_PARALLEL_CALLS, OpenCall, note_loaded_tools, open_calls, shortened};
-use crate::addons::Tool;
+use crate::addons::{HostTool, Tool};
 use crate::calls::HostCall;
 use crate::chats::Feeds;
 use crate::env::Env;
@@ -29,6 +29,7 @@ use crate::turns::transcript::history::{self, TOOL_FILES, text_of};
 const LAST_STEP: &str =
     "[This is your last step. Call no tool. Answer with what you have, and say what is missing.]";
 const MAX_DESCRIPTION_BYTES: usize = 500;
+const MAX_NAMED_FAILURES: usize = 5;
 
 /// All that the model of a sub-turn is given.
 pub(super) struct Brief {
@@ -43,8 +44,20 @@ pub(super) struct Brief {
 pub(super) struct Finding {
     pub answer: String,
     pub succeeded: Vec<String>,
-    /// Those that failed, and did not succeed later.
-    pub failed: Vec<String>,
+    /// Those that failed and did not succeed later, each with the end of its result.
+    failed: Vec<(String, String)>,
+}
+
+impl Finding {
+    /// A paragraph on the calls that failed, or nothing if none did.
+    pub fn failures(&self) -> String {
+        if self.failed.is_empty() {
+            return String::new();
+        }
+        let last = &self.failed[self.failed.len().saturating_sub(MAX_NAMED_FAILURES)..];
+        let lines: Vec<_> = last.iter().map(|(call, error)| format!("{call}\n  {error}")).collect();
+        format!("\n\n[{} of its calls failed. The last:\n- {}]", self.failed.len(), lines.join("\n- "))
+    }
 }
 
 pub struct SubTurns {
@@ -102,7 +115,9 @@ impl SubTurns {
             Err(Halt::Ended(Ending::Failed(cause))) => self.env.scrub(&cause),
             _ => "it was stopped".into(),
         };
-        Err(AgentError::Unavailable(format!("`{}` gave no answer: {cause}.", call.name())))
+        // What `research` has read is not passed on without the warning that its answer gets.
+        let failures = if call.tool == HostTool::Delegate { finding.failures() } else { String::new() };
+        Err(AgentError::Unavailable(format!("`{}` gave no answer: {cause}.{failures}", call.name())))
     }
 }
 
@@ -148,10 +163,11 @@ impl Tools for SubCalls<'_> {
         for (one, outcome) in open.iter().zip(outcomes) {
             let (content, is_error) = (self.env.scrub(&shortened(&outcome)), outcome.error.is_some());
             let (Finding { succeeded, failed, .. }, described) = (&mut *self.finding, describe(one));
-            failed.retain(|earlier| *earlier != described);
-            let alike = if is_error { failed } else { succeeded };
-            if !alike.contains(&described) {
-                alike.push(described);
+            failed.retain(|(earlier, _)| *earlier != described);
+            if is_error {
+                failed.push((described, end_of(&content)));
+            } else if !succeeded.contains(&described) {
+                succeeded.push(described);
             }
             let result = Block::ToolResult { tool_use_id: one.id.clone(), content, is_error };
             let mut record = Record::new(RecordKind::User, "user", json!([result]));
@@ -175,6 +191,12 @@ fn describe(call: &OpenCall) -> String {
         call.input.as_object().into_iter().flat_map(|fields| fields.values().filter_map(Value::as_str));
     let line = [call.name.as_str()].into_iter().chain(texts).collect::<Vec<_>>().join(" ");
     start_of(&line, MAX_DESCRIPTION_BYTES)
+}
+
+/// The end of a result, on one line. That is where a script's error and the owner's denial are.
+fn end_of(result: &str) -> String {
+    let end = &result[result.ceil_char_boundary(result.len().saturating_sub(MAX_DESCRIPTION_BYTES))..];
+    format!("{}{}", if end.len() < result.len() { "…" } else { "" }, visible_line(&end.replace('\n', " ")))
 }
 
 /// The start of a text, on one line.

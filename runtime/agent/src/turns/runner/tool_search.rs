@@ -3,7 +3,7 @@
 use alice_documents::ToolOutput;
 use serde_json::json;
 
-use super::deferred::LOADED_TOOLS;
+use super::deferred::{LOADED_TOOLS, count_loadable};
 use super::sub_turn::start_of;
 use crate::addons::Tool;
 use crate::error::{AgentError, Result};
@@ -14,7 +14,12 @@ const MAX_FOUND: usize = 8;
 const MAX_NAMED: usize = 24;
 const MAX_DESCRIPTION_BYTES: usize = 200;
 
-pub(super) async fn run(search: &Search, tools: &[Tool], query: &str) -> Result<ToolOutput> {
+pub(super) async fn run(
+    search: &Search,
+    tools: &[Tool],
+    query: &str,
+    context_window: u64,
+) -> Result<ToolOutput> {
     if query.is_empty() {
         return Err(AgentError::Invalid(
             "The query is empty. Give a tool's name, or what you want to do.".into(),
@@ -24,14 +29,22 @@ pub(super) async fn run(search: &Search, tools: &[Tool], query: &str) -> Result<
         Some(named) => named,
         None => ranked(search, tools, query).await?,
     };
+    let (loaded, others) = found.split_at(count_loadable(&found, context_window));
     let describe = |tool: &Tool| {
         format!("\n{}: {}", tool.name, start_of(&tool.spec().description, MAX_DESCRIPTION_BYTES))
     };
+    let list = |heading: &str, tools: &[Tool]| match tools {
+        [] => String::new(),
+        _ => format!("{heading}{}", tools.iter().map(describe).collect::<String>()),
+    };
     let text = match found.is_empty() {
         true => "No tool matches. Try other words, or a name from your list.".into(),
-        false => format!("You can now call these:{}", found.iter().map(describe).collect::<String>()),
+        false => {
+            list("You can now call these:", loaded)
+                + &list("\nThese did not fit too. Load one by its name when you need it:", others)
+        }
     };
-    let names: Vec<_> = found.iter().map(|tool| &tool.name).collect();
+    let names: Vec<_> = loaded.iter().map(|tool| &tool.name).collect();
     Ok(ToolOutput { data: Some(json!({LOADED_TOOLS: names})), ..ToolOutput::new(text) })
 }
 

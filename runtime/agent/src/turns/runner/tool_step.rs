@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::agent_loop::Tools;
 use super::deferred::LOADED_TOOLS;
-use crate::addons::{Catalog, Tool};
+use crate::addons::{Catalog, HostTool, Tool};
 use crate::calls::drafts::STAGED;
 use crate::calls::rows::drafts::{Fate, fate_in};
 use crate::calls::{CallState, Calls, Team};
@@ -26,6 +26,8 @@ pub(super) const MAX_PARALLEL_CALLS: usize = 8;
 const MAX_RESULT_BYTES: usize = 48 * 1024;
 const STILL_WAITING: &str =
     "This waits for the owner's approval and has not happened yet. You will be told the outcome.";
+const TASK_GOES_ON: &str = "This task has begun, but a call of its turn waits for the owner's approval. Do not do it again. \
+    You will be given its report.";
 
 pub(super) struct OpenCall {
     pub id: String,
@@ -132,7 +134,10 @@ impl ToolStep {
             let close = |open: &OpenCall| {
                 let outcome = match calls.iter().rfind(|call| call.tool_use_id == open.id) {
                     Some(Call { outcome: Some(outcome), .. }) if !is_open => outcome.clone(),
-                    Some(_) => Outcome { text: STILL_WAITING.into(), ..Outcome::default() },
+                    Some(call) => {
+                        let text = if self.is_task(call) { TASK_GOES_ON } else { STILL_WAITING };
+                        Outcome { text: text.into(), ..Outcome::default() }
+                    }
                     None => Outcome::failure(
                         "cancelled",
                         "This call was stopped or never started, and changed nothing.",
@@ -154,6 +159,12 @@ impl ToolStep {
             }
         }
         Ok(())
+    }
+
+    /// Whether it is a call of `delegate`, whose name has a prefix if an addon's tool has taken it.
+    fn is_task(&self, call: &Call) -> bool {
+        let delegate = self.catalog.host_tool(HostTool::Delegate, &[]);
+        call.addon == delegate.entry.name() && call.tool.ends_with(&delegate.name)
     }
 
     /// A turn's stored calls, and whether the turn is still open.
@@ -219,7 +230,12 @@ impl ToolStep {
 
     /// The result of a call that has a placeholder in the history.
     fn late_result(&self, call: &Call, outcome: &Outcome) -> Record {
-        let fate = if outcome.error.is_some() { "did not succeed" } else { "was approved and is done" };
+        let fate = match outcome.error {
+            Some(_) => "did not succeed",
+            // A task reports also if what it asked for was denied.
+            None if self.is_task(call) => "has ended",
+            None => "was approved and is done",
+        };
         let text =
             format!("[Your earlier call of {} {fate}. Its result:]\n{}", call.tool, shortened(outcome));
         self.with_facts(history::note(text), outcome)
