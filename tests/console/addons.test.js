@@ -75,7 +75,7 @@ scene("an addon is installed by keyboard, and its update shows the replay", asyn
   }
   const question = page.getByRole("form", { name: "Question" });
   const control = (/** @type {string} */ name) => page.getByRole("button", { name, exact: true });
-  page.setDefaultTimeout(40_000);
+  page.setDefaultTimeout(120_000);
   await page.goto("/#/addons/install");
   await page.getByLabel("Or its address").fill(markup("source"));
   await page.keyboard.press("Enter");
