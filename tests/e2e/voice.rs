@@ -155,7 +155,7 @@ fn a_bad_recording_gets_advice_downloads_nothing_and_its_caption_is_answered() {
     for (bytes, advice) in [
         (holed, "a part of it is missing"),
         (b"not a sound".to_vec(), "cannot be read (its format is unknown). Record it again"),
-        (cut, "cannot be read"),
+        (cut, "cannot be read (it is cut short)"),
         (swollen, "cannot be read"),
         (wav([].into_iter()), "I can make out no words in it. Record it again"),
         (wav([0; 48_000].into_iter()), "I can make out no words in it"),

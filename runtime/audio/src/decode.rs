@@ -33,7 +33,13 @@ pub enum DecodeError {
 
 impl From<Error> for DecodeError {
     fn from(error: Error) -> Self {
-        Self::unreadable(error)
+        match error {
+            Error::IoError(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                Self::unreadable("it is cut short")
+            }
+            Error::Unsupported(_) => Self::unreadable("its sound is in an encoding that I do not read"),
+            other => Self::unreadable(other),
+        }
     }
 }
 
