@@ -2,6 +2,7 @@
 
 mod editing;
 mod profile;
+mod real_model;
 mod recall;
 
 use serde_json::json;

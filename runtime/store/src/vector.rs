@@ -26,6 +26,13 @@ impl Vector {
         dot(self, other) / (dot(self, self) * dot(other, other)).sqrt().max(1.0)
     }
 
+    /// Adds `weight` times its own length of `direction`, whose length is 1.
+    pub fn turned_towards(&self, direction: &[f32], weight: f32) -> Self {
+        let numbers = || self.0.iter().map(|number| f32::from(number.cast_signed()));
+        let step = numbers().map(|number| number * number).sum::<f32>().sqrt() * weight;
+        Self::new(&Vec::from_iter(numbers().zip(direction).map(|(own, other)| own + other * step)))
+    }
+
     /// A bit for each number, set if it is positive, in whole words of 64. Close vectors differ in few bits.
     pub(crate) fn signs(&self) -> Vec<u8> {
         let word = |numbers: &[u8]| {

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{add, asked};
+use crate::support::embeddings::{FakeEmbeddings, await_indexed};
 use crate::support::model::SIGNATURE;
 use crate::support::rooms::{OWNER, Rooms};
 use crate::support::*;
@@ -56,6 +57,32 @@ fn a_message_recalls_the_notes_that_share_a_telling_word_and_no_others() {
         let recalled: Vec<_> = (0..notes.len()).filter(|&at| sent.contains(notes[at])).collect();
         assert_eq!((&*recalled, sent.contains(HEADING)), (expected, !expected.is_empty()), "{sent}");
     }
+}
+
+#[test]
+fn a_turn_waits_for_an_embedding_model_that_has_to_load() {
+    let (alice, server) = (quiet(Wire::OpenAi), FakeEmbeddings::start());
+    server.serve(&alice);
+    notes::store(&alice, vec!["The Skoda is grey.".into()]);
+    let daemon = alice.start();
+    await_indexed(&daemon);
+    server.holds.send_replace(Some("vehicle"));
+    let turn = daemon.send("default", "Wash our vehicle");
+    wait_until("the message is being embedded", || server.count("vehicle") > 0);
+    std::thread::sleep(std::time::Duration::from_millis(2500));
+    server.holds.send_replace(None);
+    daemon.await_turn(&turn, "done");
+    assert_has(alice.model.requests().pop().unwrap().last_user_text, "Skoda");
+}
+
+#[test]
+fn with_no_daemon_a_turn_indexes_the_notes_itself() {
+    let (alice, server) = (quiet(Wire::OpenAi), FakeEmbeddings::start());
+    server.serve(&alice);
+    let others = (0..20).map(|number| format!("Entry {number}."));
+    notes::store(&alice, ["The Skoda is grey.".into()].into_iter().chain(others).collect());
+    alice.run(&["ask", "Wash our vehicle"]).ok();
+    assert_has(alice.model.requests().pop().unwrap().last_user_text, "Skoda");
 }
 
 #[test]

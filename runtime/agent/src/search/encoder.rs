@@ -17,6 +17,7 @@ use crate::env::Env;
 use crate::text::sha256;
 
 const ORDINARY: &str = include_str!("ordinary.txt");
+const PREFERENCES: &str = include_str!("preferences.txt");
 const DOWNLOAD_BACKOFF: BackOff = BackOff { first: Duration::from_secs(2), max: Duration::from_secs(3600) };
 const PROVIDER_BACKOFF: BackOff = BackOff { first: Duration::from_secs(1), max: Duration::from_secs(300) };
 /// In the background, each step of the local model waits this long at most for the turns to end.
@@ -62,13 +63,13 @@ fn unit(vector: &[f32]) -> Vec<f32> {
     vector.iter().map(|number| number / length).collect()
 }
 
-/// What is left of `vector` without the direction `centre`.
-fn centred(vector: &[f32], centre: &[f32]) -> Vector {
+/// The direction that is left of `vector` without the direction `centre`.
+fn centred(vector: &[f32], centre: &[f32]) -> Vec<f32> {
     let vector = unit(vector);
     let along = dot(&vector, centre);
     // If nothing is left, the errors of rounding must not pass for a direction.
     let kept = if along.abs() > 0.9999 { 0.0 } else { 1.0 };
-    Vector::new(&Vec::from_iter(vector.iter().zip(centre).map(|(own, shared)| (own - along * shared) * kept)))
+    unit(&Vec::from_iter(vector.iter().zip(centre).map(|(own, shared)| (own - along * shared) * kept)))
 }
 
 impl Encoder {
@@ -118,13 +119,20 @@ impl Encoder {
         Ok(known.insert(model).clone())
     }
 
-    async fn measure(&self) -> Result<Arc<VectorModel>> {
+    /// The direction that the lines of `sentences` share.
+    async fn direction(&self, sentences: &str) -> Result<Vec<f32>> {
         let mut sum = Vec::new();
-        for vector in self.embed_raw(&Vec::from_iter(ORDINARY.lines()), Pace::Now).await?.iter().flatten() {
+        for vector in self.embed_raw(&Vec::from_iter(sentences.lines()), Pace::Now).await?.iter().flatten() {
             sum.resize(vector.len(), 0.0);
             sum.iter_mut().zip(unit(vector)).for_each(|(sum, number)| *sum += number);
         }
-        let model = Arc::new(VectorModel { id: self.embedder.id(), centre: unit(&sum) });
+        Ok(unit(&sum))
+    }
+
+    async fn measure(&self) -> Result<Arc<VectorModel>> {
+        let centre = self.direction(ORDINARY).await?;
+        let preference = centred(&self.direction(PREFERENCES).await?, &centre);
+        let model = Arc::new(VectorModel { id: self.embedder.id(), centre, preference });
         let stored = model.clone();
         self.env.store.write(move |tx| tx.replace_vector_model(&stored)).await.map_err(unstored)?;
         Ok(model)
@@ -144,7 +152,8 @@ impl Encoder {
             return Err(EmbedError::Failed("its vectors differ in length".into()));
         }
         *self.outage.lock() = None;
-        let vectors = raw.into_iter().map(|vector| Some(centred(&vector?, &model.centre))).collect();
+        let vectors =
+            raw.into_iter().map(|vector| Some(Vector::new(&centred(&vector?, &model.centre)))).collect();
         Ok((model, vectors))
     }
 

@@ -17,7 +17,7 @@ use crate::env::Env;
 const SETTLE: Duration = Duration::from_millis(200);
 const MAX_BATCH_TEXTS: u32 = 128;
 const MAX_BATCH_BYTES: usize = 8 << 10;
-/// How much a search embeds itself with the local model, if a daemon does the rest.
+/// How much a search embeds at a time with the local model. A batch that the deadline cuts short is lost.
 const MAX_CATCH_UP_BYTES: usize = 1 << 10;
 /// The order in which texts get their vectors. Within each, the newest is first.
 const ORDER: [(Source, Option<&str>); 4] = [
@@ -151,12 +151,14 @@ impl Index {
     /// Embeds a scope's newest texts, so that one which was saved a moment ago is found. It does nothing if more than
     /// `max_pending` wait. With no daemon there is no other time for the work, so it goes on until the deadline.
     pub async fn catch_up(&self, source: Source, scope: &str, max_pending: usize, deadline: Instant) {
-        let is_brief = self.env.is_daemon && self.encoder.embedder.is_local();
+        let usual = if self.encoder.embedder.is_local() { MAX_CATCH_UP_BYTES } else { MAX_BATCH_BYTES };
         let work = async {
             loop {
                 let pending = self.read(|db| db.pending_texts(source, Some(scope), MAX_BATCH_TEXTS))?;
                 let is_few = pending.len() <= max_pending;
-                let batch = fitting(pending, if is_brief { MAX_CATCH_UP_BYTES } else { MAX_BATCH_BYTES });
+                let shortest = pending.iter().map(|pending| pending.text.len()).min().unwrap_or(0);
+                let room = if self.env.is_daemon { usual } else { shortest.clamp(usual, MAX_BATCH_BYTES) };
+                let batch = fitting(pending, room);
                 if batch.is_empty() || !is_few {
                     return Ok(());
                 }

@@ -29,9 +29,17 @@ const MAX_QUERY_BYTES: usize = 16 << 10;
 const QUERY_TIMEOUT: Duration = Duration::from_secs(12);
 /// How long a search waits for the vectors of the texts that it searches.
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(5);
-/// A note that nobody asked for must be this much closer than one that a search finds.
-const RELATED_MARGIN: f32 = 0.08;
-/// With more notes than this waiting for their vectors, a turn leaves them all to the background.
+/// How long a turn waits for a model that failed the last time.
+const RETRY_TIMEOUT: Duration = Duration::from_secs(2);
+// These four were chosen on `tests/fixtures/recall/requests.txt`.
+/// How far a message's vector is turned towards preferences. They bear on a request without being much like it.
+const PREFERENCE_WEIGHT: f32 = 0.5;
+/// The share of `min_similarity` that a related note needs. To miss one costs more than a needless line.
+const RELATED_SHARE: f32 = 0.7;
+/// Among few notes, few are close by chance, so less will do.
+const RELATED_SHARE_OF_FEW: f32 = 0.5;
+const FEW_NOTES: u32 = 10;
+/// With more notes than this waiting for their vectors, a turn leaves them all to the daemon.
 const MAX_RELATED_PENDING: usize = 8;
 
 /// What one `[search]` table gives.
@@ -191,22 +199,28 @@ impl Search {
         Ok(self.env.store.read(|db| db.has_texts(source, Some(scope)))?.then_some(index))
     }
 
-    /// The notes that are close to `text` in meaning, the closest first, each with its cosine similarity.
-    /// There are none while no embedding model is ready, or if it takes longer than `timeout`.
-    pub async fn related_notes(
-        &self,
-        scope: &str,
-        text: &str,
-        limit: u32,
-        timeout: Duration,
-    ) -> Result<Vec<(Note, f32)>> {
-        let deadline = Instant::now() + timeout;
+    /// The notes that may bear on a message by their meaning, the likeliest first. There are none while no embedding
+    /// model is ready, or if it is too slow.
+    pub(crate) async fn related_notes(&self, scope: &str, message: &str, limit: u32) -> Result<Vec<Note>> {
         let Some(index) = self.index_for(Source::Notes, scope)? else { return Ok(Vec::new()) };
-        let Some(meaning) = index.meaning(text, deadline).await else { return Ok(Vec::new()) };
-        index.catch_up(Source::Notes, scope, MAX_RELATED_PENDING, deadline).await;
-        let meaning = Meaning { min_similarity: meaning.min_similarity + RELATED_MARGIN, ..meaning };
+        let timeout = if index.encoder.outage().is_some() { RETRY_TIMEOUT } else { QUERY_TIMEOUT };
+        let Some(meaning) = index.meaning(message, Instant::now() + timeout).await else {
+            return Ok(Vec::new());
+        };
+        let max_pending = if self.env.is_daemon { MAX_RELATED_PENDING } else { usize::MAX };
+        index.catch_up(Source::Notes, scope, max_pending, Instant::now() + CATCH_UP_TIMEOUT).await;
+        let Ok(model) = index.encoder.model().await else { return Ok(Vec::new()) };
         let (env, scope) = (self.env.clone(), scope.to_owned());
-        Ok(blocking(move || env.store.read(|db| db.related_notes(&scope, &meaning, limit))).await??)
+        let find = move |db: &Db| {
+            let is_few = db.count_notes(&scope, FEW_NOTES + 1)? <= FEW_NOTES;
+            let meaning = Meaning {
+                vector: meaning.vector.turned_towards(&model.preference, PREFERENCE_WEIGHT),
+                min_similarity: meaning.min_similarity
+                    * if is_few { RELATED_SHARE_OF_FEW } else { RELATED_SHARE },
+            };
+            db.related_notes(&scope, &meaning, limit)
+        };
+        Ok(blocking(move || env.store.read(find)).await??)
     }
 
     /// The indexes of the `(title, text)` pairs that match, the best first.

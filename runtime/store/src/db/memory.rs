@@ -52,13 +52,6 @@ impl Db<'_> {
         self.notes_of(self.hits(searched, &by_words, query.meaning.as_ref())?, limit)
     }
 
-    /// The notes that match by meaning alone, the closest first, each with its similarity.
-    pub fn related_notes(&self, scope: &str, meaning: &Meaning, limit: u32) -> Result<Vec<(Note, f32)>> {
-        let hits =
-            self.hits(Searched { source: Source::Notes, scope, only: None }, &HashMap::new(), Some(meaning))?;
-        Ok(self.notes_of(hits, limit)?.into_iter().map(|(note, score)| (note, score as f32)).collect())
-    }
-
     fn notes_of(&self, hits: Vec<Hit>, limit: u32) -> Result<Vec<(Note, f64)>> {
         let mut found = Vec::new();
         for Hit { seq, score, .. } in hits.into_iter().take(limit as usize) {

@@ -25,8 +25,10 @@ pub struct NoteScope {
 }
 
 impl Db<'_> {
-    pub fn has_notes(&self, scope: &str) -> Result<bool> {
-        Ok(self.value::<bool>("SELECT 1 FROM notes WHERE scope = ? LIMIT 1", [scope])?.is_some())
+    /// It counts no further than `limit`.
+    pub fn count_notes(&self, scope: &str, limit: u32) -> Result<u32> {
+        let query = "SELECT count(*) FROM (SELECT 1 FROM notes WHERE scope = ? LIMIT ?)";
+        Ok(self.value(query, params![scope, limit])?.unwrap_or(0))
     }
 
     pub fn notes(&self, scope: &str, before: Option<i64>, limit: u32) -> Result<NotePage> {

@@ -48,6 +48,8 @@ pub struct VectorModel {
     pub id: String,
     /// The direction that all of its vectors share, which is taken out of them.
     pub centre: Vec<f32>,
+    /// The direction that statements of a preference share.
+    pub preference: Vec<f32>,
 }
 
 /// A text that has no vectors yet.
@@ -65,6 +67,8 @@ type PassageVectors = Vec<(u32, Option<Vector>)>;
 #[derive(Clone, Copy)]
 pub(crate) struct Closest {
     pub similarity: f32,
+    /// What has been taken off the similarity, because many texts are like this one.
+    pub penalty: f32,
     pub start: usize,
 }
 
@@ -138,7 +142,7 @@ impl Db<'_> {
             self.rows(read, [serde_json::to_string(&rowids)?], |row| {
                 let (start, similarity) =
                     (row.get::<_, u32>(1)? as usize, query.similarity(&Vector(row.get(2)?)));
-                Ok((row.get(0)?, Closest { similarity, start }, row.get(3)?))
+                Ok((row.get(0)?, Closest { similarity, penalty: 0.0, start }, row.get(3)?))
             })?;
         compared.sort_by(|a, b| b.1.similarity.total_cmp(&a.1.similarity));
         let mut seen = HashSet::new();
@@ -148,7 +152,7 @@ impl Db<'_> {
         let lowered = |(seq, closest, signs): &(i64, Closest, Vec<u8>)| {
             let others = neighbours.iter().filter(|other| other.0 != *seq).map(|other| &other.2[..]);
             let penalty = crowding_penalty(signs, others, query.0.len());
-            (*seq, Closest { similarity: closest.similarity - penalty, ..*closest })
+            (*seq, Closest { similarity: closest.similarity - penalty, penalty, ..*closest })
         };
         Ok(compared.iter().map(lowered).collect())
     }

@@ -1,7 +1,6 @@
 //! Chooses the notes that go with a turn's message.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use alice_store::{Heard, Note, Turn, has_telling_words};
 
@@ -10,8 +9,6 @@ use crate::error::Result;
 use crate::search::Search;
 
 const MAX_NOTES: usize = 5;
-/// How long a turn waits for the embedding model. It then goes on with what the words have found.
-const TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Recall {
     pub env: Arc<Env>,
@@ -29,7 +26,7 @@ impl Recall {
 
     async fn find(&self, Turn { conversation, message, transcriptions, .. }: &Turn) -> Result<Vec<String>> {
         let scope = conversation.scope();
-        if !self.env.may_recall(conversation) || !self.env.store.read(|db| db.has_notes(&scope))? {
+        if !self.env.may_recall(conversation) || self.env.store.read(|db| db.count_notes(&scope, 1))? == 0 {
             return Ok(Vec::new());
         }
         let spoken = transcriptions.iter().filter_map(|recording| match &recording.heard {
@@ -44,10 +41,9 @@ impl Recall {
         let (env, own, text) = (self.env.clone(), scope.clone(), said.clone());
         let (by_words, by_meaning) = tokio::join!(
             blocking(move || env.store.read(|db| db.notes_sharing_words(&own, &text, MAX_NOTES))),
-            self.search.related_notes(&scope, &said, MAX_NOTES as u32, TIMEOUT),
+            self.search.related_notes(&scope, &said, MAX_NOTES as u32),
         );
-        let by_words = by_words??;
-        let by_meaning: Vec<Note> = by_meaning?.into_iter().map(|(note, _)| note).collect();
+        let (by_words, by_meaning) = (by_words??, by_meaning?);
         // The two ways take turns, since their scores cannot be compared.
         let ranked = (0..MAX_NOTES).flat_map(|place| [by_words.get(place), by_meaning.get(place)]).flatten();
         let mut ids = Vec::new();
