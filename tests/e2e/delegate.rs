@@ -171,8 +171,7 @@ fn tasks_share_the_turns_tokens() {
     delegating(&alice, &["a", "b", "c", "d"], thinking);
     let daemon = alice.start();
     assert_has(text_when(&daemon, &json!(daemon.send("default", "go")), "failed"), "budget.turn");
-    let used =
-        eventually("the turn is logged", || alice.events("message.sent").pop())["payload"]["tokens"].as_u64();
+    let used = eventually("the turn is logged", || alice.events("message.sent").pop())["tokens"].as_u64();
     assert!((40_000..=61_000).contains(&used.unwrap()), "{used:?}");
 }
 

@@ -147,6 +147,7 @@ fn reasoning_is_replayed_until_its_prompt_changes() {
 fn the_starter_model_keeps_room_for_history_and_is_not_asked_to_summarise() {
     let alice = Alice::new();
     alice.write("starter.gguf", "not a model");
+    alice.write("workspace/AGENTS.md", "One more rule.\n".repeat(500));
     let config = alice.read("alice.toml");
     let hosted = format!(
         "provider = \"openai\"\nname = \"fake\"\nbase_url = \"{}\"",

@@ -225,7 +225,10 @@ fn a_strangers_job_keeps_that_chats_authority_and_reports_there() {
 
     she.reconfigure("\"schedule\", \"files\"", "\"schedule\"");
     she.advance("1h");
-    assert_eq!(she.alice.model.requests().pop().unwrap().tools, ["cron_add", "cron_list", "cron_remove"]);
+    assert_eq!(
+        she.alice.model.requests().pop().unwrap().tools,
+        ["cron_add", "cron_list", "cron_remove", "delegate"]
+    );
     she.sent();
 
     she.admitted = vec![OWNER];

@@ -55,7 +55,7 @@ impl Child {
     }
 
     /// Sets a variable in the process's environment.
-    pub fn with_variable(mut self, name: &'static str, value: &'static str) -> Self {
+    pub fn with_env(mut self, name: &'static str, value: &'static str) -> Self {
         self.launch.variable = Some((name, value));
         self
     }

@@ -27,7 +27,7 @@ impl Granite {
         }
         // candle's own threads spin while they wait for each other, which on a busy machine takes half the time.
         // Matrices are still multiplied on every core.
-        let child = Child::with_idle_timeout(&options, IDLE_TIMEOUT).with_variable("CANDLE_NUM_THREADS", "1");
+        let child = Child::with_idle_timeout(&options, IDLE_TIMEOUT).with_env("CANDLE_NUM_THREADS", "1");
         Ok(Self { installer: Installer::new(&GRANITE, options)?, child })
     }
 

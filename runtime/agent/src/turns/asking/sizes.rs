@@ -9,8 +9,8 @@ use crate::text::head;
 pub(super) const BYTES_PER_TOKEN: usize = 3;
 const FRAMING: usize = 12;
 const IMAGE: usize = 1600;
-/// The starter model is shown only the few tools that fit the message.
-const STARTER_TOOLS: usize = 1000;
+/// The starter model is shown only the start of the system prompt, and the few tools that fit the message.
+const STARTER_PREAMBLE: usize = 1400;
 const MIN_CUT_BYTES: usize = 64;
 
 pub(super) fn of_block(block: &Block) -> usize {
@@ -30,7 +30,8 @@ pub(super) fn of_messages(messages: &[Message]) -> usize {
 /// What comes ahead of the messages.
 pub(super) fn of_preamble(request: &Request, info: &ModelInfo) -> usize {
     let tools = request.tool_bytes() / BYTES_PER_TOKEN + request.tools.len() * FRAMING;
-    request.system.len() / BYTES_PER_TOKEN + if info.starter { tools.min(STARTER_TOOLS) } else { tools }
+    let whole = request.system.len() / BYTES_PER_TOKEN + tools;
+    if info.starter { whole.min(STARTER_PREAMBLE) } else { whole }
 }
 
 /// How many tokens the messages may have.
