@@ -42,12 +42,12 @@ scene("a stopped reply stays, marked, also after a restart, and she goes on from
 });
 
 scene("a reply that times out stays, and a retry replaces it without a word being typed", async ({ page, alice, model }) => {
-  await configure(alice, "retries = 0", 'retries = 0\ntimeout = "3s"');
+  await configure(alice, "retries = 0", 'retries = 0\ntimeout = "5s"');
   model.will("Half an answer.\n", gate().held);
   await say(page, "Answer me");
   await see(page, "I could not answer");
   assert.deepEqual(await messages(page), ["Answer me", "Half an answer."]);
-  await configure(alice, 'timeout = "3s"', "");
+  await configure(alice, 'timeout = "5s"', "");
   await inspect(page, "failed");
   model.will("A whole answer.");
   await button(page, "Retry").dblclick();
@@ -148,4 +148,16 @@ scene("a recalled note is no part of the message", async ({ page, alice, model }
   assert.match(model.requests[0].body, /rain barrel/);
   await press(page, "Edit the message");
   assert.equal(await page.getByRole("textbox", { name: "Edited text" }).inputValue(), "Where is the greenhouse key?");
+});
+
+scene("what she makes of a recording is shown apart from the typed words, and a retry does not repeat it", async ({ page, model }) => {
+  await page.locator("input[type=file]").setInputFiles({ name: "memo.ogg", mimeType: "audio/ogg", buffer: Buffer.from("not a sound") });
+  await say(page, "Listen");
+  await page.locator(".transcript").getByText('No transcript of "memo.ogg"').waitFor();
+  await see(page, "Done.");
+  model.will("Again.");
+  await press(page, "Retry");
+  await see(page, "Again.");
+  assert.deepEqual(await page.locator(".bubble").allInnerTexts(), ["Listen"]);
+  assert.equal(model.requests[1].body.match(/No transcript of/g)?.length, 1);
 });

@@ -53,7 +53,10 @@ scene("the chat, the queue and the frame are accessible and fit", async ({ page,
   await page.locator('.fate[data-fate="dropped"]').waitFor();
   await page.locator(".call summary").first().click();
   await inspect(page, "killed");
-  await inspect(page, "menu", async () => page.viewportSize()?.width === DESKTOP.width || press(page, "Menu"));
+  await inspect(page, "menu", async () => {
+    if (page.viewportSize()?.width !== DESKTOP.width && !(await page.locator(".side.open").count())) await press(page, "Menu");
+    await page.getByRole("link", { name: "New chat" }).waitFor();
+  });
 
   await press(page, "Sign out");
   await see(page, "Sign in to Alice");

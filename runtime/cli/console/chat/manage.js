@@ -59,7 +59,8 @@ function Question({ action, conversation }) {
     h("form", { class: "stack", onSubmit: submitting(answer) },
       action === "rename"
         ? h("label", {}, "Title", h("input", { value: title, maxLength: 200, onFocus: (event) => event.currentTarget.select(), onInput: (event) => setTitle(event.currentTarget.value) }))
-        : h("p", {}, h("strong", {}, titleOf(conversation)), " is deleted for good, with its files, its drafts and the means to undo its changes. Your workspace and her notes about you stay."),
+        : h("p", {}, h("strong", {}, titleOf(conversation)), " is deleted for good, with its files, its drafts and the means to undo its changes. Your workspace and her notes about you stay.",
+          connector !== "web" && " If it is a stranger's, then their workspace, notes and jobs go with it."),
       state.error && h("p", { class: "bad", role: "alert" }, state.error),
       h("div", "row end",
         h("button", { type: "button", onClick: close }, "Cancel"),

@@ -7,6 +7,7 @@ const MAX_DRAWN = 120;
 const STEP = 30;
 /** More are drawn when the reader comes this near an edge, in pixels. */
 const MARGIN = 500;
+const NEAR_END = 24;
 
 /**
  * Follows the growing end until the reader scrolls up, and then keeps what they read in place.
@@ -34,7 +35,10 @@ export function useScrolling(entries, loadEarlier) {
   useLayoutEffect(() => {
     const box = ref.current;
     if (!box) return;
-    const observer = new ResizeObserver(() => reader.isAtEnd && (box.scrollTop = box.scrollHeight));
+    const observer = new ResizeObserver(() => {
+      if (reader.isAtEnd) box.scrollTop = box.scrollHeight;
+      else if (box.scrollHeight - box.scrollTop - box.clientHeight >= NEAR_END) setAway(true);
+    });
     [box, ...box.children].forEach((element) => observer.observe(element));
     return () => observer.disconnect();
   }, []);
@@ -71,7 +75,7 @@ export function useScrolling(entries, loadEarlier) {
       const { scrollTop, scrollHeight, clientHeight } = ref.current;
       const [below, isUpward] = [scrollHeight - scrollTop - clientHeight, scrollTop < reader.top];
       reader.top = scrollTop;
-      if (below < 24 && !hasLater) setAtEnd(true);
+      if (below < NEAR_END && !hasLater) setAtEnd(true);
       else if (isUpward) setAtEnd(false);
       // A page that fails to load is asked for again at the next scroll, and the button says why.
       if (isUpward && scrollTop < MARGIN && !reader.isAtEnd) showEarlier().catch(() => {});
