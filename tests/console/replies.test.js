@@ -116,7 +116,7 @@ scene("a file that she sent arrives though a later call waits and is stopped, an
     await row(page, "http_request", "done");
     await page.locator(".foot").getByRole("button", { name: "Retry" }).waitFor();
 
-    await configure(alice, "[sandbox]", '[policy]\napproval_timeout = "1s"\n\n[sandbox]');
+    await configure(alice, "[policy]", '[policy]\napproval_timeout = "1s"');
     model.will(order);
     await say(page, "And a last time");
     await row(page, "http_request", "expired");
