@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::http::{Http, serve};
-use super::{eventually, repository, wait_until};
+use super::repository;
 
 const CLIENT: &str = "/_matrix/client/v3";
 
@@ -27,6 +27,22 @@ static SERVER: LazyLock<(Child, String)> = LazyLock::new(|| {
     assert!(url.starts_with("http"), "Synapse did not start");
     (child, url.trim().into())
 });
+
+/// Like the other tests' wait, but it asks less often. Synapse has one thread, which she needs too.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
+    super::eventually(what, || {
+        check().or_else(|| {
+            std::thread::sleep(std::time::Duration::from_millis(80));
+            None
+        })
+    })
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut check: impl FnMut() -> bool) {
+    eventually(what, || check().then_some(()));
+}
 
 fn serial() -> u32 {
     static NEXT: AtomicU32 = AtomicU32::new(0);
@@ -143,15 +159,9 @@ impl Account {
 
     /// All of someone's events in a room, the oldest first.
     pub fn events_of(&self, room: &str, sender: &Account) -> Vec<Value> {
-        let page = self.get(&format!("/rooms/{room}/messages?dir=b&limit=1000"));
-        page["chunk"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .rev()
-            .filter(|event| event["sender"] == *sender.id)
-            .cloned()
-            .collect()
+        let filter = json!({"senders": [sender.id]});
+        let page = self.get(&format!("/rooms/{room}/messages?dir=b&limit=1000&filter={filter}"));
+        page["chunk"].as_array().unwrap().iter().rev().cloned().collect()
     }
 
     /// Someone's messages as a client shows them: with their edits applied, and without the deleted ones.

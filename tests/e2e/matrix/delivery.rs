@@ -82,6 +82,13 @@ fn a_rate_limit_is_waited_out_and_a_lost_answer_repeats_nothing() {
     matrix.await_message(&room, "Heard.");
     owner.say(&room, "two");
     assert_eq!(matrix.all_said(&room), ["once", "Heard.", "Heard."]);
+
+    // A limit on joining holds up only the invitation.
+    let joins = front.times("/join").len();
+    front.script("/join", Fault::RateLimit(3_600_000));
+    owner.start_chat(&matrix.bot);
+    wait_until("she tries to join", || front.times("/join").len() > joins);
+    assert_eq!((matrix.all_said(&room).len(), front.times("/join").len()), (3, joins + 1));
 }
 
 #[test]

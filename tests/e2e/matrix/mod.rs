@@ -6,7 +6,7 @@ mod rooms;
 
 use serde_json::{Value, json};
 
-use crate::support::synapse::{Account, Front, Message};
+use crate::support::synapse::{Account, Front, Message, eventually, wait_until};
 use crate::support::*;
 
 const NONE: [&str; 0] = [];

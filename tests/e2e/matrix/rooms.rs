@@ -123,6 +123,29 @@ fn being_alone_with_her_in_a_listed_room_makes_nobody_the_owner() {
 }
 
 #[test]
+fn a_listed_room_of_two_is_a_private_chat_unless_it_has_a_name_and_a_new_home_repeats_nothing() {
+    let mut matrix = Matrix::new();
+    let room = |name: &str| matrix.owner.create_room(json!({"name": name, "invite": [matrix.bot.id]}));
+    let (unmarked, named) = (room(""), room("Team"));
+    matrix.alice.edit_connector("matrix", json!({"chatIds": [unmarked, named]}));
+    let daemon = matrix.start();
+    matrix.owner.say(&unmarked, "hello");
+    matrix.owner.say(&named, "hello");
+    assert_eq!(matrix.all_said(&named), NONE);
+    assert_eq!(matrix.all_said(&unmarked), ["echo: hello"]);
+    assert_eq!(matrix.alice.run(&["notify", "mine"]).ok(), format!("matrix/{}\n", matrix.owner.id));
+    matrix.await_message(&unmarked, "mine");
+    daemon.stop();
+
+    // Synapse still has its answer to the first home's first sync.
+    let old = std::mem::replace(&mut matrix.alice, Alice::new());
+    matrix.alice.env = old.env.clone();
+    matrix.alice.write("connectors.json", old.read("connectors.json"));
+    let _daemon = matrix.start();
+    assert_eq!(matrix.all_said(&unmarked), ["echo: hello", "mine"]);
+}
+
+#[test]
 fn a_wrong_address_id_or_token_says_what_to_do_and_the_rest_of_her_goes_on() {
     let matrix = Matrix::new();
     let Matrix { alice, bot, owner, front } = &matrix;

@@ -45,11 +45,14 @@ pub struct Invites<'a> {
     admission: &'a Admission,
     waiting: Vec<Invite>,
     is_pairing: bool,
+    /// The end of a rate limit on joining, which must not hold up her messages.
+    resume_at: Instant,
 }
 
 impl<'a> Invites<'a> {
     pub fn load(api: &'a Api, me: &'a str, admission: &'a Admission) -> Result<Self> {
-        Ok(Self { api, me, admission, waiting: store::get_json(KEY)?.unwrap_or_default(), is_pairing: false })
+        let waiting = store::get_json(KEY)?.unwrap_or_default();
+        Ok(Self { api, me, admission, waiting, is_pairing: false, resume_at: Instant::now() })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -79,7 +82,8 @@ impl<'a> Invites<'a> {
         }
     }
 
-    /// Acts on each invitation that is new, or whose answer may have changed.
+    /// Acts on each invitation that is new, or whose answer may have changed. The latest comes first, so
+    /// that whoever is pairing does not wait behind strangers.
     pub fn review(&mut self) -> Result<()> {
         if self.is_empty() {
             return Ok(());
@@ -87,24 +91,25 @@ impl<'a> Invites<'a> {
         let is_pairing = admission::is_pairing()?;
         let pairing_changed = std::mem::replace(&mut self.is_pairing, is_pairing) != is_pairing;
         let (mut waiting, mut changed) = (std::mem::take(&mut self.waiting), false);
-        for invite in &mut waiting {
-            let is_due = match invite.decision {
-                Decision::Due => true,
-                Decision::RetryAt(time) => pairing_changed || Instant::now() >= time,
-                Decision::Made => pairing_changed,
-                Decision::Closed => false,
-            };
+        for invite in waiting.iter_mut().rev() {
+            match invite.decision {
+                Decision::RetryAt(time) if Instant::now() >= time => invite.decision = Decision::Due,
+                Decision::RetryAt(_) | Decision::Made if pairing_changed => invite.decision = Decision::Due,
+                _ => {}
+            }
+            let is_due = invite.decision == Decision::Due && Instant::now() >= self.resume_at;
             if is_due {
                 invite.decision = self.decide(invite)?;
             }
             changed |= is_due || invite.decision == Decision::Closed;
         }
         waiting.retain(|invite| invite.decision != Decision::Closed);
+        changed |= waiting.len() > MAX_WAITING;
         self.waiting = waiting.split_off(waiting.len().saturating_sub(MAX_WAITING));
         if changed { store::set_json(KEY, &self.waiting) } else { Ok(()) }
     }
 
-    fn decide(&self, invite: &mut Invite) -> Result<Decision> {
+    fn decide(&mut self, invite: &mut Invite) -> Result<Decision> {
         let is_admitted = self.admission.lists(&invite.room)
             || self.admission.admits_person(&invite.inviter)?
             || !invite.is_direct && self.admission.admits_room(&invite.room)?;
@@ -121,6 +126,10 @@ impl<'a> Invites<'a> {
         };
         match decided {
             Ok(decision) => Ok(decision),
+            Err(SendError::Wait(wait)) => {
+                self.resume_at = Instant::now() + wait;
+                Ok(Decision::Due)
+            }
             Err(error @ SendError::BadToken(_)) => Err(error.into()),
             Err(error) => {
                 let is_final = matches!(error, SendError::Refused { .. });
@@ -131,7 +140,7 @@ impl<'a> Invites<'a> {
     }
 
     fn join(&self, invite: &Invite) -> SendResult<()> {
-        patiently(|| self.api.call("POST", &in_room(&invite.room, "join"), &json!({})))?;
+        self.api.call("POST", &in_room(&invite.room, "join"), &json!({}))?;
         if invite.is_direct {
             patiently(|| DirectRooms::add(self.api, self.me, &invite.inviter, &invite.room))?;
         }

@@ -172,9 +172,11 @@ impl<'a> Receiver<'a> {
 
     fn hand_over(&mut self, id: &str, room: &Room, event: &Event, message: Message) -> Result<()> {
         let (Message { content, shown_as, thread }, person) = (message, event.sender.as_str());
-        let (is_alone, is_direct) = (room.is_private_with(person), self.direct.of(person).contains(&id));
-        // A listed room is a group even while it has two members. If it was made as a direct room, it is the
-        // private chat of a person who is admitted, and otherwise at least needs no mention.
+        let is_alone = room.is_private_with(person);
+        // Not every client marks a direct room, and the mark is lost if someone else accepts for her.
+        let is_direct = self.direct.of(person).contains(&id) || is_alone && !room.is_named;
+        // A listed group stays one while it has two members. A listed direct room is the private chat of a
+        // person who is admitted, and otherwise at least needs no mention.
         let is_pairing = quote::command_name(&content.text) == Some("pair");
         let private = is_alone
             && (!self.admission.names(id)

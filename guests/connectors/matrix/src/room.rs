@@ -13,6 +13,8 @@ pub struct Room {
     /// The one person whom she shares it with, if nobody else is in it, is invited, may join or may read it.
     pub partner: Option<String>,
     pub is_encrypted: bool,
+    /// Apps give a group a name, and show a direct room under the other person's.
+    pub is_named: bool,
     /// She made it.
     pub is_own: bool,
     names: BTreeMap<String, String>,
@@ -48,6 +50,7 @@ impl Room {
                 }
                 // An invitation by e-mail is withdrawn by emptying it.
                 ("m.room.third_party_invite", _) => is_closed &= event.is_deleted(),
+                ("m.room.name", "") => room.is_named = field("name").is_some_and(|name| !name.is_empty()),
                 ("m.room.encryption", "") => room.is_encrypted = true,
                 ("m.room.create", "") => room.is_own = event.sender == me,
                 _ => {}

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use alice_sdk::time::{self, Instant};
-use alice_sdk::{Result, config, json, log, runtime, store};
+use alice_sdk::{Result, config, json, log, random, runtime, store};
 use chat_kit::{SendError, SendResult, expiring};
 use serde::{Deserialize, Serialize};
 
@@ -142,12 +142,14 @@ fn poll(api: &Api, since: Option<&str>, invites: &mut Invites) -> SendResult<Bat
             "timeline": {"limit": TIMELINE_LIMIT},
         },
     });
-    let (mut request, mut timeout) = (api.request("GET", "/sync"), FIRST_SYNC_TIMEOUT);
-    if let Some(since) = since {
-        request = request.query("since", since).query("timeout", &POLL.as_millis().to_string());
-        timeout = POLL + REQUEST_TIMEOUT;
-    }
-    let pending = request.query("filter", &filter.to_string()).timeout(timeout).start()?;
+    let request = api.request("GET", "/sync").query("filter", &filter.to_string());
+    let (request, wait_ms, timeout) = match since {
+        Some(since) => (request.query("since", since), POLL.as_millis() as u64, POLL + REQUEST_TIMEOUT),
+        // Synapse repeats its answer to the same request for two minutes, after which history would seem
+        // new. A first sync never waits, so a random wait only makes the request unlike any earlier one.
+        None => (request, random::u64() % POLL.as_millis() as u64, FIRST_SYNC_TIMEOUT),
+    };
+    let pending = request.query("timeout", &wait_ms.to_string()).timeout(timeout).start()?;
     // Nothing tells the connector when pairing begins or ends.
     while !invites.is_empty() && !pending.is_ready_within(REVIEW_EVERY) {
         runtime::alive(timeout * 2);
