@@ -73,6 +73,8 @@ fn a_wrong_swapped_or_revoked_token_is_named_with_what_to_do() {
         ("xoxb-wrong", APP_TOKEN, "refused botToken (invalid_auth). Set the secret slack.botToken"),
         (BOT_TOKEN, "xapp-wrong", "refused appToken (invalid_auth). Set the secret slack.appToken"),
         (APP_TOKEN, BOT_TOKEN, "The two tokens may be swapped"),
+        (BOT_TOKEN, "xapp-wrong", "refused appToken"),
+        (USER_TOKEN, APP_TOKEN, "refused botToken (not_allowed_token_type)"),
     ] {
         alice.edit_connector("slack", json!({"botToken": bot, "appToken": app}));
         daemon.await_problem(problem);
@@ -116,6 +118,28 @@ fn a_missing_scope_is_named_and_the_reply_waits_for_it() {
 }
 
 #[test]
+fn what_is_optional_may_be_missing_or_fail_and_costs_no_reply() {
+    let mut alice = Alice::new();
+    let slack = alice.join_slack(json!({}));
+    slack.be_terse();
+    slack.script("users.info", &[Fault::Refuse(200, "unknown_method")]);
+    slack.script("users.conversations", &[Fault::Refuse(200, "not_allowed_token_type")]);
+    slack.script("conversations.replies", &[Fault::RateLimit(3600.0)]);
+    let _daemon = alice.start_on_slack(&slack);
+    slack.drop_connection();
+    wait_until("she catches up", || !slack.calls("users.conversations").is_empty());
+
+    // She cannot look whether the first try arrived.
+    slack.script("conversations.history", &[Fault::Refuse(500, "internal_error"); 50]);
+    slack.script("chat.postMessage", &[Fault::Refuse(500, "internal_error")]);
+    let first = slack.say(DM, OWNER, "one", json!({}));
+    assert_eq!(slack.all_said(DM), ["echo: one"]);
+    slack.say(DM, OWNER, "two", json!({"thread_ts": first["ts"]}));
+    slack.await_message(DM, "the thread cannot be read");
+    assert_eq!(slack.mistakes(), NONE);
+}
+
+#[test]
 fn her_markdown_keeps_its_characters_and_pings_nobody() {
     let (alice, slack, _daemon) = on_slack();
     let words = "2*3*4 __init__.py a&amp;b <!channel> <@U42> @here https://a.example/_a_";
@@ -131,6 +155,9 @@ fn her_markdown_keeps_its_characters_and_pings_nobody() {
     slack.script("chat.postMessage", &[Fault::Refuse(200, "msg_blocks_too_long")]);
     alice.run(&["notify", "**a** < b"]).ok();
     slack.await_message(DM, "*a* < b");
+    slack.script("chat.postMessage", &[Fault::Refuse(200, "invalid_blocks")]);
+    alice.run(&["notify", &"egret ".repeat(600)]).ok();
+    assert_eq!(slack.await_message(DM, "egret").text.matches("egret").count(), 600);
     assert_eq!(slack.mistakes(), NONE);
 }
 
@@ -170,7 +197,10 @@ fn a_streamed_reply_is_edited_into_the_finished_one_and_waits_out_rate_limits() 
 
 #[test]
 fn only_the_owner_can_approve_by_button_or_by_command() {
-    let (alice, slack, _daemon) = on_slack();
+    // Only the chat is listed, so she learns the owner's id from what they write there.
+    let mut alice = Alice::new();
+    let slack = alice.join_slack(json!({"chatIds": [channel_id(DM), "*"], "ownerIds": null}));
+    let _daemon = alice.start_on_slack(&slack);
     let content = "```\n*one* <!here> https://a.example\n";
     alice.model.push(Reply::call("write_file", json!({"path": "a.txt", "content": content})));
     slack.write(DM, OWNER, "write it");

@@ -18,6 +18,7 @@ use super::{Alice, Daemon, slack_api, slack_blocks, slack_socket, wait_until};
 
 pub const BOT_TOKEN: &str = "xoxb-fake-bot-token";
 pub const APP_TOKEN: &str = "xapp-fake-app-token";
+pub const USER_TOKEN: &str = "xoxp-fake-user-token";
 pub const BOT: &str = "U9";
 pub(super) const BOT_ID: &str = "B9";
 
@@ -34,6 +35,8 @@ pub(super) struct World {
     pub sockets: slack_socket::Sockets,
     pub scopes: Vec<String>,
     pub is_revoked: bool,
+    /// It leaves out what the official client does without: the bot's id, the scopes and `hello`.
+    pub is_terse: bool,
     pub faults: Faults,
     pub limited_until: HashMap<String, Instant>,
     pub edited_at: Vec<Instant>,
@@ -222,6 +225,10 @@ impl FakeSlack {
 
     pub fn grant_scope(&self, scope: &str) {
         self.world.lock().scopes.push(scope.into());
+    }
+
+    pub fn be_terse(&self) {
+        self.world.lock().is_terse = true;
     }
 
     pub fn revoke_token(&self) {

@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
 use super::service::Fault;
-use super::slack::{APP_TOKEN, BOT, BOT_ID, BOT_TOKEN, Shared, World, with};
+use super::slack::{APP_TOKEN, BOT, BOT_ID, BOT_TOKEN, Shared, USER_TOKEN, World, with};
 use super::slack_blocks;
 
 /// A refusal is its `error`.
@@ -118,7 +118,8 @@ fn respond(world: &mut World, method: &str, token: Option<&str>, arguments: &Val
             json!({"ok": false, "error": error})
         }
     };
-    (fault != Fault::LoseAnswer).then(|| ([("x-oauth-scopes", scopes)], Json(body)).into_response())
+    let header = (!world.is_terse).then_some([("x-oauth-scopes", scopes)]);
+    (fault != Fault::LoseAnswer).then(|| (header, Json(body)).into_response())
 }
 
 fn scope_of(method: &str, arguments: &Value) -> Option<&'static str> {
@@ -144,7 +145,7 @@ fn authorise(
 ) -> Result<(), &'static str> {
     let is_granted = |scope| world.scopes.iter().any(|granted| granted == scope);
     match (token.ok_or("not_authed")?, method) {
-        (APP_TOKEN, "apps.connections.open" | "auth.test") => Ok(()),
+        (APP_TOKEN, "apps.connections.open" | "auth.test") | (USER_TOKEN, "auth.test") => Ok(()),
         (APP_TOKEN, _) | (BOT_TOKEN, "apps.connections.open") => Err("not_allowed_token_type"),
         (BOT_TOKEN, _) if world.is_revoked => Err("token_revoked"),
         (BOT_TOKEN, _) if scope_of(method, arguments).is_none_or(is_granted) => Ok(()),
@@ -160,6 +161,7 @@ fn run(world: &mut World, method: &str, token: Option<&str>, arguments: &Value) 
     let channel = text("channel").or(text("channel_id")).and_then(|id| known(id).ok_or("channel_not_found"));
     match method {
         "auth.test" if token == Some(APP_TOKEN) => Ok(json!({"app_name": "Alice", "app_id": "A1"})),
+        "auth.test" if token == Some(USER_TOKEN) || world.is_terse => Ok(json!({"user_id": BOT})),
         "auth.test" => Ok(json!({"team_id": "T1", "user": "alice", "user_id": BOT, "bot_id": BOT_ID})),
         "apps.connections.open" => {
             let ticket = world.sockets.new_ticket();

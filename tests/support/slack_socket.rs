@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{self, UnboundedSender};
 
-use super::slack::{FakeSlack, Shared};
+use super::slack::{FakeSlack, Shared, World};
 
 enum Order {
     Send(Value),
@@ -135,14 +135,16 @@ pub(super) async fn upgrade(
 async fn converse(world: Shared, mut socket: WebSocket) {
     let (line, mut orders) = mpsc::unbounded_channel();
     {
-        let sockets = &mut world.lock().sockets;
+        let World { sockets, is_terse, .. } = &mut *world.lock();
         sockets.line = Some(line.clone());
         if sockets.is_off {
             sockets.order(disconnect("link_disabled"));
         } else {
             sockets.connections += 1;
             let hello = json!({"type": "hello", "num_connections": 1, "connection_info": {"app_id": "A1"}});
-            sockets.order(Order::Send(hello));
+            if !*is_terse {
+                sockets.order(Order::Send(hello));
+            }
             sockets.retry(false);
         }
     }

@@ -15,7 +15,7 @@ const REQUIRED_SCOPES: [&str; 3] = ["chat:write", "im:history", "app_mentions:re
 #[derive(Clone)]
 pub struct Account {
     pub user: String,
-    bot: String,
+    bot: Option<String>,
     /// `None` if Slack did not list them.
     scopes: Option<String>,
 }
@@ -27,11 +27,12 @@ impl Account {
             let response = download::send(api.request(METHOD, &json!({}))?, meanwhile)?;
             Ok((response.headers.get("x-oauth-scopes").map(String::from), api::read(METHOD, response)?))
         })?;
-        // The method also accepts an app's token and a person's.
-        let (Some(user), Some(bot)) = (answer["user_id"].as_str(), answer["bot_id"].as_str()) else {
+        // The method also accepts an app's token, which has no user, and a person's, which has scopes and no bot.
+        let bot = answer["bot_id"].as_str().map(String::from);
+        let Some(user) = answer["user_id"].as_str().filter(|_| bot.is_some() || scopes.is_none()) else {
             return Err(Failure::rejected(api::bad_token(METHOD, "not_allowed_token_type")));
         };
-        let account = Self { user: user.into(), bot: bot.into(), scopes };
+        let account = Self { user: user.into(), bot, scopes };
         let missing: Vec<_> = REQUIRED_SCOPES.into_iter().filter(|scope| account.lacks(scope)).collect();
         if !missing.is_empty() {
             store::set_json(PROBLEM, &api::missing_scope(&missing.join(", ")))?;
@@ -46,7 +47,7 @@ impl Account {
     }
 
     pub fn wrote(&self, message: &Value) -> bool {
-        message["user"] == self.user || message["bot_id"] == self.bot
+        message["user"] == self.user || self.bot.as_ref().is_some_and(|bot| message["bot_id"] == *bot)
     }
 }
 

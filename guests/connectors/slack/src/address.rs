@@ -20,10 +20,10 @@ pub struct Chat {
 
 impl Chat {
     pub fn parse(id: &str) -> Option<Self> {
-        let (channel, thread) = id.split_once('_').map_or((id, None), |(channel, ts)| (channel, Some(ts)));
+        let in_thread = id.rsplit_once('_').filter(|&(_, ts)| micros(&ts.into()).is_some());
+        let (channel, thread) = in_thread.map_or((id, None), |(channel, ts)| (channel, Some(ts)));
         let is_valid = channel.starts_with(|c: char| c.is_ascii_uppercase())
-            && channel.bytes().all(|byte| byte.is_ascii_alphanumeric())
-            && thread.is_none_or(|ts| micros(&ts.into()).is_some());
+            && channel.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
         is_valid.then(|| Self { channel: channel.into(), thread: thread.map(String::from) })
     }
 

@@ -86,8 +86,14 @@ pub fn read(method: &str, response: Response) -> SendResult<Value> {
         let seconds = headers.get("retry-after").and_then(|value| value.parse().ok());
         return Err(limit::hold(&limit_key(method), seconds.unwrap_or(5.0)));
     }
+    // These only read what she can do without, so one that is not served is not asked for again and again.
+    let is_optional = method.starts_with("conversations.") || method.starts_with("users.");
+    let is_not_served = matches!(status, 404 | 405 | 501) || answer["error"] == "not_allowed_token_type";
     match answer["error"].as_str() {
         _ if answer["ok"] == true => Ok(answer),
+        _ if is_optional && is_not_served => {
+            Err(SendError::Refused { status: 400, message: format!("Slack does not serve her {method}.") })
+        }
         Some(error) if status < 500 && !lists(PASSING_ERRORS, error) => Err(refusal(method, error, &answer)),
         error => {
             let reason = error.map_or_else(|| status.to_string(), String::from);
@@ -119,6 +125,14 @@ pub fn bad_token(method: &str, error: &str) -> String {
         if method == OPEN_SOCKET { ("appToken", APP_TOKEN_HELP) } else { ("botToken", BOT_TOKEN_HELP) };
     let swapped = if error == "not_allowed_token_type" { " The two tokens may be swapped." } else { "" };
     format!("Slack refused {name} ({error}).{swapped} Set the secret slack.{name} to this: {help}")
+}
+
+/// Names the setting that admits an address which Slack has given, if the host has refused it.
+pub fn outside_of(setting: &str, mut failure: Failure) -> Failure {
+    if failure.is(Failure::DENIED) {
+        failure.message += &format!(" (If that address is right, set slack.{setting} in connectors.json.)");
+    }
+    failure
 }
 
 pub fn missing_scope(scope: &str) -> String {

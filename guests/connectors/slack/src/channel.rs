@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::address::Chat;
 use crate::api::{self, Api, BAD_BLOCKS};
 use crate::render::{self, Part};
+use crate::words::items;
 use crate::{account, history};
 
 /// Slack allows a workspace 50 edits a minute. Previews take 30 at most, and the rest are left for replies.
@@ -62,8 +63,14 @@ impl Channel {
         let has_mark =
             |message: &Value| message["blocks"][0]["block_id"] == mark || message["files"][0]["id"] == mark;
         let call = |method: &str, arguments: &Value| self.api.call(method, arguments);
-        match history::read(&self.chat, (time_ms - MAX_SKEW_MS) * 1000, has_mark, call) {
-            Err(SendError::Refused { message, .. }) => {
+        let read = || history::read(&self.chat, (time_ms - MAX_SKEW_MS) * 1000, has_mark, call);
+        let found = match read() {
+            // An outage is waited out. If only the history fails, a repeat is better than no reply.
+            Err(SendError::Failed(_)) => call("auth.test", &json!({})).map(|_| read())?,
+            found => found,
+        };
+        match found {
+            Err(SendError::Refused { message, .. } | SendError::Failed(Failure { message, .. })) => {
                 log!("A message may be repeated, because the chat cannot be read. {message}");
                 Ok(None)
             }
@@ -90,8 +97,10 @@ impl Channel {
     fn show(&self, method: &str, mut message: Value) -> SendResult<Value> {
         match account::report(self.api.call(method, &message)) {
             Err(SendError::Refused { status: BAD_BLOCKS, .. }) => {
-                message["blocks"][0]["elements"] =
-                    render::unstyled(message["text"].as_str().unwrap_or_default());
+                let mut blocks = render::unstyled(message["text"].as_str().unwrap_or_default());
+                blocks[0]["block_id"] = message["blocks"][0]["block_id"].take();
+                blocks.extend(items(&message["blocks"]).iter().skip(1).cloned());
+                message["blocks"] = blocks.into();
                 self.api.call(method, &message)
             }
             answer => answer,
@@ -164,7 +173,8 @@ impl Surface for Channel {
         let request = Request::post(url).header("content-type", "application/octet-stream");
         let status = match request.body(bytes).timeout(UPLOAD_TIMEOUT).send() {
             Err(failure) if failure.is(Failure::DENIED) => {
-                return Err(SendError::Refused { status: 400, message: failure.message });
+                let message = api::outside_of("filesUrl", failure).message;
+                return Err(SendError::Refused { status: 400, message });
             }
             response => response?.status,
         };

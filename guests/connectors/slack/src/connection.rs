@@ -7,7 +7,7 @@ use alice_sdk::time::{self, Instant};
 use alice_sdk::websocket::{self, CloseFrame, Frame, Socket};
 use alice_sdk::{Failure, Result, Value, json, log, runtime};
 
-use crate::api::{self, Api, OPEN_SOCKET, REQUEST_TIMEOUT};
+use crate::api::{self, Api, OPEN_SOCKET};
 use crate::events::{Events, Refusal, Triage};
 use crate::inbox::{self, Entry, Inbox};
 use crate::notices::{self, Notices};
@@ -67,11 +67,13 @@ impl Connection {
             match self.socket.receive(std::mem::take(&mut wait))? {
                 Some(Frame::Text(text)) => {
                     let envelope: Value = serde_json::from_str(&text).unwrap_or_default();
-                    if envelope["type"] == "disconnect" {
-                        check_link(&envelope)?;
-                        self.refresh()?;
-                    } else {
-                        self.take(&envelope, None)?;
+                    match (envelope["type"].as_str(), envelope["reason"].as_str()) {
+                        // The host keeps trying, so she is back once the operator has turned it on.
+                        (Some("disconnect"), Some("link_disabled")) => {
+                            return Err(Failure::unavailable(SOCKET_MODE_OFF));
+                        }
+                        (Some("disconnect"), _) => self.refresh()?,
+                        _ => self.take(&envelope, None)?,
                     }
                 }
                 Some(Frame::Close(CloseFrame { code, .. })) => {
@@ -160,26 +162,12 @@ impl Connection {
     }
 }
 
-/// Each address opens one connection.
+/// Each address opens one connection. Like Slack's own clients, she does not wait for its `hello`.
 fn connect(api: &Api) -> Result<Socket> {
     let opened = api.call_patiently(OPEN_SOCKET, &json!({}), &mut || {})?;
     let url =
         opened["url"].as_str().ok_or_else(|| Failure::failed("Slack named no socket. Check apiUrl."))?;
     runtime::alive(ALIVE_FOR);
     inbox::fall_behind()?;
-    let socket = websocket::connect(url, &[])?;
-    let hello = match socket.receive(REQUEST_TIMEOUT)? {
-        Some(Frame::Text(text)) => serde_json::from_str(&text)?,
-        _ => Value::Null,
-    };
-    check_link(&hello)?;
-    if hello["type"] != "hello" {
-        return Err(Failure::unavailable("Slack did not say hello."));
-    }
-    Ok(socket)
-}
-
-/// The host keeps trying, so she is back once the operator has turned Socket Mode on.
-fn check_link(frame: &Value) -> Result<()> {
-    if frame["reason"] == "link_disabled" { Err(Failure::unavailable(SOCKET_MODE_OFF)) } else { Ok(()) }
+    websocket::connect(url, &[]).map_err(|failure| api::outside_of("socketUrl", failure))
 }

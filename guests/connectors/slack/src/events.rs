@@ -135,7 +135,11 @@ impl Events {
     fn thread_before(&mut self, entry: &Entry, meanwhile: Meanwhile) -> Result<Content, SendError> {
         let own = micros(&entry.message["ts"]);
         let is_earlier = |message: &Value| micros(&message["ts"]) < own && !message::is_notice(message);
-        let call = |method: &str, arguments: &Value| self.api.call_patiently(method, arguments, meanwhile);
+        // Every later message would wait with this one, so a rate limit leaves the quote to her next turn.
+        let call = |method: &str, arguments: &Value| {
+            runtime::alive(REQUEST_TIMEOUT * 3);
+            self.api.call_while(method, arguments, meanwhile)
+        };
         let earlier = history::read(&entry.chat(), 0, is_earlier, call)?;
         let Some((first, replies)) = earlier.split_first() else { return Ok(Content::default()) };
         self.learn_names([first].into_iter().chain(replies.iter().rev()), meanwhile);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use alice_sdk::http::PendingResponse;
 use alice_sdk::time::Instant;
-use alice_sdk::{Failure, Value, json, log};
+use alice_sdk::{Failure, Value, log};
 use chat_kit::{SendError, SendResult, styled};
 
 use crate::address::Chat;
@@ -29,8 +29,7 @@ pub struct Notices {
 /// The arguments of a message in `chat` that shows this text as it is.
 pub fn plain(chat: &Chat, text: &str) -> Value {
     let text = styled::shorten(text, MAX_NOTICE);
-    let block = json!({"type": "section", "text": {"type": "plain_text", "text": text, "emoji": false}});
-    chat.address(render::quiet(&render::escape(&text), vec![block]))
+    chat.address(render::quiet(&render::escape(&text), vec![render::section(&text)]))
 }
 
 impl Notices {

@@ -7,6 +7,7 @@ use chat_kit::{button, styled};
 use crate::address::Chat;
 use crate::notices::{self, Notices};
 use crate::render;
+use crate::words::items;
 
 const MAX_OUTCOME: usize = 1000;
 
@@ -22,20 +23,18 @@ pub fn answer(payload: &Value, notices: &mut Notices) -> Result<()> {
     let sender =
         Sender { id: id.into(), name: user["username"].as_str().map(String::from), ..Sender::default() };
     let pressed = button::press(data, chat.to_string(), sender)?;
-    match message["blocks"].get(0).filter(|_| pressed.settled) {
+    let request = items(&message["blocks"]).iter().take_while(|block| block["type"] != "actions");
+    let mut blocks: Vec<_> = request.cloned().collect();
+    if pressed.settled && !blocks.is_empty() {
         // The outcome takes the place of the buttons.
-        Some(request) => {
-            let blocks =
-                vec![request.clone(), render::footnote(&styled::shorten(&pressed.text, MAX_OUTCOME))];
-            let mut update = render::quiet(message["text"].as_str().unwrap_or_default(), blocks);
-            (update["channel"], update["ts"]) = (json!(channel), message["ts"].clone());
-            notices.add("chat.update", update);
-        }
-        None => {
-            let mut note = notices::plain(&chat, &pressed.text);
-            note["user"] = id.into();
-            notices.add("chat.postEphemeral", note);
-        }
+        blocks.push(render::footnote(&styled::shorten(&pressed.text, MAX_OUTCOME)));
+        let mut update = render::quiet(message["text"].as_str().unwrap_or_default(), blocks);
+        (update["channel"], update["ts"]) = (json!(channel), message["ts"].clone());
+        notices.add("chat.update", update);
+    } else {
+        let mut note = notices::plain(&chat, &pressed.text);
+        note["user"] = id.into();
+        notices.add("chat.postEphemeral", note);
     }
     Ok(())
 }

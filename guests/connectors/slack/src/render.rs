@@ -9,6 +9,7 @@ use chat_kit::styled::{Markup, Style};
 
 /// In bytes of `mrkdwn`. `chat.update` refuses a text of over 4,000.
 const MAX_MESSAGE_BYTES: usize = 3800;
+const MAX_SECTION_BYTES: usize = 3000;
 /// A link that is longer once escaped is left out of a notification, so that its words still fit.
 const MAX_LINK_BYTES: usize = 1500;
 /// What each style counts for besides its markers, since Slack also limits the size of the blocks.
@@ -56,9 +57,23 @@ pub fn quiet(text: &str, blocks: Vec<Value>) -> Value {
     })
 }
 
-/// The elements of a `rich_text` block that shows `mrkdwn` as it is written.
-pub fn unstyled(mrkdwn: &str) -> Value {
-    json!([{"type": SECTION, "elements": [{"type": "text", "text": unescape(mrkdwn)}]}])
+/// One block or more, of the oldest kind, that show `mrkdwn` as it is written.
+pub fn unstyled(mrkdwn: &str) -> Vec<Value> {
+    let (text, mut blocks) = (unescape(mrkdwn), Vec::new());
+    let mut rest = text.as_str();
+    while rest.len() > MAX_SECTION_BYTES {
+        let most = (0..=MAX_SECTION_BYTES).rfind(|&end| rest.is_char_boundary(end)).unwrap_or_default();
+        let end = rest[..most].rfind([' ', '\n']).map_or(most, |gap| gap + 1);
+        blocks.push(section(&rest[..end]));
+        rest = &rest[end..];
+    }
+    blocks.push(section(rest));
+    blocks
+}
+
+/// A block that shows a text as it is.
+pub fn section(text: &str) -> Value {
+    json!({"type": "section", "text": {"type": "plain_text", "text": text, "emoji": false}})
 }
 
 /// A line of small print.

@@ -2,7 +2,7 @@
 
 use alice_store::{ChatId, Db, DeliveryKind, Inbound, Result, Tx};
 
-use super::admission::{paired, source_of};
+use super::admission::{Admission, paired, source_of};
 use super::{Channels, Connector, Role};
 use crate::config::WEB;
 
@@ -19,6 +19,12 @@ pub fn note_message(tx: &mut Tx, channels: &Channels, channel: &str, message: &I
         tx.set_meta(LAST_SPOKE, &channel)?;
     }
     Ok(())
+}
+
+/// The owner's latest message on a channel, unless the config has since made its chat someone else's.
+pub fn last_message(db: &Db, channel: &str, admission: &Admission) -> Result<Option<Inbound>> {
+    let Some(message) = db.meta::<Inbound>(&key(channel))? else { return Ok(None) };
+    Ok((admission.role_of_earlier(db, channel, &message)? == Role::Owner).then_some(message))
 }
 
 /// The owner's chat on one channel, even while its connector is down.
@@ -46,10 +52,7 @@ pub fn first_and_rest(db: &Db, channels: &Channels, kind: DeliveryKind) -> Resul
 /// approval does not go there.
 fn address(db: &Db, connector: &dyn Connector, kind: DeliveryKind) -> Result<Option<ChatId>> {
     let (channel, admission) = (&connector.info().channel, &connector.info().admission);
-    // The config may have changed since the owner spoke there.
-    if let Some(spoke) = db.meta::<Inbound>(&key(channel))?
-        && admission.role_of_earlier(db, channel, &spoke)? == Role::Owner
-    {
+    if let Some(spoke) = last_message(db, channel, admission)? {
         return Ok(Some(ChatId::new(channel, &spoke.chat)));
     }
     let may_take =

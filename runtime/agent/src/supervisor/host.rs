@@ -14,7 +14,7 @@ use crate::addons::{Entry, Registry};
 use crate::caller::Caller;
 use crate::calls::key_value::StagedStore;
 use crate::calls::{Answer, Calls};
-use crate::channels::{ConnectorInfo, describe_answer};
+use crate::channels::{ConnectorInfo, describe_answer, owner_chats};
 use crate::chats::{Chats, Feeds, Media, check_chat_id};
 use crate::env::{Env, LogEvent};
 use crate::error::{AgentError, Result};
@@ -149,7 +149,12 @@ impl ConnectorServices for ConnectorHost {
         let (admission, channel) = (&self.info.admission, &self.info.channel);
         let is_owner = match &self.caller {
             Some(caller) => *caller == Caller::Owner && admission.owner,
-            None => self.read(|db| admission.is_owner(db, channel, &sender.id))?,
+            None => self.read(|db| {
+                // Where only the owner's chat is listed, its id may not be theirs. Their message there has that.
+                let known = owner_chats::last_message(db, channel, admission)?.and_then(|last| last.sender);
+                Ok(known.is_some_and(|owner| owner.id == sender.id)
+                    || admission.is_owner(db, channel, &sender.id)?)
+            })?,
         };
         if !is_owner || !admission.approvals {
             let (connector, sender) = (channel.clone(), head(&sender.id, 80).into());
