@@ -153,7 +153,7 @@ fn a_chat_sees_skills_only_if_it_may_use_the_addon_that_serves_them() {
     let rooms = Rooms::open(&alice);
     for (chat, sees) in [(OWNER, true), ("one", false)] {
         rooms.say(chat, "hello");
-        assert_eq!(last_prompt(&alice).contains("summarise-table"), sees);
+        assert_eq!(last_prompt(&alice).contains("- summarise-table: "), sees);
         assert_eq!(rooms.say(chat, "/skills").contains("summarise-table"), sees);
     }
     assert_has(rooms.failure("one", "skill_search", json!({"query": "table"})), "This chat may not use");
