@@ -19,6 +19,8 @@ const MAX_BATCH_TEXTS: u32 = 128;
 const MAX_BATCH_BYTES: usize = 8 << 10;
 /// How much a search embeds at a time with the local model. A batch that the deadline cuts short is lost.
 const MAX_CATCH_UP_BYTES: usize = 1 << 10;
+/// With no daemon, no batch is begun after this long.
+const MAX_CATCH_UP_TIME: Duration = Duration::from_secs(5);
 /// The order in which texts get their vectors. Within each, the newest is first.
 const ORDER: [(Source, Option<&str>); 4] = [
     (Source::Notes, Some("owner")),
@@ -149,9 +151,10 @@ impl Index {
     }
 
     /// Embeds a scope's newest texts, so that one which was saved a moment ago is found. It does nothing if more than
-    /// `max_pending` wait. With no daemon there is no other time for the work, so it goes on until the deadline.
+    /// `max_pending` wait. With no daemon there is no other time for the work, so it goes on for a few seconds.
     pub async fn catch_up(&self, source: Source, scope: &str, max_pending: usize, deadline: Instant) {
         let usual = if self.encoder.embedder.is_local() { MAX_CATCH_UP_BYTES } else { MAX_BATCH_BYTES };
+        let began = Instant::now();
         let work = async {
             loop {
                 let pending = self.read(|db| db.pending_texts(source, Some(scope), MAX_BATCH_TEXTS))?;
@@ -163,7 +166,7 @@ impl Index {
                     return Ok(());
                 }
                 self.store(batch, Pace::Now).await?;
-                if self.env.is_daemon {
+                if self.env.is_daemon || began.elapsed() > MAX_CATCH_UP_TIME {
                     return Ok(());
                 }
             }

@@ -29,6 +29,8 @@ const MAX_QUERY_BYTES: usize = 16 << 10;
 const QUERY_TIMEOUT: Duration = Duration::from_secs(12);
 /// How long a search waits for the vectors of the texts that it searches.
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a turn waits for the local model. That is slow only while it loads, or while the whole machine is.
+const LOCAL_TIMEOUT: Duration = Duration::from_secs(45);
 /// How long a turn waits for a model that failed the last time.
 const RETRY_TIMEOUT: Duration = Duration::from_secs(2);
 // These four were chosen on `tests/fixtures/recall/requests.txt`.
@@ -203,12 +205,15 @@ impl Search {
     /// model is ready, or if it is too slow.
     pub(crate) async fn related_notes(&self, scope: &str, message: &str, limit: u32) -> Result<Vec<Note>> {
         let Some(index) = self.index_for(Source::Notes, scope)? else { return Ok(Vec::new()) };
-        let timeout = if index.encoder.outage().is_some() { RETRY_TIMEOUT } else { QUERY_TIMEOUT };
-        let Some(meaning) = index.meaning(message, Instant::now() + timeout).await else {
-            return Ok(Vec::new());
+        let timeout = match index.encoder.outage() {
+            Some(_) => RETRY_TIMEOUT,
+            None if index.encoder.embedder.is_local() => LOCAL_TIMEOUT,
+            None => QUERY_TIMEOUT,
         };
+        let deadline = Instant::now() + timeout;
+        let Some(meaning) = index.meaning(message, deadline).await else { return Ok(Vec::new()) };
         let max_pending = if self.env.is_daemon { MAX_RELATED_PENDING } else { usize::MAX };
-        index.catch_up(Source::Notes, scope, max_pending, Instant::now() + CATCH_UP_TIMEOUT).await;
+        index.catch_up(Source::Notes, scope, max_pending, deadline).await;
         let Ok(model) = index.encoder.model().await else { return Ok(Vec::new()) };
         let (env, scope) = (self.env.clone(), scope.to_owned());
         let find = move |db: &Db| {
