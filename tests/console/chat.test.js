@@ -82,6 +82,7 @@ scene("a connection that drops as a reply ends leaves no raw Markdown and no toa
   model.will("It is ", ending.held, "**done**.");
   await say(page, "Finish");
   await see(page, "It is");
+  await page.getByRole("button", { name: "Stop", exact: true }).waitFor();
   await page.route("**/api/**", (route) => route.abort());
   cut();
   ending.open();
@@ -179,6 +180,7 @@ scene("an unsent message is kept whole across a switch, an upload that fails, a 
   await press(page, "Send");
   await see(page, "Done.");
   assert.match(model.requests[0].body, /Total it.*leeks,417/);
+  await page.getByRole("list", { name: "Attached files" }).waitFor({ state: "detached" });
   assert.equal(await box.inputValue(), "");
 });
 

@@ -38,7 +38,7 @@ scene("the queue says who asked, and a denial's reason reaches the model", async
   model.will("Planned.");
   const { turn } = await alice.api("/api/chat", { message: "Plan it", channelId: "elsewhere" });
   await page.getByRole("link", { name: "Approvals 1" }).click();
-  await see(page, "write_file of the addon files, in web/elsewhere, for owner");
+  await see(page, "write_file of the addon files, in “Plan it”, for owner");
   await press(page, "Show more: 2,001 lines not shown yet");
   await page.getByRole("button", { name: "Show more: 1 line" }).click();
   assert.equal(await page.locator(".line.added").count(), 2500);

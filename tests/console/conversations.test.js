@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { existsSync, mkdirSync } from "node:fs";
 
 import { byKeyboard, download, hasFocus, inspect, messages, press, say, scene, see } from "./support/browser.js";
+import { gate } from "./support/model.js";
 
 /** @import { Page } from "playwright-core" */
 
@@ -89,8 +90,44 @@ scene("a conversation gets a title, and is found, renamed, exported and deleted 
   assert.ok(existsSync(session));
   await byKeyboard(page.getByRole("dialog").getByRole("button", { name: "Delete" }));
   await see(page, "What shall we do?");
+  await recent.getByRole("link", { name: "Vegetables" }).waitFor({ state: "detached" });
   assert.deepEqual(await recent.getByRole("link").allInnerTexts(), ["Book a train"]);
   assert.ok(!existsSync(session));
+});
+
+scene("deleting the open conversation in mid-reply says so, and opens a new one rather than an old one", async ({ page, alice, model }) => {
+  await say(page, "An old one");
+  await see(page, "Done.");
+  await page.goto("/#/chat/doomed");
+  await see(page, "What shall we do?");
+  model.will("Going on.\n", gate().held);
+  await say(page, "Talk for ever");
+  await see(page, "Going on.");
+  await byKeyboard(page.getByRole("button", { name: "Options for Talk for ever" }));
+  await press(page, "Delete");
+  // The toast goes by itself, so the page notes it.
+  const toast = await page.locator(".toasts").evaluateHandle((box) => ({
+    text: new Promise((resolve) => new MutationObserver(() => resolve(box.textContent)).observe(box, { childList: true })),
+  }));
+  await page.getByRole("dialog").getByRole("button", { name: "Delete" }).click();
+  await page.getByRole("link", { name: "New chat" }).and(page.locator("[aria-current=page]")).waitFor();
+  await see(page, "What shall we do?");
+  assert.equal(await toast.evaluate(({ text }) => text), "The conversation is deleted.");
+  assert.deepEqual((await alice.api("/api/conversations")).map((/** @type {{ title: string }} */ { title }) => title), ["An old one"]);
+});
+
+scene("New chat is empty also after another tab has used it", async ({ page }) => {
+  const other = await page.context().newPage();
+  await other.goto("/");
+  const link = other.getByRole("link", { name: "New chat" });
+  const used = await link.getAttribute("href");
+  await page.goto(`/${used}`);
+  await page.getByRole("link", { name: "New chat" }).and(page.locator("[aria-current=page]")).waitFor();
+  await say(page, "From the first tab");
+  await other.getByRole("link", { name: "From the first tab" }).waitFor();
+  await link.and(other.locator(`:not([href="${used}"])`)).click();
+  await link.and(other.locator("[aria-current=page]")).waitFor();
+  await see(other, "What shall we do?");
 });
 
 scene("more than 1,000 conversations page, and the oldest is found", async ({ page, alice }) => {

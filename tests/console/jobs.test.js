@@ -37,7 +37,8 @@ scene("a job is added, paused, run, resumed and removed by keyboard, and a refus
   await page.reload();
   await page.getByLabel("May write without asking").fill("log.md\n\nreports\n");
   await byKeyboard(control("Add the job"));
-  await see(page, "cron 0 9 * * mon-fri");
+  await see(page, "Monday to Friday at 09:00");
+  assert.equal((await alice.api("/api/jobs"))[0].schedule, "cron 0 9 * * mon-fri");
   assert.deepEqual((await alice.api("/api/jobs"))[0].write, ["/workspace/log.md", "/workspace/reports"]);
 
   await byKeyboard(control("Pause"));

@@ -28,6 +28,15 @@ scene("Markdown makes no script, no unsafe link and no request", async ({ page, 
   assert.match(policy, /default-src 'none'; script-src 'self';.*img-src 'self' blob:;.*trusted-types 'none'/);
 });
 
+scene("a bare address is a link, without the punctuation after it, and not in code or in another link", async ({ page, model }) => {
+  const [wiki, query] = ["https://example.com/wiki/Köln_(Stadt)", "https://example.com/_a?b=1&c=2"];
+  model.will(`See ${wiki}. (Or ${query}), not \`https://example.com/code\`, [https://example.com/a](https://example.com/b) or javascript://x.`);
+  await say(page, "Where?");
+  await page.getByRole("button", { name: "Retry" }).waitFor();
+  await see(page, `See ${wiki}. (Or ${query}), not`);
+  assert.deepEqual(await page.locator(".prose a").evaluateAll((all) => all.map((link) => link.getAttribute("href"))), [wiki, query, "https://example.com/b"]);
+});
+
 scene("tool calls, diffs, files, channels and notifications stay text", async ({ page, alice, model }) => {
   await page.goto(`/#/chat/${encodeURIComponent(markup("channel"))}`);
   await page.getByRole("heading", { name: markup("channel") }).waitFor();

@@ -14,7 +14,7 @@ const button = (page, name) => page.getByRole("button", { name, exact: true });
 /** @param {Page} page @param {string} tool @param {string} status */
 const row = (page, tool, status) => page.locator(`.call[data-status="${status}"]`).getByText(tool, { exact: true }).waitFor();
 
-/** @param {Alice} alice @param {string} old @param {string} text */
+/** @param {Alice} alice @param {string | RegExp} old @param {string} text */
 async function configure(alice, old, text) {
   alice.write("alice.toml", alice.read("alice.toml").replace(old, text));
   await alice.api("/api/reload", {});
@@ -42,12 +42,20 @@ scene("a stopped reply stays, marked, also after a restart, and she goes on from
 });
 
 scene("a reply that times out stays, and a retry replaces it without a word being typed", async ({ page, alice, model }) => {
-  await configure(alice, "retries = 0", 'retries = 0\ntimeout = "5s"');
-  model.will("Half an answer.\n", gate().held);
-  await say(page, "Answer me");
-  await see(page, "I could not answer");
+  // On a slow machine, the time can run out before the first words, so it is tried again with more.
+  for (let seconds = 1; !(await messages(page)).includes("Half an answer."); seconds *= 4) {
+    assert.ok(seconds <= 64, "the text was never kept");
+    await configure(alice, /retries = 0(\ntimeout = .*)?/, `retries = 0\ntimeout = "${seconds}s"`);
+    await page.goto(`/#/chat/try-${seconds}`);
+    await page.getByRole("heading", { name: `try-${seconds}` }).waitFor();
+    model.reset();
+    model.will("Half an answer.\n", gate().held);
+    await say(page, "Answer me");
+    await see(page, "I could not answer");
+    await button(page, "Retry").waitFor();
+  }
   assert.deepEqual(await messages(page), ["Answer me", "Half an answer."]);
-  await configure(alice, 'timeout = "5s"', "");
+  await configure(alice, /(?<=retries = 0)\ntimeout = .*/, "");
   await inspect(page, "failed");
   model.will("A whole answer.");
   await button(page, "Retry").dblclick();
@@ -77,9 +85,81 @@ scene("a message is edited by keyboard, the edit outlives a reload, and its wait
   assert.match(model.requests[2].body, /\/uploads\/list.csv/);
   await page.getByRole("heading", { name: "Think of plums" }).waitFor();
 
+  await page.locator(".fate code").getByText("/draft").waitFor();
   await press(page, "Take it up");
   await press(page, "Approve");
   assert.deepEqual(await download(button(page, "Download /workspace/pears.txt")), { name: "pears.txt", text: alice.read("workspace/pears.txt") });
+  await button(page, "Edit the message").waitFor();
+  assert.equal(await button(page, "Take it up").count(), 0);
+});
+
+scene("a retry in one tab withdraws the draft in another, and a shelved draft is offered only when it can be taken up", async ({ page, alice, model }) => {
+  for (const name of ["one", "two"]) {
+    model.will({ tool: "write_file", input: { path: `${name}.txt`, content: "x" } });
+    model.will(`I wrote ${name}.`);
+  }
+  await say(page, "Write");
+  const other = await page.context().newPage();
+  await other.goto(page.url());
+  await other.getByLabel("Reason for denying").fill("wrong name");
+  await press(page, "Retry");
+  await see(other, "It was withdrawn");
+  await see(other, "wrong name");
+  for (const tab of [page, other]) await tab.getByRole("checkbox", { name: "Apply workspace/two.txt" }).waitFor();
+  await see(page, "I wrote two.");
+  await button(page, "Retry").waitFor();
+  assert.equal(await button(page, "Take it up").count(), 0);
+  await press(other, "Approve");
+  await button(page, "Take it up").waitFor();
+  assert.throws(() => alice.read("workspace/one.txt"), /ENOENT/);
+});
+
+scene("a restart in mid-reply is said, and the reply is there once", async ({ page, alice, model }) => {
+  model.will("The first try.\n", gate().held);
+  model.will("The second try.");
+  await say(page, "Answer me");
+  await page.locator(".message.user time").waitFor({ state: "attached" });
+  await see(page, "The first try.");
+  await alice.stop();
+  await alice.start();
+  await see(page, "She was restarted after this");
+  await button(page, "Retry").waitFor();
+  await page.getByText("The first try.").waitFor({ state: "detached" });
+  assert.deepEqual(await messages(page), ["Answer me", "The second try."]);
+  await inspect(page, "restarted");
+});
+
+scene("a message that is sent while another is on its way follows it", async ({ page }) => {
+  const answering = gate();
+  await page.route("**/api/chat", (route) => answering.held.then(() => route.continue()));
+  await Promise.all([page.waitForRequest("**/api/chat"), say(page, "First")]);
+  await page.keyboard.press("Enter");
+  await say(page, "Second");
+  answering.open();
+  await page.locator(".prose").nth(1).waitFor();
+  await button(page, "Retry").waitFor();
+  assert.deepEqual(await page.locator(".bubble").allInnerTexts(), ["First", "Second"]);
+});
+
+scene("a request of a delegated task waits in the chat, and goes once it is approved", async ({ page, alice, model }) => {
+  const service = await fakeModel();
+  try {
+    const { origin, host } = new URL(service.url);
+    await configure(alice, '"bundled:web"', `"bundled:web"\ngrants.http = ["${origin} as private"]`);
+    model.will({ tool: "delegate", input: { task: "Order leeks" } });
+    model.will({ tool: "http_request", input: { method: "POST", url: `${origin}/orders`, body: "leeks" } });
+    await say(page, "Have them ordered");
+    await see(page, `This would leave for ${host}`);
+    await page.reload();
+    await row(page, "delegate", "waiting");
+    await inspect(page, "delegated-request");
+    assert.equal(service.requests.length, 0);
+    await press(page, "Approve");
+    await row(page, "delegate", "done");
+    assert.deepEqual(service.requests.map(({ body }) => body), ["leeks"]);
+  } finally {
+    service.stop();
+  }
 });
 
 scene("a file that she sent arrives though a later call waits and is stopped, and each row says what happened", async ({ page, alice, model }) => {

@@ -119,6 +119,7 @@ scene("an applied change is undone, unless one of its files has changed since", 
   await inspect(page, "change");
   await byKeyboard(page.getByRole("link", { name: "All changes" }));
   await see(page, "/workspace/z.txt");
+  await page.locator("main").getByRole("link", { name: "“Tidy up”" }).waitFor();
   await inspect(page, "changes");
   alice.write("workspace/a.txt", "mine\n");
   await press(page, "Undo");

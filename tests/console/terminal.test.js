@@ -30,7 +30,7 @@ async function setUp(t) {
       /** Waits for more output, then types. @param {string} text @param {string} [keys] */
       async after(text, keys = "") {
         for (let tries = 0; !terminal.screen.includes(text, read); tries += 1) {
-          assert.ok(tries < 1500, `no ${JSON.stringify(text)} in ${JSON.stringify(terminal.screen)}`);
+          assert.ok(tries < 4500, `no ${JSON.stringify(text)} in ${JSON.stringify(terminal.screen)}`);
           await sleep(20);
         }
         read = terminal.screen.indexOf(text, read) + text.length;

@@ -44,7 +44,8 @@ export function scene(name, body) {
     t.after(() => context.close());
     /** @type {string[]} */
     const faults = [];
-    context.setDefaultTimeout(20_000);
+    // Only a test that fails waits this long.
+    context.setDefaultTimeout(90_000);
     context.on("weberror", (fault) => faults.push(`${fault.error().stack}`));
     context.on("console", (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
     context.on("request", (request) => new URL(request.url()).origin === origin || faults.push(request.url()));

@@ -50,6 +50,8 @@ export async function fakeModel() {
     key: "",
     /** Queues one reply. With none queued, it says "Done." @param {Piece[]} pieces */
     will: (...pieces) => replies.push(pieces),
+    /** Forgets the queued replies and the requests. */
+    reset: () => void (replies.length = requests.length = 0),
     stop: () => server.close().closeAllConnections(),
   };
   return model;

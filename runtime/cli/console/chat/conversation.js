@@ -12,6 +12,7 @@ import { announce, causeOf } from "../toasts.js";
  * @property {Timeline} [timeline] The newest page, with the entries of the earlier pages that have been loaded.
  * @property {string} [error]
  * @property {{ id: string, turn: string | null, text: string, isOver?: boolean }} [writing]
+ * @property {string} [restartedAfter] The entry that was last when a restart broke off her work.
  * @property {string[]} progress What the host has said of the work since the last record.
  */
 
@@ -25,6 +26,9 @@ function merged(known, page) {
   const reused = (/** @type {Entry} */ entry) => (JSON.stringify(old.get(entry.id)) === JSON.stringify(entry) && old.get(entry.id)) || entry;
   return { ...page, before: start ? known.before : page.before, entries: [...known.entries.slice(0, start), ...page.entries.map(reused)] };
 }
+
+/** A cursor starts with the id of the daemon's run. @param {Timeline} timeline */
+const runOf = ({ cursor }) => cursor.replace(/-\d+$/, "");
 
 /** @extends {Store<Shown>} */
 export class Conversation extends Store {
@@ -88,6 +92,7 @@ export class Conversation extends Store {
         const page = await get("api/conversations/timeline", this.place);
         const [last, known] = [page.entries.at(-1), this.value.timeline];
         if (known && last && last.kind !== "message" && last.id !== known.entries.at(-1)?.id) announce(last.kind === "unfinished" ? last.cause : last.text);
+        if (known?.working.length && runOf(known) !== runOf(page)) this.set({ restartedAfter: known.entries.findLast((entry) => !(entry.kind === "message" && entry.isQueued))?.id });
         // The streamed text stays until a page comes that was asked for after its end, and so has it.
         const isRecorded = writing?.isOver && writing.id === this.value.writing?.id;
         return this.set({ timeline: merged(known, page), error: undefined, ...(isRecorded && { writing: undefined }) });

@@ -5,6 +5,7 @@ import { useKept } from "../kept.js";
 import { href } from "../route.js";
 import { attempt } from "../toasts.js";
 import { CopyButton, GrowingBox, h, icon, iconButton, scroller, singleClicksOnly, useState } from "../ui.js";
+import { withCode } from "../views/forms.js";
 import { Call } from "./call.js";
 import { sentFiles, writtenFiles } from "./files.js";
 import { Prose } from "./markdown.js";
@@ -16,7 +17,7 @@ import { Prose } from "./markdown.js";
  * @property {(turn: string, edit?: { text: string, attachments: Attachment[] }) => Promise<void>} resend
  * @property {(text: string) => Promise<void>} say
  */
-/** `isLatest` says that it is of the last message's turn, which can be tried again. @typedef {{ place: Place, entry: Entry, actions?: Actions, isLatest: boolean }} Props */
+/** `isLatest` says that it is of the last message's turn, which can be tried again. @typedef {{ place: Place, entry: Entry, actions?: Actions, isLatest: boolean, canTakeUp?: boolean }} Props */
 
 const GO_ON = "Go on from where you stopped.";
 
@@ -64,7 +65,7 @@ function Message({ place, entry, actions, isLatest }) {
 }
 
 /** @param {Props} props */
-export function TimelineEntry({ place, entry, actions, isLatest }) {
+export function TimelineEntry({ place, entry, actions, isLatest, canTakeUp }) {
   const { turn, text, markdown } = entry;
   const said = [text && markdown && h(Prose, { steps: markdown }), sentFiles(place.connector, entry.files)];
   const copy = text && h(CopyButton, { label: "Copy the reply", text });
@@ -81,7 +82,7 @@ export function TimelineEntry({ place, entry, actions, isLatest }) {
       return h("div", "message assistant", h("span", "unseen", "Alice:"), said,
         h("div", { class: entry.isStopped ? "unfinished" : "unfinished failed", onClickCapture: singleClicksOnly },
           icon(entry.isStopped ? "stop" : "warning"),
-          h("p", "grow", entry.cause),
+          h("p", "grow", withCode(entry.cause)),
           h("div", "row", copy,
             retry && h("button", { class: "small", onClick: attempt(() => actions.say(GO_ON)) }, icon("play"), "Go on"),
             retry && h("button", { class: "small", onClick: retry }, icon("retry"), "Retry"))));
@@ -94,9 +95,9 @@ export function TimelineEntry({ place, entry, actions, isLatest }) {
       return h("div", { class: "fate", "data-fate": entry.fate, onClickCapture: singleClicksOnly },
         h("div", "row",
           icon(entry.fate === "applied" ? "check" : entry.fate === "stale" ? "warning" : "approvals"),
-          h("p", "grow", text),
+          h("p", "grow", withCode(text)),
           entry.change && h("a", { href: href("changes", entry.change) }, "See or undo"),
-          isShelved && actions && entry.draft && h("button", { class: "small", onClick: attempt(() => actions.say(`/draft ${entry.draft}`)) }, "Take it up")),
+          isShelved && canTakeUp && actions && entry.draft && h("button", { class: "small", onClick: attempt(() => actions.say(`/draft ${entry.draft}`)) }, "Take it up")),
         writtenFiles(entry.written));
     }
     case "note":

@@ -2,12 +2,12 @@
 
 import { get } from "../api.js";
 import { linkTo, titleOf } from "../format.js";
-import { route } from "../route.js";
+import { href, readAddress, route } from "../route.js";
 import { act } from "../state.js";
 import { Store, useStore } from "../store.js";
 import { attempt, causeOf, confirm } from "../toasts.js";
 import { Dialog, h, Menu, save, submitting, useState } from "../ui.js";
-import { Unsent } from "./unsent.js";
+import { blank, Unsent } from "./unsent.js";
 
 /** @import { Conversation } from "../types.js" */
 
@@ -38,9 +38,13 @@ async function forget(conversation) {
   const { damagedCopies } = await act("api/forget", { connector, chat });
   if (connector === "web") Unsent.of(chat).clear();
   const { name, path } = route.value;
-  const isOpen = connector === "web" ? name === "chat" && path[0] === chat : location.hash === linkTo(conversation);
-  if (isOpen) location.hash = connector === "web" ? "#/chat" : "#/conversations";
-  else confirm("The conversation is deleted.");
+  const isOpen = connector === "web" ? name === "chat" && (path[0] || "default") === chat : location.hash === linkTo(conversation);
+  if (isOpen) {
+    // Replacing the address leaves no way back to it, and no change of address that would dismiss the toast.
+    history.replaceState(null, "", connector === "web" ? href("chat", blank.value.chat) : href("conversations"));
+    readAddress();
+  }
+  confirm("The conversation is deleted.");
   if (damagedCopies.length) throw new Error(`It is deleted, but these damaged databases may still hold its text: ${damagedCopies.join(", ")}`);
 }
 

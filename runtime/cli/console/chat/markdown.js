@@ -18,8 +18,11 @@ function treeOf(steps) {
   const open = [{ tag: "div", children: [] }];
   for (const step of steps) {
     const node = typeof step === "string" ? step : step && { ...step, children: [] };
+    const { children } = open[open.length - 1];
     if (node === null) open.pop();
-    else open[open.length - 1].children.push(node);
+    // The parser splits a text at signs such as `_`, which an address may have.
+    else if (typeof node === "string" && typeof children.at(-1) === "string") children.push(`${children.pop()}${node}`);
+    else children.push(node);
     if (node && typeof node !== "string") open.push(node);
   }
   return open[0];
@@ -58,12 +61,18 @@ function asCsv(table) {
   return table.children.map((row) => `${line(row)}\r\n`).join("");
 }
 
-/** @param {Tree | string} node @returns {Children} */
-function element(node) {
-  if (typeof node === "string") return node;
+/** An address in running text, without the punctuation after it. Brackets belong to it only in pairs. */
+const BARE_ADDRESS = /\b(https?:\/\/(?:[.:?!*,;]*(?:[\p{L}\p{N}\p{M}_~/#@$&+=%-]|\([\p{L}\p{N}_.,%-]*\))){1,2000})/u;
+
+/** @param {string} text @returns {Children} */
+const withLinks = (text) => text.split(BARE_ADDRESS).map((part, at) => (at % 2 ? element({ tag: "a", href: part, children: [part] }) : part));
+
+/** `isLiteral` says that it is inside a link or code. @param {Tree | string} node @param {boolean} [isLiteral] @returns {Children} */
+function element(node, isLiteral = false) {
+  if (typeof node === "string") return isLiteral ? node : withLinks(node);
   const { tag, href, image, language, start, align } = node;
   if (tag === "pre") return h(Code, { language: language?.toLowerCase() ?? "", text: textOf(node) });
-  const children = node.children.map(element);
+  const children = node.children.map((child) => element(child, isLiteral || tag === "a" || tag === "code"));
   if (tag === "table") {
     const download = iconButton("download", "Download the table as CSV", () => save("table.csv", `\uFEFF${asCsv(node)}`));
     return h("div", "sheet", scroller("table", "Table", h("table", {}, h("tbody", {}, children))), download);
@@ -74,7 +83,7 @@ function element(node) {
 
 /** @param {{ steps: MarkdownStep[] }} props */
 export function Prose({ steps }) {
-  return useMemo(() => h("div", "prose", treeOf(steps).children.map(element)), [steps]);
+  return useMemo(() => h("div", "prose", treeOf(steps).children.map((child) => element(child))), [steps]);
 }
 
 /** A text that is still growing. It goes to the host no faster than the host answers. @param {{ text: string }} props */

@@ -38,7 +38,7 @@ export function Thread({ connector, chat }) {
   useLive();
   const conversation = useMemo(() => new Conversation({ connector, chat }), []);
   useLayoutEffect(() => conversation.open(), []);
-  const { timeline, error, writing, progress } = useStore(conversation);
+  const { timeline, error, writing, restartedAfter, progress } = useStore(conversation);
   const { entries = [], working = [], title = null } = timeline ?? {};
   const { place } = conversation;
   const isOwn = connector === "web";
@@ -65,12 +65,16 @@ export function Thread({ connector, chat }) {
 
   const drawn = useMemo(() => {
     const latest = entries.findLast((entry) => entry.kind === "message");
+    // A chat has one draft at a time, and a shelved one is gone once a later entry tells of it.
+    const lastOfDraft = new Map(entries.flatMap((entry) => (entry.kind === "draft" ? [[entry.draft, entry]] : [])));
+    const canTakeUp = (/** @type {Entry} */ entry) => entry.kind === "draft" && !timeline?.isWaiting && lastOfDraft.get(entry.draft) === entry;
     const draw = (/** @type {Entry} */ entry) => h("div", { key: entry.id, class: `item of-${entry.kind}` },
-      h(TimelineEntry, { place, entry, actions: canAct ? actions : undefined, isLatest: !!latest && !latest.isCommand && entry.turn === latest.turn }));
+      h(TimelineEntry, { place, entry, actions: canAct ? actions : undefined, isLatest: !!latest && !latest.isCommand && entry.turn === latest.turn, canTakeUp: canTakeUp(entry) }),
+      entry.id === restartedAfter && h("p", "divider", "She was restarted after this"));
     const shown = entries.slice(start, end);
     const isQueued = (/** @type {Entry} */ entry) => entry.kind === "message" && entry.isQueued && entry.turn !== working[0];
     return { recorded: shown.filter((entry) => !isQueued(entry)).map(draw), queued: shown.filter(isQueued).map(draw) };
-  }, [timeline, start, end, canAct]);
+  }, [timeline, start, end, canAct, restartedAfter]);
 
   const isWriting = writing && !entries.some((entry) => entry.id === writing.id || (entry.kind === "unfinished" && entry.turn === writing.turn));
   const running = entries.slice(start).flatMap((entry) => (entry.kind === "call" && entry.status === "running" ? entry.tool : []));

@@ -15,6 +15,8 @@ export const newId = () => [...crypto.getRandomValues(new Uint8Array(6))].map((b
 export const blank = new Store({ chat: readKept("new-chat", "") || `chat-${newId()}` });
 blank.subscribe(() => keep("new-chat", blank.value.chat, ""));
 blank.set({});
+// Another tab may be the one that gives it a message.
+addEventListener("storage", ({ key, newValue }) => key === `${PREFIX}new-chat` && newValue && blank.set({ chat: readKept("new-chat", blank.value.chat) }));
 
 /** @param {string} chat @param {string} message @param {Attachment[]} [attachments] @param {string} [id] */
 export async function sendMessage(chat, message, attachments = [], id = newId()) {
@@ -32,7 +34,8 @@ export class Unsent extends Store {
   /** @type {Map<string, File>} */
   #contents = new Map();
   #uploading = Promise.resolve();
-  #isSending = false;
+  /** @type {{ text: string, went: Promise<boolean> } | undefined} */
+  #sending;
   #chat;
 
   /** @param {string} chat */
@@ -85,27 +88,29 @@ export class Unsent extends Store {
     return this.#uploading;
   }
 
-  /** Returns whether a message went. */
+  /** Returns whether a message went. One that is sent while another is on its way follows it, unless it is the same. */
   async send() {
-    if (this.#isSending) return false;
-    this.#isSending = true;
-    try {
-      const failed = this.value.files.filter(({ error }) => error);
-      await this.upload(failed.map(({ key }) => key));
-      const { text, files, id = newId() } = this.value;
-      const missing = files.find(({ stored }) => !stored);
-      if (missing) throw new Error(`Your message was not sent, since ${missing.name} is not uploaded. Try again, or remove the file.`);
-      if (!text.trim() && !files.length) return false;
-      this.set({ id });
-      await sendMessage(this.#chat, text.trim(), files.flatMap(({ stored }) => stored ?? []), id);
-      // More may have been typed or attached meanwhile.
-      const now = this.value;
-      const left = now.files.filter(({ key }) => !files.some((sent) => sent.key === key));
-      this.set({ text: now.text.startsWith(text) ? now.text.slice(text.length) : now.text, files: left, id: undefined });
-      return true;
-    } finally {
-      this.#isSending = false;
-    }
+    const [{ text }, earlier] = [this.value, this.#sending];
+    if (earlier?.text === text) return false;
+    const went = (earlier?.went ?? Promise.resolve()).then(() => this.#sendNow());
+    this.#sending = { text, went };
+    return went.finally(() => this.#sending?.went === went && (this.#sending = undefined));
+  }
+
+  async #sendNow() {
+    const failed = this.value.files.filter(({ error }) => error);
+    await this.upload(failed.map(({ key }) => key));
+    const { text, files, id = newId() } = this.value;
+    const missing = files.find(({ stored }) => !stored);
+    if (missing) throw new Error(`Your message was not sent, since ${missing.name} is not uploaded. Try again, or remove the file.`);
+    if (!text.trim() && !files.length) return false;
+    this.set({ id });
+    await sendMessage(this.#chat, text.trim(), files.flatMap(({ stored }) => stored ?? []), id);
+    // More may have been typed or attached meanwhile.
+    const now = this.value;
+    const left = now.files.filter(({ key }) => !files.some((sent) => sent.key === key));
+    this.set({ text: now.text.startsWith(text) ? now.text.slice(text.length) : now.text, files: left, id: undefined });
+    return true;
   }
 
   /** @param {string} key */

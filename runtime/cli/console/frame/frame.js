@@ -6,6 +6,7 @@ import { useLive } from "../state.js";
 import { useStore } from "../store.js";
 import { causeOf, dismiss, said } from "../toasts.js";
 import { emptyNote, h, icon, iconButton, useEffect, useErrorBoundary, useLayoutEffect, useMemo, useState } from "../ui.js";
+import { withCode } from "../views/forms.js";
 import { VIEWS } from "../views/index.js";
 import { KillSwitch, Notices } from "./kill.js";
 import { Sidebar } from "./sidebar.js";
@@ -13,7 +14,7 @@ import { Sidebar } from "./sidebar.js";
 export function Toasts() {
   const { toast, announcement } = useStore(said);
   return [
-    h("div", { class: "toasts", role: "alert" }, toast && h("div", `toast ${toast.kind}`, h("span", {}, toast.text), iconButton("close", "Dismiss", dismiss))),
+    h("div", { class: "toasts", role: "alert" }, toast && h("div", `toast ${toast.kind}`, h("span", {}, withCode(toast.text)), iconButton("close", "Dismiss", dismiss))),
     h("div", { class: "unseen", "aria-live": "polite" }, announcement),
   ];
 }

@@ -1,15 +1,17 @@
 // What waits for the owner: the effect itself, who asked for it, and the answer.
 
 import { post } from "../api.js";
-import { linkTo, moment, plural, who } from "../format.js";
+import { moment, plural, who } from "../format.js";
 import { keep, readKept } from "../kept.js";
 import { live, refresh, useGet, useLive } from "../state.js";
 import { Store, useStore } from "../store.js";
 import { announce, attempt } from "../toasts.js";
 import { CopyButton, emptyNote, h, icon, iconButton, singleClicksOnly, submitting, useEffect, useMemo, useRef } from "../ui.js";
+import { useChatLink } from "./chat-link.js";
 import { ChangedFiles, PlainText } from "./files.js";
 
 /** @import { Approval, Place } from "../types.js" */
+/** @import { ChatLink } from "./chat-link.js" */
 /** What the owner has typed and unticked on a card. @typedef {Place & { title: string, reason: string, leftOut: string[] }} Review */
 
 const KINDS = { changes: "Changes", request: "HTTP request", host: "New host", mcp: "MCP call" };
@@ -44,8 +46,8 @@ function destination({ kind, addon }, outgoing) {
   return place && h("p", "leaving", "This would leave for ", h("strong", {}, place), ", and cannot be taken back:");
 }
 
-/** @param {{ approval: Approval, review: Review | undefined, isInChat: boolean }} props */
-function Card({ approval, review, isInChat }) {
+/** @param {{ approval: Approval, review: Review | undefined, chatLink?: ChatLink }} props */
+function Card({ approval, review, chatLink }) {
   const { id, connector, chat, title, folder } = approval;
   const { reason = "", leftOut = NONE } = review ?? {};
   const change = (/** @type {Partial<Review>} */ changed) => setReview(id, { connector, chat, title, reason: reviews.value.all[id]?.reason ?? "", leftOut, ...changed });
@@ -79,7 +81,7 @@ function Card({ approval, review, isInChat }) {
       h("div", "grow",
         h("h2", {}, title),
         h("p", "faint", h("code", {}, approval.tool), ` of the addon ${approval.addon}`,
-          !isInChat && [", in ", h("a", { href: linkTo(approval) }, `${connector}/${chat}`)],
+          chatLink && [", in ", chatLink(approval)],
           approval.sender && `, for ${who(approval.sender)}`, `. Expires ${moment(approval.expiresAt)}.`)),
       h("span", "badge warn", KINDS[approval.kind])),
     effect,
@@ -99,19 +101,19 @@ function Gone({ id, review }) {
     h("p", "listing", review.reason));
 }
 
-/** The pending approvals of one chat, or of all. @param {{ place?: Place }} props */
-export function ApprovalList({ place }) {
+/** The pending approvals of one chat, or of all. @param {{ place?: Place, chatLink?: ChatLink }} props */
+export function ApprovalList({ place, chatLink }) {
   const [{ approvals, revision }, { all }] = [useLive(), useStore(reviews)];
   const isHere = (/** @type {Place} */ { connector, chat }) => !place || (connector === place.connector && chat === place.chat);
   const gone = Object.entries(all).filter(([id, review]) => revision && review.reason && isHere(review) && !approvals.some((approval) => approval.id === id));
   return [
     gone.map(([id, review]) => h(Gone, { key: id, id, review })),
-    approvals.filter(isHere).map((approval) => h(Card, { key: approval.id, approval, review: all[approval.id], isInChat: !!place })),
+    approvals.filter(isHere).map((approval) => h(Card, { key: approval.id, approval, review: all[approval.id], chatLink })),
   ];
 }
 
 export function Approvals() {
   const isEmpty = !useLive().approvals.length;
-  return h("div", "column wide page", h(ApprovalList),
+  return h("div", "column wide page", h(ApprovalList, { chatLink: useChatLink() }),
     isEmpty && emptyNote("Nothing is waiting", "When a tool wants to change something, the exact change waits here for your answer."));
 }

@@ -1,9 +1,10 @@
 // The changes that were applied, each with its diff and its Undo.
 
-import { linkTo, moment, plural } from "../format.js";
+import { moment, plural } from "../format.js";
 import { act, useGet } from "../state.js";
 import { attempt, confirm } from "../toasts.js";
 import { definitions, emptyNote, h, icon, loaded, singleClicksOnly, useState } from "../ui.js";
+import { useChatLink } from "./chat-link.js";
 import { ChangedFiles } from "./files.js";
 
 /** @import { AppliedChange } from "../types.js" */
@@ -16,8 +17,8 @@ function Diff({ id }) {
   return loaded(useGet(`api/changes/${id}`), ({ diff }) => (diff === null ? h("p", "mounts faint", "Its diff was too long to keep.") : h(ChangedFiles, { diff })));
 }
 
-/** @param {{ change: AppliedChange, startsOpen?: boolean }} props */
-function Card({ change, startsOpen = false }) {
+/** @param {{ change: AppliedChange, chatLink: import("./chat-link.js").ChatLink, startsOpen?: boolean }} props */
+function Card({ change, chatLink, startsOpen = false }) {
   const { id, title, files, undone, undoable } = change;
   const [isOpen, setOpen] = useState(startsOpen);
   const undo = attempt(() => act("api/undo", { id }).then(() => confirm(`Undone: ${title}.`)));
@@ -30,7 +31,7 @@ function Card({ change, startsOpen = false }) {
   return h("article", { class: "applied", "aria-label": `Change ${id}` },
     h("header", { onClickCapture: singleClicksOnly }, icon("changes"),
       h("div", "grow", h("h2", {}, title),
-        h("p", "faint", `${moment(change.appliedAt)}, in `, h("a", { href: linkTo(change) }, `${change.connector}/${change.chat}`), " · ", h("code", {}, id)),
+        h("p", "faint", `${moment(change.appliedAt)}, in `, chatLink(change), " · ", h("code", {}, id)),
         definitions(facts)),
       undoable
         ? h("div", "wrap end", h("button", { class: "small", "aria-expanded": isOpen, onClick: () => setOpen(!isOpen) }, "Diff"), h("button", { class: "small", onClick: undo }, "Undo"))
@@ -40,14 +41,16 @@ function Card({ change, startsOpen = false }) {
 
 /** @param {{ id: string }} props */
 function One({ id }) {
-  return [loaded(useGet(`api/changes/${encodeURIComponent(id)}`), (change) => h(Card, { change, startsOpen: true })), h("a", { href: "#/changes" }, "All changes")];
+  const chatLink = useChatLink();
+  return [loaded(useGet(`api/changes/${encodeURIComponent(id)}`), (change) => h(Card, { change, chatLink, startsOpen: true })), h("a", { href: "#/changes" }, "All changes")];
 }
 
 function All() {
   const [count, setCount] = useState(PAGE);
+  const chatLink = useChatLink();
   return loaded(useGet("api/changes", { limit: count + 1 }), (all) => [
     !all.length && emptyNote("No changes", "What she has changed lately appears here, and can be undone."),
-    all.slice(0, count).map((change) => h(Card, { key: change.id, change })),
+    all.slice(0, count).map((change) => h(Card, { key: change.id, change, chatLink })),
     all.length > count && h("button", { onClick: () => setCount(count + PAGE) }, "Show earlier changes"),
   ]);
 }

@@ -24,6 +24,12 @@ const STATES = {
   unknown: ["unknown", ""],
 };
 
+/** The form's two usual schedules in its own words, and any other as it is. @param {string} schedule */
+function inWords(schedule) {
+  const [, minute, hour, days] = /^cron (\d+) (\d+) \* \* (\*|mon-fri)$/.exec(schedule) ?? [];
+  return days ? `${days === "*" ? "every day" : "Monday to Friday"} at ${hour.padStart(2, "0")}:${minute.padStart(2, "0")}` : schedule;
+}
+
 /** @param {JobRun} run @param {string} [label] */
 function result({ at, state, text, changed }, label) {
   const [words, kind] = STATES[state];
@@ -55,7 +61,7 @@ function Card({ job, onRemove }) {
     job.warning && h("p", "callout", withCode(job.warning)),
     definitions({
       Task: title !== prompt && prompt,
-      Schedule: `${job.schedule} (${job.timeZone})`,
+      Schedule: `${inWords(job.schedule)} (${job.timeZone})`,
       "Next runs": !paused && (isKilled ? "none while the kill switch is engaged" : job.next.join("\n") || "none"),
       "Reports to": job.stranger ?? job.to ?? "where you last spoke",
       "Set up by": job.stranger,
