@@ -25,6 +25,7 @@ scene("the link signs the owner in and leaves no token in the address", async ({
     assert.equal(await page.getByRole("alert").innerText(), "");
     await press(page, "Sign out");
   }
+  await page.getByLabel("Token").waitFor();
 });
 
 scene("a reply streams as Markdown, its code is highlighted and can be copied, and its table downloads", async ({ page, model }) => {
@@ -159,6 +160,15 @@ scene("an unsent file is kept, and a message waits rather than go without a file
   await say(page, "Total it");
   await see(page, "Done.");
   assert.ok(model.requests[0].body.includes("/uploads/small.csv"));
+});
+
+scene("removing a file ends its upload, so that no message waits for it", async ({ page }) => {
+  await page.route("**/api/chat/media?*", () => {});
+  const file = { name: "slow.csv", mimeType: "text/csv", buffer: Buffer.from("a,1") };
+  await Promise.all([page.waitForRequest("**/api/chat/media?*"), page.locator("input[type=file]").setInputFiles(file)]);
+  await press(page, "Remove slow.csv");
+  await say(page, "Without it");
+  await see(page, "Done.");
 });
 
 scene("an unsent message is kept whole across a switch, an upload that fails, a restart and a reload", async ({ page, alice, model }) => {

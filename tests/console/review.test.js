@@ -54,6 +54,15 @@ scene("a draft opens on its files, each with its diff, and one is left out", asy
   assert.equal(model.requests.length, 2);
 });
 
+scene("a draft with every file left out is not called applied", async (scene) => {
+  const { page, alice } = scene;
+  await tidy(scene);
+  for (const box of await page.getByRole("checkbox").all()) await box.uncheck();
+  await press(page, "Approve without 5 files");
+  await page.getByRole("alert").getByText("there is nothing to apply").waitFor();
+  assert.equal((await alice.api("/api/approvals")).length, 1);
+});
+
 scene("approving a stale draft says that nothing was applied", async (scene) => {
   const { page, alice } = scene;
   await tidy(scene);

@@ -34,6 +34,8 @@ export class Unsent extends Store {
   /** @type {Map<string, File>} */
   #contents = new Map();
   #uploading = Promise.resolve();
+  /** The upload that is under way. @type {{ key: string, cancel: AbortController } | undefined} */
+  #current;
   /** @type {{ text: string, went: Promise<boolean> } | undefined} */
   #sending;
   #chat;
@@ -73,6 +75,7 @@ export class Unsent extends Store {
 
   /** @param {string} key */
   remove(key) {
+    if (this.#current?.key === key) this.#current.cancel.abort();
     this.#dropContent(key);
     this.set({ files: this.value.files.filter((file) => file.key !== key), id: undefined });
   }
@@ -119,11 +122,12 @@ export class Unsent extends Store {
     /** @param {Partial<UnsentFile>} changed */
     const update = (changed) => this.set({ files: this.value.files.map((file) => (file.key === key ? { ...file, ...changed } : file)) });
     update({ error: undefined });
+    const { cancel } = (this.#current = { key, cancel: new AbortController() });
     try {
       const body = this.#contents.get(key) ?? (await keptFiles.get(key));
       if (!body) throw new Error("The browser no longer has it. Attach it again.");
       const headers = { "Content-Type": body.type || "application/octet-stream" };
-      const response = await request(withQuery("api/chat/media", { name: body.name }), { method: "POST", body, headers });
+      const response = await request(withQuery("api/chat/media", { name: body.name }), { method: "POST", body, headers, signal: cancel.signal });
       update({ stored: await response.json() });
       this.#dropContent(key);
     } catch (error) {

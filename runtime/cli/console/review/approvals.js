@@ -68,7 +68,11 @@ function Card({ approval, review, chatLink }) {
       isAnswered.current = false;
     }
   }
-  const approve = (/** @type {boolean} */ remember) => attempt(() => answer({ approve: true, remember, except: leftOut }));
+  const isAllLeftOut = approval.kind === "changes" && leftOut.length > 0 && approval.files?.every(({ path }) => leftOut.includes(path));
+  const approve = (/** @type {boolean} */ remember) => attempt(async () => {
+    if (isAllLeftOut) throw new Error("Every file is left out, so there is nothing to apply. Tick one, or deny the draft.");
+    await answer({ approve: true, remember, except: leftOut });
+  });
 
   const effect = useMemo(() => {
     const { changes, outgoing } = partsOf(approval);
