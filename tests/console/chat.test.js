@@ -151,7 +151,7 @@ scene("an unsent file is kept, and a message waits rather than go without a file
   await pick("large.csv", Buffer.from("b,2"));
   await say(page, "Total them");
   upload.open();
-  await page.getByText("the file is too large").waitFor();
+  await page.getByText("Too large: the file is too large").waitFor();
   await page.getByRole("alert").getByText("Your message was not sent").waitFor();
   await inspect(page, "refused-upload");
   assert.equal(await page.getByRole("textbox", { name: "Message" }).inputValue(), "Total them");

@@ -139,6 +139,8 @@ scene("an applied change is undone, unless one of its files has changed since", 
   await byKeyboard(page.getByRole("button", { name: "Undo" }));
   await see(page, /^undone$/);
   assert.deepEqual(["a", "m", "z"].map((name) => alice.read(`workspace/${name}.txt`)), ["old a\n", "old m\n", "old z\n"]);
+  await page.locator("main").getByRole("link", { name: "“Tidy up”" }).click();
+  await page.locator(".divider").getByText("Undone: ").waitFor();
 });
 
 scene("a held read says where it would go, and a request's body cannot pass for a file of the draft", async ({ page, alice, model }) => {

@@ -227,7 +227,9 @@ fn write_undone(tx: &mut Tx, change: AppliedChange, rows: Vec<Row>) -> alice_sto
     LogEvent::ChangeUndone { id, chat, call: change.call.clone(), title }.log(tx)?;
     // A call with no turn has no history.
     if change.turn.is_some() {
-        records::append(tx, &change.conversation.id, records::note(note_for_model(&change)))?;
+        let mut note = records::note(note_for_model(&change));
+        note.rest.insert(records::SAID.into(), format!("Undone: {}.", change.title).into());
+        records::append(tx, &change.conversation.id, note)?;
     }
     Ok(change)
 }

@@ -140,7 +140,10 @@ impl Replaced {
 
         // These outlast the turns, so both she and the owner are told, in words that repeat nothing of the turns to her.
         for draft in &shelved {
-            let said = format!("Its message was replaced. {}", drafts::how_to_take_up(draft));
+            let said = format!(
+                "The message that she had a draft for was replaced. {}",
+                drafts::how_to_take_up(draft)
+            );
             let told = "was shelved unapplied, if you had one, and your tools no longer see it.";
             records::append(tx, chat, drafts::record(draft, Fate::Shelved, &said, told))?;
         }

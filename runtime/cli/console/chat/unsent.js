@@ -131,7 +131,7 @@ export class Unsent extends Store {
       update({ stored: await response.json() });
       this.#dropContent(key);
     } catch (error) {
-      update({ error: causeOf(error) });
+      update({ error: Object(error).status === 413 ? `Too large: ${causeOf(error)}` : causeOf(error) });
     }
   }
 
