@@ -67,6 +67,10 @@ fn the_strictest_rule_of_a_chain_counts_for_every_kind_of_effect() {
         let strictest = *chain.iter().max().unwrap();
         assert_eq!(decided, RULES[strictest], "{chain:?} {effect}: {state}");
         expected[strictest] += 1;
+        // Saving a note that she has already would be no effect.
+        for note in daemon.get("/api/memory/notes").ok()["notes"].as_array().unwrap() {
+            daemon.post("/api/memory/forget", json!({"id": note["id"]})).ok();
+        }
     }
 
     let [allowed, asked, denied] = expected;
