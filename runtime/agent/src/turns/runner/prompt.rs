@@ -137,10 +137,7 @@ impl Prompts {
         let mut names = self.programs.names(conversation).await;
         names.bundled.sort_unstable();
         names.added.retain(|name| tools.iter().any(|tool| tool.may_run(name)));
-        let mut text = format!(
-            "Your shell has its builtins and these commands, and nothing can be installed: {}",
-            names.bundled.join(" ")
-        );
+        let mut text = format!("Your shell has its builtins and these commands: {}", names.bundled.join(" "));
         if !names.added.is_empty() {
             text += &format!("\nYour shell also has these commands: {}.", names.added.join(", "));
         }

@@ -201,7 +201,7 @@ fn end_of(result: &str) -> String {
 
 /// The start of a text, on one line.
 pub(super) fn start_of(text: &str, max_bytes: usize) -> String {
-    let line = visible_line(text);
+    let line = visible_line(&text.split_whitespace().collect::<Vec<_>>().join(" "));
     let cut = head(&line, max_bytes);
     format!("{cut}{}", if cut.len() < line.len() { "…" } else { "" })
 }
