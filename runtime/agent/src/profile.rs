@@ -6,7 +6,7 @@ use similar::TextDiff;
 use crate::config::Source;
 use crate::error::{AgentError, Result};
 use crate::home::{Home, real_path};
-use crate::text::{head, sha256};
+use crate::text::{head, sha256, unix_lines};
 
 const MAX_PROFILE_BYTES: usize = 2048;
 const HEADING: &str = "About your owner, from their profile:";
@@ -34,7 +34,7 @@ fn read(home: &Home) -> Result<String> {
 
 /// The text as it would be read back, if it fits.
 fn checked(text: &str) -> Result<String> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let text = unix_lines(text);
     let text = text.trim_start_matches(|c: char| c == '\u{feff}' || c.is_whitespace()).trim_end();
     if text.len() > MAX_PROFILE_BYTES {
         return Err(AgentError::Invalid(format!(

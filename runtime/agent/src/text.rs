@@ -50,6 +50,16 @@ pub fn whole_words(text: &str, bytes: usize) -> &str {
     if text.len() <= bytes { text } else { head(text, bytes).trim_end_matches(|c: char| !c.is_whitespace()) }
 }
 
+/// The words of `text`, with one space between each two.
+pub fn single_spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// `text` with every kind of line end as `\n`.
+pub fn unix_lines(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// Spells out every character that could hide, move or reorder other text.
 pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

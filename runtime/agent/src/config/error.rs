@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use crate::text::{Decoded, decode, suggestion};
+use crate::text::{Decoded, decode, suggestion, unix_lines};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -64,7 +64,7 @@ impl Source {
         let Decoded { text, guess, .. } = decode(&bytes)
             .filter(|decoded| !decoded.is_damaged)
             .ok_or_else(|| problem("this is not text; save it as UTF-8".into()))?;
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let text = unix_lines(&text);
         Ok(Some((Self { path: path.to_owned(), text }, guess)))
     }
 

@@ -7,6 +7,7 @@ use yaml_rust2::scanner::{ScanError, TScalarStyle};
 
 use super::requirements::Requirements;
 use crate::error::AgentError;
+use crate::text::single_spaced;
 
 const MAX_NAME_CHARS: usize = 64;
 pub(super) const MAX_DESCRIPTION_CHARS: usize = 1024;
@@ -54,7 +55,7 @@ pub(super) fn as_description(text: &str) -> String {
 /// Control characters go first, so that a text of nothing else is empty.
 pub(super) fn one_line(text: &str) -> String {
     let text = text.replace(|c: char| c.is_control() && !c.is_whitespace(), "");
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+    single_spaced(&text)
 }
 
 /// The front matter and the body.

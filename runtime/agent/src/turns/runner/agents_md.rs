@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Read};
 
 use alice_sandbox::Mount;
 
-use crate::text::{decode, head};
+use crate::text::{decode, unix_lines, whole_words};
 
 const FILE: &str = "AGENTS.md";
 const MAX_BYTES: usize = 16 * 1024;
@@ -22,11 +22,10 @@ pub(super) fn prompt(workspace: &Mount, context_window: u64) -> Option<String> {
         }
     };
     let text = Some(text.trim()).filter(|text| !text.is_empty())?;
-    let mut shown = head(text, MAX_BYTES.min(context_window as usize / 2));
+    let mut shown = whole_words(text, MAX_BYTES.min(context_window as usize / 2));
     let mut rest = String::new();
     if shown.len() < text.len() {
-        // Half a line may mislead, or be a part of a secret that would then not be scrubbed.
-        shown = shown.rsplit_once(char::is_whitespace).map_or("", |(words, _)| words);
+        // Half a line may mislead.
         shown = shown.rsplit_once('\n').map_or(shown, |(lines, _)| lines);
         rest = format!(
             "\nThat is only its start, of {} bytes. Read the rest before you work there.",
@@ -45,5 +44,5 @@ fn read(workspace: &Mount) -> io::Result<String> {
         return Err(io::Error::other("it is larger than 1 MiB"));
     }
     let decoded = decode(&bytes).ok_or_else(|| io::Error::other("it is not text"))?;
-    Ok(decoded.text.replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(unix_lines(&decoded.text))
 }

@@ -20,7 +20,7 @@ use crate::chats::Feeds;
 use crate::env::Env;
 use crate::error::{AgentError, Result};
 use crate::models::Models;
-use crate::text::{head, visible_line};
+use crate::text::{head, single_spaced, visible_line};
 use crate::turns::asking::{Asker, Question};
 use crate::turns::pass::{Cancel, Ending, Halt, Pass, Progress};
 use crate::turns::transcript::Transcript;
@@ -201,7 +201,7 @@ fn end_of(result: &str) -> String {
 
 /// The start of a text, on one line.
 pub(super) fn start_of(text: &str, max_bytes: usize) -> String {
-    let line = visible_line(&text.split_whitespace().collect::<Vec<_>>().join(" "));
+    let line = visible_line(&single_spaced(text));
     let cut = head(&line, max_bytes);
     format!("{cut}{}", if cut.len() < line.len() { "…" } else { "" })
 }

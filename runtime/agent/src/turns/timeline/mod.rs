@@ -20,7 +20,7 @@ use super::transcript::history::{blocks, is_message};
 use crate::chats::{Feeds, check_chat_id};
 use crate::env::{Env, blocking};
 use crate::error::{AgentError, Result};
-use crate::text::{head, sha256, visible_line};
+use crate::text::{head, sha256, single_spaced, visible_line};
 
 /// A page has at least this many records, and goes back to the start of a turn unless that takes too many.
 const MIN_PAGE_RECORDS: usize = 40;
@@ -135,8 +135,7 @@ fn entries(env: &Env, records: &[Record]) -> alice_store::Result<Vec<Entry>> {
         entries.extend(said);
         for (id, tool, input) in calls {
             let gist = input.as_object().and_then(|arguments| arguments.values().find_map(Value::as_str));
-            let gist =
-                gist.map(|gist| head(gist, MAX_GIST_BYTES).split_whitespace().collect::<Vec<_>>().join(" "));
+            let gist = gist.map(|gist| single_spaced(head(gist, MAX_GIST_BYTES)));
             let row = stored.row(record, id.clone(), tool, &records[at + 1..]);
             let entry = Entry::new(record, EntryKind::Call(row), visible_line(&gist.unwrap_or_default()));
             entries.push(Entry { id: format!("{}/{id}", record.uuid), ..entry });

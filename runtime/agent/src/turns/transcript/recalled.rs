@@ -9,7 +9,7 @@ use alice_store::{Conversation, Note, Record, Result};
 use serde_json::Value;
 
 use crate::env::Env;
-use crate::text::head;
+use crate::text::{head, single_spaced};
 
 /// The key of a message's record that lists the ids.
 pub const RECALLED: &str = "recalledNotes";
@@ -32,7 +32,7 @@ fn ids(record: &Record) -> impl Iterator<Item = &str> {
 
 /// One line, so that no note can pass for another or for the host.
 fn line(env: &Env, Note { id, text, saved_at }: &Note) -> String {
-    let text = env.scrub(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = single_spaced(&env.scrub(text));
     let (day, shown) = (saved_at.split('T').next().unwrap_or_default(), head(&text, MAX_NOTE_BYTES));
     let cut = if shown.len() < text.len() { "… [cut; search your notes for the rest]" } else { "" };
     format!("\nNote {id} ({day}): {shown}{cut}")
