@@ -20,6 +20,9 @@ const OPUS_RATE: u32 = 48_000;
 const MAX_OPUS_SAMPLES: usize = 5760;
 /// A recording is damaged if more than one packet in this many cannot be decoded.
 const PACKETS_PER_FAULT: usize = 20;
+const CUT_SHORT: &str = "it is cut short";
+/// A recording is cut short if it has less than this much of the length that it states.
+const MIN_SHARE_OF_LENGTH: f64 = 0.9;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
@@ -35,7 +38,7 @@ impl From<Error> for DecodeError {
     fn from(error: Error) -> Self {
         match error {
             Error::IoError(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                Self::unreadable("it is cut short")
+                Self::unreadable(CUT_SHORT)
             }
             Error::Unsupported(_) => Self::unreadable("its sound is in an encoding that I do not read"),
             other => Self::unreadable(other),
@@ -55,6 +58,9 @@ pub fn decode(path: &Path, max_length: Duration) -> Result<Vec<f32>, DecodeError
     let format = Format::of(&file);
     if format == Some(Format::Mp4) {
         mend_descriptor(&mut file);
+    }
+    if format == Some(Format::Ogg) && ends_inside_page(&file) {
+        return Err(DecodeError::unreadable(CUT_SHORT));
     }
     let file = Arc::<[u8]>::from(file);
     check_timestamps(Packets::open(file.clone())?, max_length, format == Some(Format::Ogg))?;
@@ -79,7 +85,33 @@ pub fn decode(path: &Path, max_length: Duration) -> Result<Vec<f32>, DecodeError
     if faults * PACKETS_PER_FAULT > count {
         return Err(DecodeError::unreadable("it is damaged"));
     }
-    resampler.finish()
+    let samples = resampler.finish()?;
+    // Only these formats state their sound's own length. A recorder that streams puts a huge one in its place.
+    let stated = stated_seconds(&packets.track.codec_params)
+        .filter(|_| matches!(format, Some(Format::Flac | Format::Mp4 | Format::Wav)))
+        .filter(|seconds| *seconds <= max_length.as_secs_f64());
+    if stated
+        .is_some_and(|seconds| (samples.len() as f64) < seconds * SAMPLE_RATE as f64 * MIN_SHARE_OF_LENGTH)
+    {
+        return Err(DecodeError::unreadable(CUT_SHORT));
+    }
+    Ok(samples)
+}
+
+fn stated_seconds(parameters: &CodecParameters) -> Option<f64> {
+    let time = parameters.time_base?.calc_time(parameters.n_frames?);
+    Some(time.seconds as f64 + time.frac)
+}
+
+/// Whether the last page of an Ogg file is shorter than its header says. The reader would take that for the end.
+fn ends_inside_page(file: &[u8]) -> bool {
+    let has_whole_page = |start: usize| {
+        // Byte 26 counts the segments, and their sizes follow it.
+        let (count, rest) = file.get(start + 26..)?.split_first()?;
+        let (sizes, segments) = rest.split_at_checked((*count).into())?;
+        Some(segments.len() >= sizes.iter().map(|size| usize::from(*size)).sum())
+    };
+    file.windows(4).rposition(|bytes| bytes == b"OggS").and_then(has_whole_page) != Some(true)
 }
 
 /// Some recorders write another value than 2 in the SL descriptor that ends the `esds` box. Players ignore it, but

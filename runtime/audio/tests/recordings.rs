@@ -60,6 +60,19 @@ fn a_recording_past_the_limit_or_without_sound_is_refused() {
 }
 
 #[test]
+fn a_recording_that_is_cut_short_is_refused() {
+    let path = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("cut-{}", std::process::id()));
+    for name in
+        ["long.ogg", "formats/vorbis.ogg", "formats/mono.flac", "formats/plain.wav", "formats/stereo.m4a"]
+    {
+        let whole = fs::read(fixture(name)).unwrap();
+        fs::write(&path, &whole[..whole.len() * 2 / 3]).unwrap();
+        assert!(matches!(decode(&path, MINUTE), Err(DecodeError::Unreadable(_))), "{name}");
+    }
+    fs::remove_file(path).unwrap();
+}
+
+#[test]
 fn long_speech_is_cut_only_at_pauses_and_none_is_left_out() {
     let samples = decode(&fixture("long.ogg"), MINUTE).unwrap().repeat(3);
     let (energy, loudest) = (dot(&samples, &samples), loudness(&samples).into_iter().fold(0.0, f32::max));
